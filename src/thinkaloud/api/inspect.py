@@ -1,0 +1,82 @@
+"""Describing a dataset."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from thinkaloud.api.options import PathLike
+from thinkaloud.core.episode import Origin
+from thinkaloud.core.spaces import Field
+from thinkaloud.core.transcript import transcript
+from thinkaloud.data.dataset import Dataset, open_dataset
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    path: str
+    task: str | None
+    episodes: int
+    steps: int
+    labelled_steps: int
+    failed: int
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self.path}: {self.episodes:,} episodes ({self.failed:,} failed), "
+            f"{self.steps:,} steps ({self.labelled_steps:,} labelled)"
+        ]
+        for title, value in self.details.items():
+            if isinstance(value, dict):
+                value = "\n".join(f"  {name}: {each}" for name, each in value.items())
+            if value:
+                lines += ["", f"{title.replace('_', ' ').capitalize()}:", str(value)]
+        return "\n".join(lines)
+
+
+def summarise(dataset: Dataset) -> DatasetSummary:
+    return DatasetSummary(
+        path=str(dataset.path),
+        task=dataset.task.name if dataset.task else None,
+        episodes=len(dataset),
+        steps=dataset.steps,
+        labelled_steps=dataset.labelled_steps,
+        failed=dataset.failed,
+    )
+
+
+def inspect(data: PathLike, /) -> DatasetSummary:
+    """Check every shard of a dataset, and describe what it holds.
+
+    Args:
+        data: The dataset's folder.
+    """
+    dataset = open_dataset(data)
+    origins = np.zeros(len(Origin), np.int64)
+    reasoning: Counter[str] = Counter()
+    first = ""
+    for episode in dataset:
+        first = first or transcript(episode, dataset.spaces)
+        if episode.origins is not None:
+            origins += np.bincount(episode.origins, minlength=len(Origin))
+        for texts in (episode.thoughts, episode.stacks):
+            reasoning.update(() if texts is None else texts.tolist())
+    del reasoning[None]
+    summary, spaces = summarise(dataset), dataset.spaces
+    source = {"task": summary.task, **dataset.source}
+    details = {
+        "source": {name: value for name, value in source.items() if value is not None},
+        "spaces": {each.name: _describe(each) for each in (*spaces.observation, spaces.action)},
+        "steps_by_origin": {o.name.lower(): int(origins[o]) for o in Origin if origins[o]},
+        "commonest_reasoning": dict(reasoning.most_common(5)),
+        "first_episode": first,
+    }
+    return replace(summary, details=details)
+
+
+def _describe(field: Field) -> str:
+    shape = f" {list(field.shape)}" if field.shape else ""
+    values = f" of {', '.join(map(str, field.sizes[:8]))} values" if field.sizes else ""
+    return f"{field.kind}{shape}{values}"

@@ -1,0 +1,23 @@
+"""Inferring the reasoning behind unlabelled steps."""
+
+from thinkaloud.api.inspect import DatasetSummary, summarise
+from thinkaloud.api.options import PathLike
+from thinkaloud.api.tasks import require_same_spaces
+from thinkaloud.data.dataset import open_dataset, write_dataset
+
+
+def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:
+    """Copy a dataset, with the likeliest reasoning filled in and marked as inferred.
+
+    Args:
+        run: A run's folder, or a shipped agent's name.
+        data: The dataset to label. The labels that it has are kept.
+        out: The new dataset's folder.
+    """
+    from thinkaloud.api.runs import open_run
+
+    opened, dataset = open_run(run), open_dataset(data)
+    require_same_spaces(opened.card.spaces, dataset.spaces, data)
+    episodes = opened.method.label(opened.recipe, opened.setting, opened.model, dataset)
+    source = {**dataset.source, "labelled_by": opened.folder.resolve().name}
+    return summarise(write_dataset(out, episodes, dataset.spaces, dataset.task, source))

@@ -1,0 +1,225 @@
+"""Wiring a dataset, a method and a task into the trainer."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from thinkaloud.api.runs import Run, open_run
+from thinkaloud.api.tasks import choose_task, require_same_spaces
+from thinkaloud.api.train import TrainingSummary
+from thinkaloud.core.console import log
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.errors import UserError, require_positive, unknown
+from thinkaloud.core.policy import Policy
+from thinkaloud.core.recipe import Recipe
+from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.task import Task
+from thinkaloud.data.dataset import Dataset, open_dataset
+from thinkaloud.data.stream import EpisodeStream
+from thinkaloud.evaluation.offline import score_offline
+from thinkaloud.evaluation.online import play_episodes, score_episodes
+from thinkaloud.methods import find_method
+from thinkaloud.nets.method import Lesson, Method, Setting
+from thinkaloud.training.checkpoint import Card, read_checkpoint
+from thinkaloud.training.hardware import choose_device, uses_bfloat16
+from thinkaloud.training.run_folder import LOCK, MODEL, RESUME, claim, read_metrics
+from thinkaloud.training.trainer import Budget, Trainer, Validation
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """The options of `train`."""
+
+    data: str | Path
+    out: str | Path
+    method: str
+    minutes: float | None
+    updates: int | None
+    seed: int
+    preset: str | None
+    settings: Mapping[str, Any] | None
+    inference: str | None
+    graph: str | Path | None
+    task: str | None
+    precision: str
+    init: str | Path | None
+    dagger: bool
+    resume: bool
+    checkpoint_every: int | None
+    device: str
+
+    def run(self) -> TrainingSummary:
+        require_positive(
+            minutes=self.minutes, updates=self.updates, checkpoint_every=self.checkpoint_every
+        )
+        folder = Path(self.out)
+        self._check_folder(folder)
+        with torch.random.fork_rng(devices=[]):
+            trainer = self._build(folder)
+            with claim(folder):
+                self._check_folder(folder)
+                if not self._restore(trainer, folder):
+                    trainer.fit()
+        rows = read_metrics(folder)
+        last = {name: value for row in rows for name, value in row.items()}
+        group = "validation/"
+        return TrainingSummary(
+            run=str(folder),
+            method=self.method,
+            updates=last["update"],
+            frames=last["frames"],
+            seconds=last["seconds"],
+            parameters=sum(each.numel() for each in trainer.objective.model.parameters()),
+            validation={k.removeprefix(group): v for k, v in last.items() if k.startswith(group)},
+        )
+
+    def _check_folder(self, folder: Path) -> None:
+        if not folder.exists():
+            return
+        if folder.is_dir():
+            names = {entry.name for entry in folder.iterdir()}
+            if names <= {LOCK} or (self.resume and names & {LOCK, MODEL, RESUME}):
+                return
+        raise UserError(
+            f"{folder} already exists. Choose another --out, or add --resume if it holds a run."
+        )
+
+    def _restore(self, trainer: Trainer, folder: Path) -> bool:
+        """Pick up from the last checkpoint, if any, and say whether the run is already over."""
+        saved = next((folder / name for name in (RESUME, MODEL) if (folder / name).exists()), None)
+        if saved is None:
+            return False
+        facts = read_checkpoint(saved)[1]
+        before, now = facts["card"], json.loads(json.dumps(trainer.card.to_json()))
+        before, now = ({**card, **card["recipe"], **card["training"]} for card in (before, now))
+        changed = [key for key in now if key not in ("recipe", "training")]
+        if changed := [key for key in changed if before.get(key) != now[key]]:
+            raise UserError(
+                f"{folder} was started with another {', '.join(changed)}. Resume it with the same "
+                "options, or start a new run from it with --init."
+            )
+        if facts["tally"]["finished"]:
+            log.info("%s has already finished.", folder)
+            return True
+        if saved.name != RESUME:
+            raise UserError(f"{folder} has no {RESUME}. Start a new run from it with --init.")
+        trainer.resume()
+        return False
+
+    def _build(self, folder: Path) -> Trainer:
+        dataset = open_dataset(self.data)
+        method = find_method(self.method)
+        start = open_run(self.init) if self.init else None
+        preset, recipe = self._recipe(method, start)
+        task = choose_task(self.task, dataset.task)
+        spaces = start.card.spaces if start else dataset.spaces
+        require_same_spaces(spaces, dataset.spaces, dataset.path)
+        if task is not None:
+            require_same_spaces(spaces, task.spaces, task.spec.name)
+        device = choose_device(self.device)
+        memory = start.setting.memory if start else task.memory if task else None
+        setting = Setting(spaces, memory, device)
+
+        seeds = episode_seeds(Split.VALIDATION, self.seed, recipe.validation_episodes)
+        held_out = 0 if task else min(len(seeds), len(dataset) // 10)
+        stream = EpisodeStream(dataset, self.seed, held_out)
+        if 0 < dataset.failed < len(dataset):
+            log.info("Leaving out %d failed episodes.", dataset.failed)
+        lesson = Lesson(
+            stream,
+            dataset.steps,
+            dataset.labelled_steps,
+            dataset.distinct_texts,
+            self._call_graph(task),
+            self.seed,
+        )
+        torch.manual_seed(self.seed)
+        blueprint = start.card.blueprint if start else method.blueprint(recipe, setting, lesson)
+        model = method.model(recipe, setting, blueprint)
+        if start is not None:
+            try:
+                model.load_state_dict(start.model.state_dict())
+            except RuntimeError as error:
+                raise UserError(f"These settings change the shape of {self.init}.") from error
+        policy = method.policy(recipe, setting, model.to(device))
+        objective = method.objective(recipe, setting, lesson, model).to(device)
+
+        bfloat16 = uses_bfloat16(self.precision, device, recipe.mixed_precision)
+        card = Card(
+            self.method,
+            preset,
+            asdict(recipe),
+            blueprint,
+            spaces,
+            task.spec if task else dataset.task,
+            memory.name if memory else None,
+            self._provenance(dataset, bfloat16),
+        )
+        validate = _validator(policy, task, seeds, spaces, stream.held_out())
+        budget = Budget(self.updates, self.minutes, self.checkpoint_every)
+        return Trainer(objective, recipe, card, folder, budget, validate, bfloat16)
+
+    def _recipe(self, method: Method, start: Run | None) -> tuple[str, Recipe]:
+        if start is not None and start.card.method != self.method:
+            raise UserError(f"{self.init} was trained with --method {start.card.method}.")
+        if start is not None and self.preset is None:
+            preset, recipe = start.card.preset, start.recipe
+        elif (preset := self.preset or "default") in method.presets:
+            recipe = method.presets[preset]
+        else:
+            raise unknown("preset", preset, method.presets)
+        if self.method != "php" and (self.inference or self.graph):
+            raise UserError("--inference and --graph are options of --method php.")
+        inference = {"inference": self.inference} if self.inference else {}
+        return preset, recipe.with_settings({**inference, **(self.settings or {})})
+
+    def _call_graph(self, task: Task | None) -> Mapping[str, Any] | None:
+        if self.graph is None:
+            return task.call_graph if task else None
+        try:
+            return json.loads(Path(self.graph).read_bytes())
+        except ValueError as error:
+            raise UserError(f"{self.graph} isn't JSON: {error}") from error
+
+    def _provenance(self, dataset: Dataset, bfloat16: bool) -> dict[str, Any]:
+        size = {"episodes": len(dataset), "steps": dataset.steps}
+        return {
+            "seed": self.seed,
+            "updates": self.updates,
+            "minutes": self.minutes,
+            "precision": "bf16" if bfloat16 else "fp32",
+            "dagger": self.dagger,
+            "init": Path(self.init).name if self.init else None,
+            "data": {**size, "labelled_steps": dataset.labelled_steps},
+        }
+
+
+def _validator(
+    policy: Policy, task: Task | None, seeds: range, spaces: Spaces, held_out: list[Episode]
+) -> Callable[[], Validation] | None:
+    def in_environment() -> Validation:
+        assert task is not None
+        score = score_episodes(task, play_episodes(task, policy, seeds))
+        metrics = {"mean_reward": score.mean_reward, "median_steps": score.median_steps}
+        if score.success is None or score.interval is None:
+            margin = score.mean_reward - score.reward_interval[0]
+            return Validation(score.mean_reward, margin, False, metrics)
+        margin, perfect = score.interval[1] - score.success, score.success == 1
+        return Validation(score.success, margin, perfect, {"success": score.success, **metrics})
+
+    def on_held_out() -> Validation:
+        score = score_offline(policy, spaces, held_out)
+        metrics = {"action_match": score.success}
+        if score.reasoning_accuracy is not None:
+            metrics["reasoning_match"] = score.reasoning_accuracy
+        margin = score.interval[1] - score.success
+        return Validation(score.success, margin, min(metrics.values()) == 1, metrics)
+
+    if task is not None and seeds:
+        return in_environment
+    return on_held_out if held_out else None

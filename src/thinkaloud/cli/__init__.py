@@ -1,0 +1,87 @@
+"""The command line. Each command is a public function, whose signature gives its options."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from typing import Any, NoReturn
+
+import thinkaloud
+from thinkaloud.core.console import log, printable
+from thinkaloud.core.errors import UserError, unknown
+
+# command: (public function, summary)
+COMMANDS = {
+    "demo": ("demo", "Collect, train and evaluate on a small BabyAI level"),
+    "collect": ("collect", "Record a teacher's demonstrations"),
+    "import": ("import_data", "Make a dataset from your own logs"),
+    "inspect": ("inspect", "Check and describe a dataset"),
+    "export": ("export", "Write a dataset as a step table"),
+    "train": ("train", "Train an agent"),
+    "eval": ("evaluate", "Evaluate an agent"),
+    "label": ("label", "Infer the reasoning behind unlabelled steps"),
+    "program": ("program", "Print learned procedures as pseudo-code"),
+    "view": ("view", "Write a page that replays episodes"),
+    "play": ("play", "Watch and steer an agent in the terminal"),
+    "reproduce": ("reproduce", "Rerun an experiment from the papers"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    as_json = "--json" in words
+    words = [word for word in words if word != "--json"]
+    if not words or words[0] in ("-h", "--help"):
+        print(_overview())
+        return
+    if words[0] == "--version":
+        print(thinkaloud.__version__)
+        return
+
+    notices = _Notices()
+    log.addHandler(notices)
+    log.setLevel(logging.INFO)
+    try:
+        result = _run(words[0], words[1:], as_json)
+    except (UserError, OSError) as error:
+        _fail(str(error), 2)
+    except KeyboardInterrupt:
+        _fail("Interrupted.", 130)
+    finally:
+        log.removeHandler(notices)
+    print(json.dumps(asdict(result), default=str) if as_json else printable(str(result)))
+
+
+def _run(command: str, words: list[str], as_json: bool) -> Any:
+    if command not in COMMANDS:
+        raise unknown("command", command, COMMANDS)
+    import tyro
+
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    function = getattr(thinkaloud, COMMANDS[command][0])
+    # Users' environments may print, and with --json the result must stand alone.
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        flags = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+        return tyro.cli(function, prog=f"thinkaloud {command}", args=words, config=flags)
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:10} {summary}" for name, (_, summary) in COMMANDS.items())
+    return (
+        f"usage: thinkaloud COMMAND [OPTIONS]\n\n{thinkaloud.__doc__}\n\n{commands}\n\n"
+        "Every command takes --help, and --json to print its result as one JSON object."
+    )
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"thinkaloud: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, since a progress bar replaces it.
+        print(printable(record.getMessage()), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Records and contracts that every other package shares. Nothing here imports torch."""

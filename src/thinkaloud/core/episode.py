@@ -1,0 +1,74 @@
+"""The one record for datasets, rollouts and the viewer."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum, StrEnum
+
+import numpy as np
+
+from thinkaloud.core.spaces import Columns
+
+
+class Origin(IntEnum):
+    """Where a step's reasoning came from. The values are stored in datasets."""
+
+    NONE = 0
+    TEACHER = 1  # a program or a person demonstrated it
+    NOISE = 2  # a random thought and a random move: imitate neither
+    DETOUR = 3  # a wrong thought, acted on faithfully: imitate the action only
+    AGENT = 4
+    INFERRED = 5
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    HALTED = "halted"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """T steps: at each, an observation, then optional reasoning, then an action.
+
+    Every array has T rows, except that `observations` may also hold the final one. Thoughts and
+    stacks are object arrays of str, with None where the reasoning is unknown.
+    """
+
+    observations: Columns
+    actions: np.ndarray
+    rewards: np.ndarray | None = None
+    thoughts: np.ndarray | None = None
+    stacks: np.ndarray | None = None
+    origins: np.ndarray | None = None  # Origin, as uint8
+    advised_thoughts: np.ndarray | None = None  # what a teacher would have thought instead
+    advised_actions: np.ndarray | None = None  # and what it would have done
+    notes: Columns = field(default_factory=dict)  # per step, such as time; never a model's input
+    outcome: Outcome = Outcome.UNKNOWN
+    truncated: bool = False  # it met the step limit
+    halt_reason: str | None = None
+    halted_reasoning: str | None = None  # the thought or stack that the guard stopped
+    seed: int | None = None
+    id: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """Whether each step has a thought or a stack."""
+        known = np.zeros(len(self), bool)
+        for reasoning in (self.thoughts, self.stacks):
+            if reasoning is not None:
+                known |= reasoning.astype(bool)
+        return known
+
+    @property
+    def total_reward(self) -> float:
+        return 0.0 if self.rewards is None else float(self.rewards.sum())
+
+    def without_reasoning(self) -> "Episode":
+        """The same steps unlabelled. Noise stays flagged, since its actions are random."""
+        origins = self.origins
+        if origins is not None:
+            origins = np.where(origins == Origin.NOISE, origins, 0).astype(np.uint8)
+        return replace(self, thoughts=None, stacks=None, advised_thoughts=None, origins=origins)

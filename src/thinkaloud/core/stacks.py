@@ -1,0 +1,36 @@
+"""Call stacks as text: `sort(3)@2 > pass > compare`, with optional arguments and counters."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from thinkaloud.core.errors import UserError
+
+_FRAME = re.compile(r"([^()@]+?)\s*(?:\(\s*([^()]*?)\s*\))?\s*(?:@(\d+))?")
+
+
+class Frame(NamedTuple):
+    procedure: str
+    argument: str | None = None
+    counter: int | None = None  # the calls and actions that it had made before the current one
+
+    def __str__(self) -> str:
+        argument = "" if self.argument is None else f"({self.argument})"
+        counter = "" if self.counter is None else f"@{self.counter}"
+        return f"{self.procedure}{argument}{counter}"
+
+
+def format_stack(frames: Iterable[Frame]) -> str:
+    return " > ".join(map(str, frames))
+
+
+@lru_cache(maxsize=65536)
+def parse_stack(text: str) -> tuple[Frame, ...]:
+    frames = []
+    for part in text.split(">"):
+        match = _FRAME.fullmatch(part.strip())
+        if match is None:
+            raise UserError(f"{text!r} isn't a call stack like 'sort > pass > compare'.")
+        frames.append(Frame(match[1], match[2] or None, int(match[3]) if match[3] else None))
+    return tuple(frames)

@@ -1,0 +1,81 @@
+"""A task: an environment, and what else is known about it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+
+from thinkaloud.core.episode import Outcome
+from thinkaloud.core.policy import Policy
+from thinkaloud.core.spaces import Columns, Field, Spaces
+
+if TYPE_CHECKING:
+    import gymnasium as gym
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    """All that is needed to build a task again. Datasets and runs store it as JSON."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Ending(NamedTuple):
+    """How an episode stopped."""
+
+    reward: float  # of the last step
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+    env: "gym.Env"
+
+
+class Memory(Protocol):
+    """A record of what an agent has seen and done, which it reads in place of the observation.
+
+    It is a function of the agent's own observations and actions alone. In a SET field, a row of
+    zeros is no item, and the last two attributes number the one or two places that an item is in
+    (0 for none, 1 for the agent's own).
+    """
+
+    name: str  # stored in checkpoints: a changed layout needs a new name
+    fields: tuple[Field, ...]
+
+    def start(self) -> Any: ...
+
+    def recall(self, state: Any, observations: Columns, previous_actions: np.ndarray) -> Columns:
+        """Take in consecutive steps of one episode (the first previous action is -1)."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A named guard rule."""
+
+    objects_to: Callable[[str, Any], str | None]  # (reasoning, observation) -> the reason to halt
+    # (environment, action), before the action is taken. Scores use it; the guard never does.
+    is_unsafe: Callable[["gym.Env", Any], bool] | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    spec: TaskSpec
+    spaces: Spaces
+    make_env: Callable[[], "gym.Env"]
+    judge: Callable[[Ending], Outcome]
+    # Each takes the noise, or None for its default. The first is the default teacher.
+    teachers: Mapping[str, Callable[[float | None], Policy]] = field(default_factory=dict)
+    memory: Memory | None = None
+    call_graph: Mapping[str, Any] | None = None  # as JSON, in the format of `--graph`
+    exact_traces: bool = False  # success means repeating the teacher's actions exactly
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    # (thought, observation) -> for each action, whether it needs no announcement or has one
+    announced: Callable[[str, Any], np.ndarray] | None = None
+    # (the agent's thought, the teacher's) -> the kind of disagreement, or None
+    compare_thoughts: Callable[[str, str], str | None] | None = None
+    is_well_formed: Callable[[str], bool] | None = None
+    # name -> (a freshly reset environment, its seed) -> its bin of difficulty
+    difficulties: Mapping[str, Callable[["gym.Env", int], int]] = field(default_factory=dict)
+    # environment -> the world as JSON, for the viewer
+    scene: Callable[["gym.Env"], dict[str, Any]] | None = None

@@ -1,0 +1,1 @@
+"""Datasets on disk, and the ways in and out of them."""

@@ -1,0 +1,1 @@
+"""Scores of episodes, with intervals."""

@@ -1,0 +1,95 @@
+"""Scoring a policy by running it in its environment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from thinkaloud.core.episode import Episode, Outcome
+from thinkaloud.core.policy import Policy
+from thinkaloud.core.task import Task
+from thinkaloud.evaluation.intervals import mean_interval, wilson_interval
+from thinkaloud.rollout.loop import roll_out
+
+
+@dataclass(frozen=True)
+class Score:
+    task: str
+    episodes: int
+    success: float | None  # None where the task has rewards but no notion of success
+    interval: tuple[float, float] | None
+    mean_reward: float
+    reward_interval: tuple[float, float]
+    median_steps: float
+    trace_error: float | None  # for tasks with exact traces
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        lines = [f"{self.task}, {self.episodes:,} unseen episodes"]
+        if self.success is not None and self.interval is not None:
+            low, high = self.interval
+            lines.append(f"Success: {self.success:.1%} (95% interval {low:.1%} to {high:.1%})")
+        if self.trace_error is not None:
+            lines.append(f"Trace error: {self.trace_error:.1%}")
+        else:
+            low, high = self.reward_interval
+            lines.append(f"Mean reward: {self.mean_reward:.3f} ({low:.3f} to {high:.3f})")
+        lines.append(f"Median steps: {self.median_steps:g}")
+        return "\n".join(lines + _outline(self.details, ""))
+
+
+def _outline(details: dict[str, Any], indent: str) -> list[str]:
+    lines = []
+    for key, value in details.items():
+        name = key.replace("_", " ") if indent else key.replace("_", " ").capitalize()
+        if isinstance(value, dict):
+            lines += [f"{indent}{name}:", *_outline(value, indent + "  ")] if value else []
+        elif value is not None:
+            lines.append(f"{indent}{name}: {np.round(value, 4) if _is_real(value) else value}")
+    return lines
+
+
+def _is_real(value: Any) -> bool:
+    return np.asarray(value).dtype.kind == "f"
+
+
+def clean_teacher(task: Task) -> Policy | None:
+    """The task's default teacher, without noise."""
+    return next((make(0.0) for make in task.teachers.values()), None)
+
+
+def play_episodes(
+    task: Task, policy: Policy, seeds: Sequence[int], **options: Any
+) -> list[Episode]:
+    """Roll out, as `roll_out` does, and hold tasks with exact traces to the teacher's."""
+    episodes = list(roll_out(task, policy, seeds, **options))
+    if not task.exact_traces or (teacher := clean_teacher(task)) is None:
+        return episodes
+    pairs = zip(episodes, roll_out(task, teacher, seeds), strict=True)
+    return [_held_to(episode, reference) for episode, reference in pairs]
+
+
+def _held_to(episode: Episode, reference: Episode) -> Episode:
+    if episode.outcome == Outcome.HALTED:
+        return episode
+    same = np.array_equal(episode.actions, reference.actions)
+    same = same and episode.truncated == reference.truncated
+    return replace(episode, outcome=Outcome.SUCCESS if same else Outcome.FAILURE)
+
+
+def score_episodes(task: Task, episodes: Sequence[Episode]) -> Score:
+    count = len(episodes)
+    successes = sum(episode.outcome == Outcome.SUCCESS for episode in episodes)
+    judged = successes > 0 or all(episode.outcome != Outcome.UNKNOWN for episode in episodes)
+    rewards = [episode.total_reward for episode in episodes]
+    return Score(
+        task=task.spec.name,
+        episodes=count,
+        success=successes / count if judged else None,
+        interval=wilson_interval(successes, count) if judged else None,
+        mean_reward=float(np.mean(rewards)),
+        reward_interval=mean_interval(rewards),
+        median_steps=float(np.median([len(episode) for episode in episodes])),
+        trace_error=(count - successes) / count if task.exact_traces else None,
+    )

@@ -1,0 +1,95 @@
+"""What a method gives the trainer, and what it gets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.policy import Policy
+from thinkaloud.core.recipe import Recipe
+from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.task import Memory
+
+
+class Episodes(Protocol):
+    """Training episodes: indexing gives an endless shuffled sequence, iterating gives one pass."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Episode]: ...
+    def __getitem__(self, position: int) -> Episode: ...
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a method knows about the task, when training and when acting."""
+
+    spaces: Spaces
+    memory: Memory | None = None
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a method is given to learn from."""
+
+    episodes: Episodes
+    steps: int
+    labelled_steps: int
+    distinct_texts: Callable[[str], set[str]]  # see Dataset.distinct_texts
+    call_graph: Mapping[str, Any] | None  # from `--graph`, or else the task
+    seed: int
+
+
+class Loss(NamedTuple):
+    value: Tensor
+    frames: int
+    metrics: Mapping[str, float]
+
+
+class Objective(nn.Module, ABC):
+    """Draws its own batches and owns its schedules. The trainer optimises all its parameters."""
+
+    model: nn.Module  # the part that acts, and all that `model.safetensors` holds
+    planned_updates: int  # the most that a run with no budget takes
+
+    @abstractmethod
+    def forward(self, progress: float) -> Loss:
+        """The loss on the next batch, when `progress`, from 0 to 1, of the run is done."""
+
+    @abstractmethod
+    def bookmark(self) -> dict[str, Tensor]:
+        """All that an exact resume needs, beyond `state_dict` and torch's global generator."""
+
+    @abstractmethod
+    def return_to(self, bookmark: Mapping[str, Tensor]) -> None: ...
+
+    def finish(self) -> None:
+        """Settle `model` after the last update, for example by keeping the best restart."""
+
+
+class Method(ABC):
+    """A blueprint is JSON that, with the recipe and the spaces, fixes the model's shape."""
+
+    presets: Mapping[str, Recipe]  # has "default"
+
+    @abstractmethod
+    def blueprint(self, recipe: Any, setting: Setting, lesson: Lesson) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def model(self, recipe: Any, setting: Setting, blueprint: Mapping[str, Any]) -> nn.Module: ...
+
+    @abstractmethod
+    def objective(self, recipe: Any, setting: Setting, lesson: Lesson, model: Any) -> Objective: ...
+
+    @abstractmethod
+    def policy(self, recipe: Any, setting: Setting, model: Any) -> Policy: ...
+
+    @abstractmethod
+    def label(
+        self, recipe: Any, setting: Setting, model: Any, episodes: Iterable[Episode]
+    ) -> Iterator[Episode]:
+        """Fill in missing reasoning, marked INFERRED, with a `confidence` note."""

@@ -1,0 +1,1 @@
+"""Running policies: one step, one agent, or many episodes."""

@@ -1,0 +1,165 @@
+"""The one rollout loop, for teachers and agents alike."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from thinkaloud.core.episode import Episode, Origin, Outcome
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.policy import Policy
+from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.task import Ending, Task
+from thinkaloud.rollout.guard import Guard
+from thinkaloud.rollout.step import Step, take_steps
+
+if TYPE_CHECKING:
+    import gymnasium as gym
+
+LONGEST_EPISODE = 100_000
+
+Probe = Callable[["gym.Env", Any], Any]
+"""Reads the environment and the chosen action just before it is taken, to make a note."""
+
+
+@dataclass
+class _Lane:
+    """An episode under way."""
+
+    number: int
+    seed: int
+    env: "gym.Env"
+    state: Any
+    advisor_state: Any
+    observations: list[Any]
+    notes: dict[str, list[Any]]
+    steps: list[Step] = field(default_factory=list)
+    advice: list[Step] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    info: dict[str, Any] = field(default_factory=dict)
+
+
+def roll_out(
+    task: Task,
+    policy: Policy,
+    seeds: Sequence[int],
+    *,
+    lanes: int = 128,
+    guard: Guard | None = None,
+    advisor: Policy | None = None,
+    impose_advice: bool = False,
+    probes: Mapping[str, Probe] | None = None,
+    keep_probabilities: bool = False,
+    step_limit: int | None = None,
+) -> Iterator[Episode]:
+    """Run every seed to its end, `lanes` at a time, and yield the episodes in the seeds' order.
+
+    An `advisor` watches, and what it would think and do is recorded. With `impose_advice`, its
+    thoughts replace the policy's. A `step_limit` truncates episodes before the task would.
+    """
+    probes = probes or {}
+    waiting = enumerate(seeds)
+
+    def begin(env: "gym.Env") -> list[_Lane]:
+        for number, seed in waiting:
+            observations = [_snapshot(env.reset(seed=seed)[0])]
+            states = policy.start(seed), advisor and advisor.start(seed)
+            return [_Lane(number, seed, env, *states, observations, {name: [] for name in probes})]
+        env.close()
+        return []
+
+    active = [lane for _ in seeds[:lanes] for lane in begin(task.make_env())]
+    finished: dict[int, Episode] = {}
+    yielded = 0
+    while active:
+        observations = [lane.observations[-1] for lane in active]
+        previous = [lane.steps[-1].action if lane.steps else None for lane in active]
+        imposed = None
+        if advisor is not None:
+            advice = take_steps(advisor, [x.advisor_state for x in active], observations, previous)
+            for lane, advised in zip(active, advice, strict=True):
+                lane.advice.append(advised)
+            imposed = [advised.thought for advised in advice] if impose_advice else None
+        states = [lane.state for lane in active]
+        steps = take_steps(policy, states, observations, previous, imposed, guard)
+
+        running = []
+        for lane, step in zip(active, steps, strict=True):
+            ending = _advance(lane, step, probes, step_limit)
+            if ending is None:
+                running.append(lane)
+            else:
+                finished[lane.number] = _record(task, lane, step, ending, keep_probabilities)
+                running += begin(lane.env)
+        active = running
+        while yielded in finished:
+            yield finished.pop(yielded)
+            yielded += 1
+
+
+def _advance(
+    lane: _Lane, step: Step, probes: Mapping[str, Probe], step_limit: int | None
+) -> Ending | None:
+    if step.done or step.halted:
+        return Ending(lane.rewards[-1] if lane.rewards else 0.0, False, False, lane.info, lane.env)
+    for name, probe in probes.items():
+        lane.notes[name].append(probe(lane.env, step.action))
+    observation, reward, terminated, truncated, lane.info = lane.env.step(step.action)
+    lane.steps.append(step)
+    lane.observations.append(_snapshot(observation))
+    lane.rewards.append(float(reward))
+    if terminated or truncated or len(lane.steps) == step_limit:
+        return Ending(float(reward), terminated, not terminated, lane.info, lane.env)
+    if len(lane.steps) >= LONGEST_EPISODE:
+        raise UserError(
+            f"An episode passed {LONGEST_EPISODE:,} steps. Give the environment a TimeLimit."
+        )
+    return None
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy, since environments may reuse their arrays. Much faster than deepcopy alone."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, dict):
+        return {key: _snapshot(member) for key, member in value.items()}
+    return value if isinstance(value, str | int | float | np.generic) else deepcopy(value)
+
+
+def _record(
+    task: Task, lane: _Lane, last: Step, ending: Ending, keep_probabilities: bool
+) -> Episode:
+    steps, advice, spaces = lane.steps, lane.advice[: len(lane.steps)], task.spaces
+    notes = {name: np.array(values) for name, values in lane.notes.items()}
+    if keep_probabilities and steps and steps[0].probabilities is not None:
+        notes["probabilities"] = np.array([step.probabilities for step in steps], np.float32)
+    advised = [step.thought for step in advice] or [step.right_thought for step in steps]
+    origins = [step.origin if step.thought or step.stack else Origin.NONE for step in steps]
+    return Episode(
+        observations=spaces.encode(lane.observations),
+        actions=spaces.action.encode([step.action for step in steps]),
+        rewards=np.array(lane.rewards),
+        thoughts=_texts([step.thought for step in steps]),
+        stacks=_texts([step.stack for step in steps]),
+        origins=np.array(origins, np.uint8),
+        advised_thoughts=_texts(advised),
+        advised_actions=_advised_actions(spaces, advice),
+        notes=notes,
+        outcome=Outcome.HALTED if last.halted else task.judge(ending),
+        truncated=ending.truncated,
+        halt_reason=last.reason,
+        halted_reasoning=(last.thought or last.stack) if last.halted else None,
+        seed=lane.seed,
+    )
+
+
+def _texts(values: list[str | None]) -> np.ndarray | None:
+    return np.array(values, object) if any(values) else None
+
+
+def _advised_actions(spaces: Spaces, advice: list[Step]) -> np.ndarray | None:
+    if not advice or any(step.done for step in advice):
+        return None
+    return spaces.action.encode([step.action for step in advice])

@@ -1,0 +1,23 @@
+"""The BabyAI levels, by name."""
+
+import re
+
+PAPER_LEVELS = (
+    *("GoToObj", "GoToRedBallGrey", "GoToRedBall", "GoToLocal", "PutNextLocal", "PickupLoc"),
+    *("GoToObjMaze", "GoTo", "Pickup", "UnblockPickup", "Open", "Unlock", "PutNext", "Synth"),
+    *("SynthLoc", "GoToSeq", "SynthSeq", "GoToImpUnlock", "BossLevel"),
+)
+
+_NAME = re.compile(r"(babyai[-:/])?(.*?)(-v\d+)?", re.IGNORECASE | re.DOTALL)
+
+
+def level_of(name: str) -> str:
+    """The level in `babyai:GoTo`, `BabyAI-GoTo-v0` or `GoTo`."""
+    match = _NAME.fullmatch(name)
+    assert match is not None
+    return match[2]
+
+
+def is_babyai(name: str) -> bool:
+    lowered = name.lower()
+    return bool(re.match(r"babyai[-:/]", lowered)) or lowered in map(str.lower, PAPER_LEVELS)

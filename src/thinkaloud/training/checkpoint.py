@@ -1,0 +1,85 @@
+"""Safetensors files that describe themselves."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.files import atomic_write
+from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.task import TaskSpec
+
+FORMAT_VERSION = 1
+_KEY = "thinkaloud"
+
+
+@dataclass(frozen=True)
+class Card:
+    """All that is needed, beside the weights, to build an agent."""
+
+    method: str
+    preset: str
+    recipe: Mapping[str, Any]
+    blueprint: Mapping[str, Any]
+    spaces: Spaces
+    task: TaskSpec | None
+    memory: str | None
+    training: Mapping[str, Any]  # the seed, the budget and the data's source
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Card":
+        task = stored["task"] and TaskSpec(**stored["task"])
+        return cls(**{**stored, "spaces": Spaces.from_json(stored["spaces"]), "task": task})
+
+
+def write_checkpoint(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    header = {"format_version": FORMAT_VERSION, "sha256": _digest(copies), **facts}
+    with atomic_write(path) as scratch:
+        # One key, since safetensors writes several in no fixed order.
+        scratch.write_bytes(save(copies, {_KEY: json.dumps(header)}))
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safe_open(path, "pt") as file:
+            facts = json.loads(file.metadata()[_KEY])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        version, digest = facts["format_version"], facts["sha256"]
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged, or isn't a thinkaloud checkpoint: {error}") from error
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {version}, and this thinkaloud reads up to {FORMAT_VERSION}. "
+            "Upgrade thinkaloud."
+        )
+    if digest != _digest(tensors):
+        raise UserError(f"{path} is damaged: its weights don't match their checksum.")
+    return tensors, facts
+
+
+def _digest(tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()
+
+
+def with_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def under_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}

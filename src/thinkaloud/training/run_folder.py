@@ -1,0 +1,63 @@
+"""The files of a run, and its metrics."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.files import atomic_write
+
+MODEL = "model.safetensors"
+RESUME = "resume.safetensors"
+METRICS = "metrics.jsonl"
+LOCK = ".lock"
+
+
+@contextmanager
+def claim(run: Path) -> Iterator[None]:
+    """Be the only process that writes to a run."""
+    run.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(run / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise UserError(f"Another process is training in {run}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def read_metrics(run: Path) -> list[dict[str, Any]]:
+    """Each row has `update`, `frames`, `seconds`, and `train/...` or `validation/...` values."""
+    path = run / METRICS
+    # What follows the last newline is nothing, or a row that a crash cut short.
+    lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
+    return [json.loads(line) for line in lines]
+
+
+class MetricsLog:
+    """Writes JSON Lines and TensorBoard events, from `first_update` on."""
+
+    def __init__(self, run: Path, first_update: int) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        kept = [row for row in read_metrics(run) if row["update"] < first_update]
+        with atomic_write(run / METRICS) as scratch:
+            scratch.write_text("".join(json.dumps(row) + "\n" for row in kept), "utf-8")
+        self._file = (run / METRICS).open("a", encoding="utf-8", buffering=1)
+        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=first_update)
+
+    def write(self, clock: Mapping[str, Any], group: str, values: Mapping[str, float]) -> None:
+        named = {f"{group}/{name}": value for name, value in values.items()}
+        self._file.write(json.dumps({**clock, **named}) + "\n")
+        for name, value in named.items():
+            self._board.add_scalar(name, value, clock["update"])
+
+    def close(self) -> None:
+        self._file.close()
+        self._board.close()

@@ -1,0 +1,232 @@
+"""The training loop. It knows no method and no task."""
+
+import math
+import signal
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from thinkaloud.core.console import log, progress_bar
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.recipe import Recipe
+from thinkaloud.nets.method import Objective
+from thinkaloud.training.checkpoint import (
+    Card,
+    read_checkpoint,
+    under_prefix,
+    with_prefix,
+    write_checkpoint,
+)
+from thinkaloud.training.run_folder import MODEL, RESUME, MetricsLog
+
+LOG_EVERY = 20  # updates
+SAVE_EVERY = 60.0  # seconds, unless a number of updates is asked for
+
+
+class Validation(NamedTuple):
+    score: float  # higher is better
+    margin: float  # a difference that chance could make
+    perfect: bool
+    metrics: Mapping[str, float]
+
+
+@dataclass
+class Tally:
+    """How far a run has come."""
+
+    update: int = 0
+    frames: int = 0
+    seconds: float = 0.0  # spent on updates
+    last_update: int | None = None  # where it ends, unless time runs out first
+    validations: int = 0
+    best_score: float | None = None
+    stale_validations: int = 0
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Budget:
+    updates: int | None = None
+    minutes: float | None = None
+    checkpoint_every: int | None = None
+
+
+class Trainer:
+    def __init__(
+        self,
+        objective: Objective,
+        recipe: Recipe,
+        card: Card,
+        run: Path,
+        budget: Budget,
+        validate: Callable[[], Validation] | None,
+        bfloat16: bool,
+    ) -> None:
+        self.objective, self.recipe, self.card, self.run = objective, recipe, card, run
+        self.budget, self.validate, self.bfloat16 = budget, validate, bfloat16
+        self.parameters = [each for each in objective.parameters() if each.requires_grad]
+        self.optimiser = torch.optim.AdamW(
+            self.parameters,
+            betas=(recipe.beta1, recipe.beta2),
+            eps=recipe.epsilon,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+        self.stops_itself = budget.updates is None and budget.minutes is None
+        self.tally = Tally(
+            last_update=objective.planned_updates if self.stops_itself else budget.updates
+        )
+        self.best_weights: dict[str, Tensor] = {}
+        self.last_validation: Validation | None = None
+
+    @property
+    def progress(self) -> float:
+        tally, minutes = self.tally, self.budget.minutes
+        by_updates = tally.update / tally.last_update if tally.last_update else 0.0
+        return min(1.0, max(by_updates, tally.seconds / (60 * minutes) if minutes else 0.0))
+
+    def fit(self) -> None:
+        """Train to the end of the budget. On Ctrl-C, save and raise KeyboardInterrupt."""
+        recent: dict[str, list[float]] = defaultdict(list)
+        saved_at = time.monotonic()
+        with (
+            closing(MetricsLog(self.run, self.tally.update + 1)) as metrics,
+            progress_bar("Training") as show,
+            _deferred_interrupt() as interrupted,
+        ):
+            while self.progress < 1:
+                for name, value in self._update().items():
+                    recent[name].append(value)
+                tally, every = self.tally, self.budget.checkpoint_every
+                if tally.update % LOG_EVERY == 0 or self.progress >= 1:
+                    means = {name: fmean(values) for name, values in recent.items()}
+                    metrics.write(self._clock(), "train", means)
+                    speed = tally.frames / tally.seconds
+                    show(self.progress, f"loss {means['loss']:.3f}, {speed:,.0f} frames/s")
+                    recent.clear()
+                if tally.validations + 1 <= self.progress * self.recipe.validations:
+                    self._validate(metrics)
+                overdue = time.monotonic() - saved_at > SAVE_EVERY
+                if interrupted.is_set() or (tally.update % every == 0 if every else overdue):
+                    self._save()
+                    saved_at = time.monotonic()
+                if interrupted.is_set():
+                    log.info("Saved at update %d. Add --resume to go on.", tally.update)
+                    raise KeyboardInterrupt
+            self._finish()
+
+    def _update(self) -> dict[str, float]:
+        started, progress = time.perf_counter(), self.progress
+        rate = self.recipe.rate_at(progress)
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate
+        with torch.autocast(self.parameters[0].device.type, torch.bfloat16, self.bfloat16):
+            loss = self.objective(progress)
+        self.optimiser.zero_grad()
+        loss.value.backward()
+        limit = self.recipe.gradient_clip or math.inf
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True).item()
+        value = loss.value.item()
+        if not (math.isfinite(value) and math.isfinite(norm)):
+            raise UserError(
+                f"The loss or its gradient isn't finite at update {self.tally.update + 1}. What "
+                "was saved is unharmed. Try a lower rate, with --set learning_rate=..."
+            )
+        self.optimiser.step()
+        self.tally.update += 1
+        self.tally.frames += loss.frames
+        self.tally.seconds += time.perf_counter() - started
+        return {"loss": value, "gradient_norm": norm, "learning_rate": rate, **loss.metrics}
+
+    def _validate(self, metrics: MetricsLog) -> None:
+        tally = self.tally
+        tally.validations = int(self.progress * self.recipe.validations)
+        if self.validate is None:
+            return
+        self.objective.eval()
+        result = self.last_validation = self.validate()
+        self.objective.train()
+        metrics.write(self._clock(), "validation", result.metrics)
+        shown = ", ".join(f"{name} {value:.3g}" for name, value in result.metrics.items())
+        log.info("Update %d, %.0f s: validation %s", tally.update, tally.seconds, shown)
+
+        tally.stale_validations += 1
+        if tally.best_score is None or result.score > tally.best_score:
+            tally.best_score, tally.stale_validations = result.score, 0
+            self.best_weights = {k: v.clone() for k, v in self.objective.model.state_dict().items()}
+        levelled_off = result.perfect or tally.stale_validations >= self.recipe.patience
+        if self.stops_itself and levelled_off and self.progress < 1 - self.recipe.decay_share:
+            # Bring the end forward, so that the decay of the learning rate starts now.
+            tally.last_update = math.floor(tally.update / (1 - self.recipe.decay_share))
+
+    def _finish(self) -> None:
+        last, best = self.last_validation, self.tally.best_score
+        if last is not None and best is not None and last.score < best - last.margin:
+            log.info("Keeping earlier weights, which validated clearly better.")
+            self.objective.model.load_state_dict(self.best_weights)
+        self.objective.finish()
+        self.tally.finished = True
+        self._save_model()
+        (self.run / RESUME).unlink(missing_ok=True)
+
+    def _clock(self) -> dict[str, Any]:
+        tally = self.tally
+        return {"update": tally.update, "frames": tally.frames, "seconds": round(tally.seconds, 3)}
+
+    def _save_model(self) -> None:
+        # No wall-clock time here: equal runs give equal files.
+        done = {key: getattr(self.tally, key) for key in ("update", "frames", "finished")}
+        weights = self.objective.model.state_dict()
+        write_checkpoint(self.run / MODEL, weights, {"card": self.card.to_json(), "tally": done})
+
+    def _save(self) -> None:
+        tensors = {
+            **with_prefix("objective", self.objective.state_dict()),
+            **with_prefix("bookmark", self.objective.bookmark()),
+            **with_prefix("best", self.best_weights),
+            "generator": torch.get_rng_state(),
+        }
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= with_prefix(f"optimiser/{index}", moments)
+        facts = {"card": self.card.to_json(), "tally": asdict(self.tally)}
+        write_checkpoint(self.run / RESUME, tensors, facts)
+        self._save_model()
+
+    def resume(self) -> None:
+        tensors, facts = read_checkpoint(self.run / RESUME)
+        self.tally = Tally(**facts["tally"])
+        self.objective.load_state_dict(under_prefix("objective", tensors))
+        self.objective.return_to(under_prefix("bookmark", tensors))
+        self.best_weights = under_prefix("best", tensors)
+        moments = {i: under_prefix(f"optimiser/{i}", tensors) for i in range(len(self.parameters))}
+        state = {index: each for index, each in moments.items() if each}
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})
+        torch.set_rng_state(tensors["generator"])
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Turn the first Ctrl-C into a flag, so that an update is never left half done."""
+    flag = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield flag
+        return
+
+    def on_interrupt(*_: object) -> None:
+        flag.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    previous = signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        yield flag
+    finally:
+        signal.signal(signal.SIGINT, previous)

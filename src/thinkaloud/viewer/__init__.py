@@ -1,0 +1,1 @@
+"""Pages and pictures of episodes and runs."""
