@@ -8,6 +8,8 @@ PAPER_LEVELS = (
     *("SynthLoc", "GoToSeq", "SynthSeq", "GoToImpUnlock", "BossLevel"),
 )
 
+BEYOND_THE_TEACHER: dict[str, str] = {}
+
 _NAME = re.compile(r"(babyai[-:/])?(.*?)(-v\d+)?", re.IGNORECASE | re.DOTALL)
 
 

@@ -1,0 +1,217 @@
+"""What a BabyAI agent remembers: its chart, seen from where it stands.
+
+It says what is where, and nothing about the mission, routes or what to do.
+"""
+
+import numpy as np
+from numba import njit
+
+from thinkaloud.core.spaces import Columns, Field, Kind
+from thinkaloud.tasks.babyai.chart import (
+    MOST_ROOMS,
+    NONE,
+    STEP,
+    Chart,
+    distance,
+    front,
+    is_object,
+    new_chart,
+    observe,
+    offset,
+    own_room,
+    traits_at,
+)
+from thinkaloud.tasks.babyai.symbols import (
+    CARRIED,
+    FIRST_COLOUR,
+    FIRST_KIND,
+    FIRST_LOCATION,
+    FIRST_SIDE,
+    HERE,
+    LOCKED,
+    OPEN,
+    Cell,
+)
+
+REACH = 4  # of the surroundings, in each direction
+ROWS = 48
+PLACES = 12
+UNSEEN_EDGE = 5  # a kind of row, after the four kinds of thing
+
+_OFFSETS = np.array([-12, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 13])
+_DISTANCES = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 20])
+_AGES = np.array([3, 8, 16, 32, 80])
+
+_ROW = {
+    "kind": 6,
+    "colour": 7,
+    "state": 5,
+    "ahead": len(_OFFSETS) + 1,
+    "right": len(_OFFSETS) + 1,
+    "distance": len(_DISTANCES) + 1,
+    "began_ahead": 3,
+    "began_right": 3,
+    "compass_wall": 5,
+    "relative_wall": 5,
+    "here": 2,
+    "leads_to_unseen": 2,
+    "age": len(_AGES) + 2,
+    "place": PLACES,
+    "far_place": PLACES,
+}
+_SELF = {
+    "heading": 4,
+    "previous_action": 8,
+    "carried_kind": 5,
+    "carried_colour": 7,
+    "faced_kind": 5,
+    "faced_colour": 7,
+    "faced_state": 5,
+}
+_TERRAINS = 6
+
+
+class ChartMemory:
+    name = "babyai-chart-1"
+    fields: tuple[Field, ...] = (
+        Field("mission", Kind.TEXT, dtype="object"),
+        Field("self", Kind.CATEGORY, (len(_SELF),), "uint8", sizes=tuple(_SELF.values())),
+        Field("surroundings", Kind.GRID, (2 * REACH + 1,) * 2, "uint8", sizes=(_TERRAINS,)),
+        Field("things", Kind.SET, (ROWS, len(_ROW)), "uint8", sizes=tuple(_ROW.values())),
+    )
+
+    def start(self) -> np.ndarray:
+        return new_chart()
+
+    def recall(
+        self, state: np.ndarray, observations: Columns, previous_actions: np.ndarray
+    ) -> Columns:
+        steps = len(previous_actions)
+        arrays = {each.name: np.zeros((steps, *each.shape), np.uint8) for each in self.fields[1:]}
+        # Fresh arrays of fixed types, so that one compiled version serves all callers.
+        views = np.array(observations["image"][:steps], np.uint8)
+        headings = np.array(observations["direction"][:steps], np.int64)
+        _recall(state, views, headings, np.array(previous_actions, np.int64), *arrays.values())
+        return {"mission": observations["mission"][:steps], **arrays}
+
+
+@njit(cache=True)
+def _recall(
+    charts: np.ndarray,
+    views: np.ndarray,
+    headings: np.ndarray,
+    previous_actions: np.ndarray,
+    selves: np.ndarray,
+    surroundings: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    chart = charts[0]
+    for t in range(len(views)):
+        observe(chart, views[t], headings[t], previous_actions[t])
+        carried = 0 if chart.carried == NONE else chart.things[chart.carried].traits
+        own = (chart.heading + 0, previous_actions[t] + 1)
+        values = own + _looks(carried)[:2] + _looks(traits_at(chart, front(chart)))
+        for index, value in enumerate(values):
+            selves[t, index] = value
+        _look_around(chart, surroundings[t])
+        _list_things(chart, rows[t])
+
+
+@njit(cache=True)
+def _which(traits: int, first: int, stride: int, count: int) -> int:
+    """Which of a run of traits is present, from 1, or 0 for none."""
+    for index in range(count):
+        if traits & first << index * stride:
+            return index + 1
+    return 0
+
+
+@njit(cache=True)
+def _looks(traits: int) -> tuple[int, int, int]:
+    state = 4 if traits & CARRIED else 3 if traits & LOCKED else 2 if traits & OPEN else 1
+    kind = _which(traits, FIRST_KIND, 1, 4)
+    return kind, _which(traits, FIRST_COLOUR, 1, 6), state if kind else 0
+
+
+@njit(cache=True)
+def _look_around(chart: Chart, terrain: np.ndarray) -> None:
+    ahead, right = STEP[chart.heading], STEP[(chart.heading + 1) % 4]
+    for row in range(2 * REACH + 1):
+        for column in range(2 * REACH + 1):
+            cell = chart.cell + (REACH - row) * ahead + (column - REACH) * right
+            kind = chart.kinds[cell]
+            if kind == Cell.DOOR:
+                terrain[row, column] = 4 if traits_at(chart, cell) & OPEN else 5
+            else:
+                terrain[row, column] = 3 if is_object(kind) else min(kind, Cell.WALL.value)
+
+
+@njit(cache=True)
+def _list_things(chart: Chart, rows: np.ndarray) -> None:
+    """A row for the nearest unseen cell of each room that has one, and a row for each thing."""
+    nearest = np.zeros(MOST_ROOMS + 1, np.int16)
+    for edge in chart.edges[: chart.edge_count]:
+        room = chart.rooms[edge]
+        for step in STEP:
+            cell, best = edge + step, nearest[room]
+            if chart.kinds[cell] == Cell.UNSEEN and (
+                not best or distance(chart.cell, cell) < distance(chart.cell, best)
+            ):
+                nearest[room] = cell
+    count = 0
+    for room in range(1, min(chart.room_count, ROWS) + 1):
+        if nearest[room]:
+            traits = HERE if room == own_room(chart) else 0
+            for index, value in enumerate(_row(chart, traits, nearest[room], 0, room, 0)):
+                rows[count, index] = value
+            count += 1
+    for thing in chart.things[: chart.thing_count]:
+        if thing.traits and count < ROWS:
+            cell = chart.cell if thing.cell == NONE else thing.cell
+            row = _row(chart, thing.traits, cell, thing.used_at, thing.room, thing.far_room)
+            for index, value in enumerate(row):
+                rows[count, index] = value
+            count += 1
+
+
+@njit(cache=True)
+def _row(
+    chart: Chart, traits: int, cell: int, used_at: int, room: int, far_room: int
+) -> tuple[int, ...]:
+    """The attributes in the order of _ROW."""
+    kind, colour, state = _looks(traits)
+    ahead, right = offset(chart.cell, chart.heading, cell)
+    wall = _which(traits, FIRST_SIDE, 1, 4)
+    return (
+        kind if kind else UNSEEN_EDGE,
+        colour,
+        state,
+        _bin(ahead, _OFFSETS),
+        _bin(right, _OFFSETS),
+        _bin(abs(ahead) + abs(right), _DISTANCES),
+        _which(traits, FIRST_LOCATION, 2, 2),
+        _which(traits, FIRST_LOCATION << 1, 2, 2),
+        wall,
+        (wall + 3 - chart.heading) % 4 + 1 if wall else 0,
+        int(traits & HERE != 0),
+        int(traits & FIRST_KIND != 0 and far_room == 0),
+        _bin(chart.time - used_at, _AGES) + 1 if used_at else 0,
+        _place(chart, room),
+        _place(chart, far_room),
+    )
+
+
+@njit(cache=True, inline="always")
+def _bin(value: int, starts: np.ndarray) -> int:
+    count = 0
+    for index in range(len(starts)):
+        count += value >= starts[index]
+    return count
+
+
+@njit(cache=True)
+def _place(chart: Chart, room: int) -> int:
+    """Rooms renumbered so that the agent's own is 1."""
+    own = own_room(chart) + 0
+    place = 1 if room == own else own if room == 1 else room + 0
+    return place if place < PLACES else 0

@@ -1,0 +1,115 @@
+"""Minigrid's BabyAI levels as tasks."""
+
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import minigrid  # noqa: F401  (registers the levels)
+import numpy as np
+
+from thinkaloud.core.episode import Outcome
+from thinkaloud.core.errors import UserError, unknown
+from thinkaloud.core.policy import Policy
+from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.core.task import Ending, Task, TaskSpec
+from thinkaloud.tasks.babyai.language import is_well_formed
+from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of
+from thinkaloud.tasks.babyai.memory import ChartMemory
+from thinkaloud.tasks.babyai.safety import RULES, announced
+from thinkaloud.tasks.babyai.symbols import CHANNEL_SIZES, VIEW, Action, Cell
+from thinkaloud.tasks.babyai.teacher import Teacher
+
+SPACES = Spaces(
+    observation=(
+        Field("direction", Kind.CATEGORY, path=("direction",), sizes=(4,)),
+        Field("image", Kind.GRID, (VIEW, VIEW, 3), "uint8", ("image",), CHANNEL_SIZES),
+        Field("mission", Kind.TEXT, dtype="object", path=("mission",)),
+    ),
+    action=Field("action", Kind.CATEGORY, sizes=(len(Action),)),
+    action_names=tuple(action.name.lower() for action in Action),
+)
+
+
+def build(spec: TaskSpec) -> Task:
+    if spec.options:
+        raise UserError(f"BabyAI levels take no options, but got {', '.join(spec.options)}.")
+    env_id = _registered_id(spec.name)
+    return Task(
+        spec=TaskSpec(env_id),
+        spaces=SPACES,
+        make_env=partial(_make_env, env_id),
+        judge=_judge,
+        teachers={"chart": partial(_teacher, level_of(env_id))},
+        memory=ChartMemory(),
+        rules=RULES,
+        announced=announced,
+        compare_thoughts=compare_thoughts,
+        is_well_formed=is_well_formed,
+        scene=_scene,
+    )
+
+
+def _registered_id(name: str) -> str:
+    ids = sorted(key for key in gym.registry if key.startswith("BabyAI-"))
+    level = level_of(name).lower()
+    level = "putnexts7n4" if level == "putnext" else level  # Minigrid's name for the paper's level
+    versions = [each for each in ids if level_of(each).lower() == level]
+    if not versions:
+        raise unknown("BabyAI level", level_of(name), set(map(level_of, ids)))
+    return next((each for each in versions if each[-3:] == name[-3:].lower()), versions[-1])
+
+
+def _make_env(env_id: str) -> gym.Env:
+    # A level counts its own steps, so Gymnasium's wrappers would only cost time.
+    return gym.make(gym.registry[env_id], disable_env_checker=True).unwrapped
+
+
+def _teacher(level: str, noise: float | None) -> Policy:
+    if level in BEYOND_THE_TEACHER:
+        raise UserError(f"The teacher can't do {level}: {BEYOND_THE_TEACHER[level]}.")
+    return Teacher(noise)
+
+
+def _judge(ending: Ending) -> Outcome:
+    return Outcome.SUCCESS if ending.reward > 0 else Outcome.FAILURE
+
+
+def compare_thoughts(thought: str, teachers: str) -> str | None:
+    """How a thought differs from the teacher's."""
+    if thought == teachers:
+        return None
+    if not is_well_formed(thought):
+        return "ill-formed thought"
+    (intention, plan), (right_intention, right_plan) = thought.split(": "), teachers.split(": ")
+    if intention != right_intention:
+        same_turn = intention.partition(",")[0] == right_intention.partition(",")[0]
+        return "misread the mission" if same_turn else "lost track of the tasks"
+    for cause, signs in (
+        ("wrong about a blocker", ("to clear the way", "to move the")),
+        ("wrong about a locked door", ("unlock", "locked", "to fetch the key")),
+    ):
+        if any(sign in text for sign in signs for text in (plan, right_plan)):
+            return cause
+    if all(text.endswith(("explore", "this room", "there")) for text in (plan, right_plan)):
+        return "another route"
+    return "wrong about an object"
+
+
+def _scene(env: Any) -> dict[str, Any]:
+    def code(thing: Any) -> int:
+        kind, colour, state = thing.encode() if thing else (Cell.EMPTY, 0, 0)
+        return int(kind * 18 + colour * 3 + state)
+
+    world = env.unwrapped
+    columns, rows = np.nonzero(world.gen_obs_grid()[1])
+    ahead, right = np.outer(VIEW - 1 - rows, world.dir_vec), world.right_vec
+    x, y = (world.agent_pos + ahead + np.outer(columns - VIEW // 2, right)).T
+    return {
+        "kind": "babyai",
+        "width": world.width,
+        "height": world.height,
+        "cells": [code(thing) for thing in world.grid.grid],
+        "agent": [*map(int, world.agent_pos), int(world.agent_dir)],
+        "carrying": code(world.carrying) if world.carrying else None,
+        "visible": sorted((y * world.width + x).tolist()),
+    }
