@@ -1,9 +1,15 @@
 """Recording a teacher's demonstrations."""
 
 import json
-from dataclasses import asdict
+import random
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
+from thinkaloud import __version__
 from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import OptionalPath, Pairs, PathLike
 from thinkaloud.api.parallel import run_jobs
@@ -17,7 +23,8 @@ from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.dataset import open_dataset, staging, write_manifest, write_shards
 from thinkaloud.data.shards import Shard
 from thinkaloud.rollout.loop import roll_out
-from thinkaloud.tasks import make_task
+from thinkaloud.tasks import make_task, names_code
+from thinkaloud.tasks.user import function_teacher, source_digest
 
 EPISODES_PER_JOB = 1000
 
@@ -66,6 +73,11 @@ def collect(
 
     seeds = episode_seeds(Split.TRAIN, seed, episodes)
     first_unlabelled = seeds.stop if labelled is None else seeds.start + labelled
+    own_code = [
+        name for name in (teacher, names_code(chosen.spec) and task) if name and ":" in name
+    ]
+    if any(name.startswith("__main__:") for name in own_code):
+        workers = 1  # other processes have another __main__
     source = {
         "command": "collect",
         "teacher": teacher or next(iter(chosen.teachers)),
@@ -74,15 +86,15 @@ def collect(
         "episodes": episodes,
         "labelled": labelled,
     }
+    # What an edited expert would add to an interrupted collection doesn't belong with it.
+    job = [__version__, asdict(chosen.spec), source, list(map(source_digest, own_code))]
     with (
-        staging(Path(out), json.dumps([asdict(chosen.spec), source])) as folder,
+        staging(Path(out), json.dumps(job, default=str)) as folder,
         progress_bar("Collecting") as show,
     ):
-        parts = [seeds[at : at + EPISODES_PER_JOB] for at in range(0, episodes, EPISODES_PER_JOB)]
-        jobs = [
-            (folder, f"{number:06}", chosen.spec, teacher, noise, part, first_unlabelled)
-            for number, part in enumerate(parts)
-        ]
+        plan = _Plan(folder, Path.cwd(), chosen.spec, teacher, noise, first_unlabelled)
+        starts = range(0, episodes, EPISODES_PER_JOB)
+        jobs = [(plan, n, seeds[at : at + EPISODES_PER_JOB]) for n, at in enumerate(starts)]
         shards: list[Shard] = []
         for done, written in enumerate(run_jobs(_collect_part, jobs, workers, backend), 1):
             shards += written
@@ -93,8 +105,6 @@ def collect(
 
 def _teacher(task: Task, name: str | None, noise: float | None) -> Policy:
     if name is not None and ":" in name:
-        from thinkaloud.tasks.user import function_teacher
-
         return function_teacher(name, task, noise)
     if not task.teachers:
         raise UserError(f"{task.spec.name} has no teacher. Give yours: --teacher module:function.")
@@ -103,27 +113,46 @@ def _teacher(task: Task, name: str | None, noise: float | None) -> Policy:
     return task.teachers[name or next(iter(task.teachers))](noise)
 
 
-def _collect_part(
-    folder: Path,
-    part: str,
-    spec: TaskSpec,
-    teacher: str | None,
-    noise: float | None,
-    seeds: range,
-    first_unlabelled: int,
-) -> list[Shard]:
-    receipt = folder / f".{part}.json"
+@dataclass(frozen=True)
+class _Plan:
+    folder: Path
+    working_folder: Path  # where the user's modules are; a reused worker may be elsewhere
+    spec: TaskSpec
+    teacher: str | None
+    noise: float | None
+    first_unlabelled: int
+
+
+def _collect_part(plan: _Plan, number: int, seeds: range) -> list[Shard]:
+    receipt = plan.folder / f".{number:06}.json"
     if receipt.exists():
         return [Shard(**shard) for shard in json.loads(receipt.read_bytes())]
-    task = make_task(spec)
-    # A user's expert may keep state of its own, so it gets one episode at a time.
-    lanes = 1 if ":" in (teacher or "") else 8
-    recorded = roll_out(task, _teacher(task, teacher, noise), seeds, lanes=lanes)
-    episodes = (
-        episode if seed < first_unlabelled else episode.without_reasoning()
-        for seed, episode in zip(seeds, recorded, strict=True)
-    )
-    shards = write_shards(folder, f"part{part}", episodes)
+    with chdir(plan.working_folder):
+        task = make_task(plan.spec).quickened()
+        teacher = _teacher(task, plan.teacher, plan.noise)
+        # A user's expert may keep state of its own, so it gets one episode at a time.
+        lanes = 1 if ":" in (plan.teacher or "") else 8
+        episodes = (
+            episode if seed < plan.first_unlabelled else episode.without_reasoning()
+            for seed, episode in zip(
+                seeds, roll_out(task, teacher, seeds, lanes=lanes), strict=True
+            )
+        )
+        with _global_generators_at(seeds.start):
+            shards = write_shards(plan.folder, f"part{number:06}", episodes, task.spaces)
     with atomic_write(receipt) as scratch:
         scratch.write_text(json.dumps([asdict(shard) for shard in shards]), "utf-8")
     return shards
+
+
+@contextmanager
+def _global_generators_at(seed: int) -> Iterator[None]:
+    """Users' code often draws from these, and the data must depend on the seed alone."""
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(np.random.SeedSequence(seed).generate_state(4))  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])  # noqa: NPY002

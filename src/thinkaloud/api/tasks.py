@@ -1,12 +1,19 @@
-"""Building the task that a user names, or that a dataset or run remembers."""
+"""Building the task that a user names, and fitting datasets and agents to it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from thinkaloud.core.console import log
+from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.data.dataset import Dataset
+from thinkaloud.data.translation import TranslatedDataset, TranslatedPolicy, Translation
 from thinkaloud.tasks import make_task, names_code
 
 
@@ -24,6 +31,73 @@ def choose_task(
             return None
         return make_task(TaskSpec(remembered.name, {**remembered.options, **given}))
     return None if name is None else make_task(TaskSpec(name, given))
+
+
+def data_for_agent(dataset: Dataset, spaces: Spaces) -> Dataset:
+    """The dataset, read in the spaces that an agent learned."""
+    with _fitting(dataset.path, "the agent"):
+        return _translated(dataset, Translation(dataset.spaces, spaces))
+
+
+def data_for_task(dataset: Dataset, task: Task) -> Dataset:
+    """The dataset, read in the task's spaces."""
+    return _translated(dataset, translation_to_task(dataset.spaces, task, dataset.path))
+
+
+def translation_to_task(spaces: Spaces, task: Task, source: object) -> Translation:
+    with _fitting(source, task.spec.name):
+        translation = Translation(spaces, task.spaces, to_environment=True)
+    _announce(translation)
+    return translation
+
+
+def policy_for_task(policy: Policy, spaces: Spaces, task: Task) -> Policy:
+    """A policy that learned in `spaces`, taking the task's observations and giving its actions."""
+    if _outline(spaces) == _outline(task.spaces):
+        return policy
+    with _fitting(task.spec.name, "the agent"):
+        translated = TranslatedPolicy(policy, spaces, task.spaces)
+    _announce(translated.inward)
+    return translated
+
+
+def in_own_terms(labelled: Iterable[Episode], dataset: Dataset) -> Iterator[Episode]:
+    """Episodes from `data_for_agent(dataset, ...)`, with the dataset's own values put back."""
+    for episode, stored in zip(labelled, dataset, strict=True):
+        yield replace(
+            episode,
+            observations=stored.observations,
+            actions=stored.actions,
+            advised_actions=stored.advised_actions,
+        )
+
+
+def _translated(dataset: Dataset, translation: Translation) -> Dataset:
+    if translation.source == translation.target:
+        return dataset
+    return TranslatedDataset(
+        dataset.path, translation.target, dataset.task, dataset.source, dataset.shards, translation
+    )
+
+
+def _outline(spaces: Spaces) -> list[object]:
+    """All that decides how an environment's values are read."""
+    fields = (*sorted(spaces.observation, key=lambda field: field.name), spaces.action)
+    return [replace(field, columns=()) for field in fields]
+
+
+def _announce(translation: Translation) -> None:
+    if guesses := translation.match.guesses:
+        pairs = (f"{found.names[0]} as {wanted.names[0]}" for found, wanted in guesses[:12])
+        log.info("Going by their order, reading %s.", ", ".join(pairs))
+
+
+@contextmanager
+def _fitting(source: object, target: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{source} doesn't fit {target}: {error}") from error
 
 
 def require_same_spaces(expected: Spaces, found: Spaces, source: object) -> None:

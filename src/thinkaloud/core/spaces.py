@@ -1,10 +1,15 @@
 """Gymnasium spaces as flat lists of typed fields, which can be stored as JSON."""
 
-from collections.abc import Sequence
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,6 +17,8 @@ from thinkaloud.core.errors import UserError
 
 Columns = dict[str, np.ndarray]
 """One array per field name, with time or batch first. Text is an object array of str."""
+
+Value = TypeVar("Value")
 
 
 class Kind(StrEnum):
@@ -40,48 +47,110 @@ class Field:
     sizes: tuple[int, ...] = ()
     labels: tuple[tuple[Any, ...], ...] = ()
     parts: tuple[str, ...] = ()  # names of a vector's elements, where users pass it as a dict
-    low: tuple[float, ...] = ()  # bounds of a continuous action, flattened
+    low: tuple[float, ...] = ()  # bounds of a continuous action or a vector, flattened
     high: tuple[float, ...] = ()
+    columns: tuple[str, ...] = ()  # its elements' names in the user's table, where they differ
+
+    @property
+    def element_names(self) -> list[str]:
+        return [f"{self.name}[{index}]" for index in range(math.prod(self.shape))]
 
     @cached_property
     def _codes(self) -> list[dict[Any, int]]:
-        return [{label: code for code, label in enumerate(each)} for each in self.labels]
+        tables = []
+        for labels in self.labels:
+            spellings = [_spelling(label) for label in labels]
+            loose = spellings if len(set(spellings)) == len(labels) else []
+            tables.append({key: code for keys in (loose, labels) for code, key in enumerate(keys)})
+        return tables
 
-    def encode(self, values: Sequence[Any]) -> np.ndarray:
+    def code(self, element: int, value: Any) -> int:
+        """The symbol that stands for a label, which may be in another case or written as text."""
+        codes = self._codes[element]
+        code = codes[value] if value in codes else codes.get(_spelling(value))
+        if code is None:
+            known = ", ".join(map(repr, self.labels[element][:20]))
+            raise UserError(f"{self.name} doesn't know {value!r}; it takes {known}.")
+        return code
+
+    def encode(self, values: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Copy values, given in the user's terms, into one array with a row for each."""
         if self.kind is Kind.TEXT:
-            return np.array(["" if value is None else str(value) for value in values], object)
+            return np.array([_text(value) for value in values], object)
         try:
-            if self.parts:
+            if len(values) and isinstance(values[0], Mapping):
                 values = [[value[part] for part in self.parts] for value in values]
+            elif len(values) and self.shape and isinstance(values[0], str):
+                values = [json.loads(value) for value in values]
             if self.labels:
                 rows = np.array(values, object).reshape(len(values), len(self.labels))
-                values = [[c[v] for c, v in zip(self._codes, row, strict=True)] for row in rows]
-            array = np.array(values, self.dtype)
+                codes = [[self.code(*pair) for pair in enumerate(row)] for row in rows.tolist()]
+                array = np.array(codes, self.dtype).reshape(len(values), *self.shape)
+            else:
+                array = self._numbers(np.array(values))
         except KeyError as error:
-            raise UserError(f"{self.name} doesn't know {error}; {self._expected()}.") from error
+            raise UserError(f"{self.name} has no {error}; {self._expected()}.") from error
         except (TypeError, ValueError, IndexError, OverflowError) as error:
             raise UserError(f"{self.name} can't be read ({error}); {self._expected()}.") from error
         if array.shape[1:] != self.shape:
-            if array.size != len(values) * np.prod(self.shape) or len(self.shape) > 1:
+            fits = array.size == len(values) * math.prod(self.shape)
+            if not fits or (len(self.shape) > 1 and len(values)):
                 raise UserError(f"{self.name} has shape {array.shape[1:]}; {self._expected()}.")
             array = array.reshape(len(values), *self.shape)
-        return self._checked(array)
+        return self.checked(array)
 
-    def _checked(self, array: np.ndarray) -> np.ndarray:
+    def _numbers(self, given: np.ndarray) -> np.ndarray:
+        if given.dtype == self.dtype:
+            return given
+        if given.dtype.kind not in "biuf":
+            given = given.astype(float)
+        with np.errstate(invalid="ignore", over="ignore"):
+            array = given.astype(self.dtype)
+        if array.dtype.kind != "f" and (changed := array != given).any():
+            raise UserError(f"{self.name} can't hold {given[changed][0]}; {self._expected()}.")
+        return array
+
+    def checked(self, array: np.ndarray) -> np.ndarray:
+        """Stored rows, unless they hold an unknown symbol, NaN or infinity."""
         if self.sizes and array.size:
             symbols = array.reshape(-1, len(self.sizes))
-            if symbols.min() < 0 or (symbols >= self.sizes).any():
-                raise UserError(f"{self.name} is out of range; {self._expected()}.")
+            if (outside := (symbols < 0) | (symbols >= self.sizes)).any():
+                value = symbols[outside][0]
+                raise UserError(f"{self.name} is out of range at {value}; {self._expected()}.")
         elif array.dtype.kind == "f" and not np.isfinite(array).all():
             raise UserError(f"{self.name} holds NaN or infinity.")
         return array
 
+    def bounded(self, array: np.ndarray, slack: float = 1e-4) -> np.ndarray:
+        """Stored rows, unless they pass a bound by more than `slack` times its size."""
+        if self.low and array.size:
+            low, high, rows = np.array(self.low), np.array(self.high), array.reshape(len(array), -1)
+            outside = (rows < low - slack * abs(low) - 1e-6) | (
+                rows > high + slack * abs(high) + 1e-6
+            )
+            if outside.any():
+                row, at = np.argwhere(outside)[0]
+                name = (self.columns or self.element_names)[at]
+                raise UserError(
+                    f"{name} is out of range at {rows[row, at]:g}; it goes from {low[at]:g} to "
+                    f"{high[at]:g}."
+                )
+        return array
+
     def _expected(self) -> str:
         if self.labels:
-            return f"it takes {' and '.join(str(list(each[:20])) for each in self.labels)}"
+            return f"it takes {' and '.join(str(list(each[:20])) for each in self.labels[:4])}"
         below = f" below {list(self.sizes[:20])}" if self.sizes else ""
         return f"it takes {list(self.parts) or self.dtype}{below} of shape {self.shape}"
+
+    def values(self, array: np.ndarray) -> np.ndarray:
+        """Stored rows, with labels in place of symbols."""
+        if not self.labels:
+            return array
+        codes = array.reshape(len(array), len(self.labels)).T
+        pairs = zip(self.labels, codes, strict=True)
+        named = [np.array(labels, object)[column] for labels, column in pairs]
+        return np.stack(named, axis=1).reshape(array.shape)
 
     def decode(self, row: Any) -> Any:
         """One stored row, in the user's terms."""
@@ -95,7 +164,10 @@ class Field:
             values = [each[code] for each, code in zip(self.labels, values, strict=True)]
         if self.parts:
             return dict(zip(self.parts, values, strict=True))
-        return np.reshape(values, self.shape) if self.shape else values[0]
+        if not self.shape:
+            return values[0]
+        mixed = len(set(map(type, values))) > 1
+        return np.array(values, object if mixed else None).reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -107,21 +179,45 @@ class Spaces:
     self_ending: bool = False  # the agent says when it is done, as a program does
     action_names: tuple[str, ...] = ()  # for display, where discrete actions are plain integers
 
+    def __post_init__(self) -> None:
+        names = [field.name for field in self.observation]
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise UserError(f"Two parts of the observation are both called {twice!r}.")
+
     def encode(self, observations: Sequence[Any]) -> Columns:
-        """Turn observations, as an environment returns them, into one array per field."""
+        """Turn observations, from an environment or rows of a table, into one array per field."""
         columns = {}
+        searched: list[Names[Any]] = []
         for field in self.observation:
-            values = observations
-            try:
-                for key in field.path:
-                    values = [value[key] for value in values]
-            except (KeyError, IndexError, TypeError) as error:
-                names = ", ".join(each.name for each in self.observation)
-                raise UserError(
-                    f"The observation has no {field.name!r}. It should hold: {names}."
-                ) from error
+            values = _follow(field, observations)
+            if values is None:
+                searched = searched or [self._name_values(each) for each in observations]
+                values = [self._search(field, each) for each in searched]
             columns[field.name] = field.encode(values)
         return columns
+
+    def _name_values(self, observation: Any) -> "Names[Any]":
+        if hasattr(observation, "keys"):  # a dict, or a row of pandas
+            return Names(_nested_items(dict(observation), ""))
+        names = [field.name for field in self.observation]
+        if len(names) == 1:
+            return Names([(names[0], observation)])
+        # An environment's vector, for an agent that learned from a column for each element.
+        with suppress(TypeError, ValueError):
+            return Names(zip(names, observation, strict=True))
+        return Names([])
+
+    def _search(self, field: Field, given: "Names[Any]") -> Any:
+        if field.name in given:
+            return given[field.name]
+        if len(field.columns) == 1 and field.columns[0] in given:
+            return given[field.columns[0]]
+        for names in (field.columns, field.element_names if len(field.shape) == 1 else ()):
+            if names and all(name in given for name in names):
+                return [given[name] for name in names]
+        wanted = ", ".join(name for f in self.observation for name in f.columns or [f.name])
+        raise UserError(f"The observation has no {field.name!r}. It should hold: {wanted}.")
 
     def decode(self, columns: Columns, step: int) -> Any:
         """The observation at `step` as an environment returns it, but with dicts for tuples."""
@@ -155,3 +251,72 @@ def field_from_json(stored: dict[str, Any]) -> Field:
 
     values = {name: frozen(value) for name, value in stored.items()}
     return Field(**{**values, "kind": Kind(stored["kind"])})
+
+
+@lru_cache(maxsize=65536)
+def plain(name: str) -> str:
+    """A name without the differences that people don't mean: `Obs [0]` is `obs_0`."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_.\-\[\]]+", "_", folded).strip("_")
+
+
+@lru_cache(maxsize=65536)
+def bare(name: str) -> str:
+    """A plain name, without a word that only says that it is an observation."""
+    return re.sub(r"^obs(ervations?)?(_|$|(?=\d))", "", plain(name))
+
+
+class Names(Generic[Value]):
+    """Values by name: the exact one, or else the only one that is spelled nearly so."""
+
+    def __init__(self, items: Iterable[tuple[str, Value]]) -> None:
+        self._exact = dict(items)
+        self._near: dict[str, list[Value]] = {}
+        for name, value in self._exact.items():
+            alike = self._near.setdefault(bare(name), [])
+            if not any(value is other for other in alike):
+                alike.append(value)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._exact or len(self._near.get(bare(name), ())) == 1
+
+    def __getitem__(self, name: str) -> Value:
+        return self._exact[name] if name in self._exact else self._near[bare(name)][0]
+
+
+def _follow(field: Field, observations: Sequence[Any]) -> Sequence[Any] | None:
+    """The field's values, if they are where an environment puts them."""
+    values = observations
+    try:
+        for key in field.path:
+            values = [value[key] for value in values]
+    except (KeyError, IndexError, TypeError):
+        return None
+    is_row = len(values) and hasattr(values[0], "keys") and not field.parts
+    return None if is_row else values
+
+
+def _nested_items(branch: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in branch.items():
+        if isinstance(value, Mapping):
+            yield from _nested_items(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", str(value))
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else str(value)
+
+
+def _spelling(label: Any) -> Any:
+    """What different spellings of one label share: 1, 1.0 and "1", or True and "TRUE"."""
+    text = _text(label).strip().casefold()
+    with suppress(ValueError):
+        return float(text)
+    return {"true": 1, "false": 0}.get(text, text)

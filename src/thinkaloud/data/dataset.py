@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from thinkaloud.core.episode import Episode
@@ -15,6 +17,7 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.files import atomic_write, require_unused
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import TaskSpec
+from thinkaloud.data.checks import check_episodes
 from thinkaloud.data.shards import Shard, read_distinct_texts, read_shard, write_shard
 
 FORMAT_VERSION = 1
@@ -53,12 +56,13 @@ class Dataset:
         return sum(shard.failed for shard in self.shards)
 
     def read(self, shard: Shard) -> list[Episode]:
-        return read_shard(self.path / shard.file)
+        return read_shard(self.path, shard, spaces=self.spaces, task=self.task)
 
     def distinct_texts(self, column: str) -> set[str]:
         """Every value of a text column, such as `thoughts` or `observations.mission`."""
-        paths = (self.path / shard.file for shard in self.shards)
-        return {text for path in paths for text in read_distinct_texts(path, column)}
+        return {
+            text for shard in self.shards for text in read_distinct_texts(self.path, shard, column)
+        }
 
 
 def open_dataset(path: str | Path) -> Dataset:
@@ -80,7 +84,7 @@ def open_dataset(path: str | Path) -> Dataset:
             manifest["source"],
             tuple(Shard(**shard) for shard in manifest["shards"]),
         )
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path / MANIFEST} is damaged: {error!r}") from error
     for shard in dataset.shards:
         file = path / shard.file
@@ -98,8 +102,38 @@ def write_dataset(
 ) -> Dataset:
     """Stream episodes into a new dataset, which appears only when it is whole."""
     with staging(Path(out)) as folder:
-        write_manifest(folder, spaces, task, source or {}, write_shards(folder, "part", episodes))
+        shards = write_shards(folder, "part", episodes, spaces)
+        write_manifest(folder, spaces, task, source or {}, shards)
     return open_dataset(out)
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[None]:
+    """Report a full disk, or any other refusal by the file system, as a fault in writing `out`."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"{out} can't be written: {error.strerror or error}.") from error
+
+
+@contextmanager
+def claim(out: Path) -> Iterator[Path]:
+    """Yield the absolute path of `out`, which is unused and which no other writer can claim."""
+    require_unused(out)
+    target = out.resolve()
+    lock = FileLock(target.with_name(f".{target.name}.lock"), timeout=0, thread_local=False)
+    with writing(out):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise UserError(f"Another process is writing {out}.") from error
+    try:
+        require_unused(out)  # another writer may have finished meanwhile
+        yield target
+    finally:
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -108,50 +142,58 @@ def staging(out: Path, job: str | None = None) -> Iterator[Path]:
 
     With a `job`, an interrupted folder is kept, and the same job later finds its files there.
     """
-    require_unused(out)
-    target = out.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    folder = target.with_name(f".{target.name}.unfinished")
-    lock = FileLock(target.with_name(f".{target.name}.lock"), timeout=0)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise UserError(f"Another process is writing {out}.") from error
-    job_file = folder / ".job"
-    try:
-        if not (job_file.exists() and job_file.read_text("utf-8") == job):
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            job_file.write_text(job or "", "utf-8")
-        yield folder
-        for scratch in folder.glob(".*"):
-            scratch.unlink()
-        folder.replace(target)
-    finally:
-        if job is None or not any(folder.glob("*.parquet")):
-            shutil.rmtree(folder, ignore_errors=True)
-        lock.release()
-        Path(lock.lock_file).unlink(missing_ok=True)
+    with claim(out) as target, writing(out):
+        folder = target.with_name(f".{target.name}.unfinished")
+        job_file = folder / ".job"
+        try:
+            if not (job_file.exists() and job_file.read_text("utf-8") == job):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                job_file.write_text(job or "", "utf-8")
+            yield folder
+            for scratch in folder.glob(".*"):
+                scratch.unlink()
+            folder.replace(target)
+        finally:
+            if job is None or not any(folder.glob("[!.]*.parquet")):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_shards(folder: Path, prefix: str, episodes: Iterable[Episode]) -> list[Shard]:
-    return [
-        write_shard(folder / f"{prefix}-{number:05}.parquet", group)
-        for number, group in enumerate(_shard_sized(episodes))
-    ]
+class ShardWriter:
+    """Gathers episodes, and writes them once they fill a shard."""
+
+    def __init__(self, folder: Path, prefix: str, spaces: Spaces) -> None:
+        self.shards: list[Shard] = []
+        self._folder, self._prefix, self._spaces = folder, prefix, spaces
+        self._waiting: list[Episode] = []
+        self._bytes = 0
+
+    def add(self, episode: Episode) -> None:
+        self._waiting.append(episode)
+        for array in (episode.actions, *episode.observations.values(), *episode.notes.values()):
+            self._bytes += getattr(array, "nbytes", 0)
+        for texts in (episode.thoughts, *episode.observations.values()):
+            if isinstance(texts, np.ndarray) and texts.dtype == object and texts.ndim == 1:
+                self._bytes += sum(map(sys.getsizeof, set(texts.tolist())))
+        if self._bytes >= SHARD_BYTES or len(self._waiting) >= SHARD_EPISODES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._waiting:
+            check_episodes(self._waiting, self._spaces, sum(each.episodes for each in self.shards))
+            path = self._folder / f"{self._prefix}-{len(self.shards):05}.parquet"
+            self.shards.append(write_shard(path, self._waiting))
+            self._waiting, self._bytes = [], 0
 
 
-def _shard_sized(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
-    group: list[Episode] = []
-    size = 0
+def write_shards(
+    folder: Path, prefix: str, episodes: Iterable[Episode], spaces: Spaces
+) -> list[Shard]:
+    writer = ShardWriter(folder, prefix, spaces)
     for episode in episodes:
-        group.append(episode)
-        size += episode.actions.nbytes + sum(each.nbytes for each in episode.observations.values())
-        if size >= SHARD_BYTES or len(group) >= SHARD_EPISODES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+        writer.add(episode)
+    writer.flush()
+    return writer.shards
 
 
 def write_manifest(
@@ -171,4 +213,4 @@ def write_manifest(
         "shards": [asdict(shard) for shard in shards],
     }
     with atomic_write(folder / MANIFEST) as scratch:
-        scratch.write_text(json.dumps(manifest, indent=1), "utf-8")
+        scratch.write_text(json.dumps(manifest, indent=1, default=str), "utf-8")

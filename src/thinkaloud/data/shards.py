@@ -4,6 +4,7 @@ Per-step scalars and text are list columns. Per-step arrays are one binary value
 and shape in the column's metadata: Parquet reads nested lists of bytes many times more slowly.
 """
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from thinkaloud.core.files import atomic_write
 
 _SCALARS = {
     "id": pa.string(),
-    "seed": pa.int64(),
+    "seed": pa.uint64(),
     "outcome": pa.string(),
     "truncated": pa.bool_(),
     "halt_reason": pa.string(),
@@ -50,30 +51,38 @@ class Shard:
     steps: int
     labelled_steps: int
     failed: int
+    sha256: str
 
 
 def write_shard(path: Path, episodes: Sequence[Episode]) -> Shard:
-    fields = [pa.field(name, kind) for name, kind in _SCALARS.items()]
-    columns = [pa.array([getattr(e, field.name) for e in episodes], field.type) for field in fields]
-    array_bytes = 0
-    for name, arrays in _array_columns(episodes):
-        present = [array for array in arrays if array is not None]
-        if present:
-            array_bytes += sum(array.nbytes for array in present)
-            column, metadata = _pack(arrays, present)
-            fields.append(pa.field(name, column.type, metadata=metadata))
-            columns.append(column)
+    fields, columns, array_bytes = [], [], 0
+    try:
+        for name, kind in _SCALARS.items():
+            fields.append(pa.field(name, kind))
+            columns.append(pa.array([getattr(episode, name) for episode in episodes], kind))
+        for name, arrays in _array_columns(episodes):
+            present = [array for array in arrays if array is not None]
+            if present:
+                column, metadata = _pack(arrays, present)
+                fields.append(pa.field(name, column.type, metadata=metadata))
+                columns.append(column)
+                array_bytes += column.nbytes
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise UserError(f"The episodes' {name} can't be stored: {error}") from error
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns, schema=pa.schema(fields)), sink, compression="zstd")
+    content = sink.getvalue()
     with atomic_write(path) as scratch:
-        table = pa.Table.from_arrays(columns, schema=pa.schema(fields))
-        pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
+        scratch.write_bytes(content)
     return Shard(
         file=path.name,
-        size=path.stat().st_size,
+        size=content.size,
         array_bytes=array_bytes,
         episodes=len(episodes),
         steps=sum(map(len, episodes)),
-        labelled_steps=sum(int(episode.labelled.sum()) for episode in episodes),
+        labelled_steps=sum(int(np.count_nonzero(episode.labelled)) for episode in episodes),
         failed=sum(episode.outcome == Outcome.FAILURE for episode in episodes),
+        sha256=hashlib.sha256(content).hexdigest(),
     )
 
 
@@ -89,12 +98,18 @@ def _array_columns(episodes: Sequence[Episode]) -> Iterator[tuple[str, list[np.n
 def _pack(
     arrays: list[np.ndarray | None], present: list[np.ndarray]
 ) -> tuple[pa.Array, dict[str, str] | None]:
-    if present[0].ndim > 1:
-        dtype = np.result_type(*{array.dtype for array in present})
-        blobs = [None if each is None else each.astype(dtype).tobytes() for each in arrays]
-        metadata = {"dtype": dtype.str, "shape": json.dumps(present[0].shape[1:])}
-        return pa.array(blobs, pa.large_binary()), metadata
-    flat = np.concatenate(present)
+    # An empty array's shape and type are often accidents, so the others decide.
+    filled = [array for array in present if len(array)] or present[:1]
+    shape, *others = {array.shape[1:] for array in filled}
+    if others:
+        raise ValueError(f"a step has shape {shape} in one episode and {others[0]} in another")
+    if shape:
+        dtype = np.result_type(*{array.dtype for array in filled}).newbyteorder("<")
+        if dtype.kind not in "biuf" or 0 in shape:
+            raise ValueError(f"arrays must hold numbers, not {dtype} of shape {shape}")
+        blobs = [None if a is None else a.astype(dtype, copy=False).tobytes() for a in arrays]
+        return pa.array(blobs, pa.large_binary()), {"dtype": dtype.str, "shape": json.dumps(shape)}
+    flat = np.concatenate(filled)
     is_text = flat.dtype.kind in "OU"
     values = pa.array(flat, pa.large_string()).dictionary_encode() if is_text else pa.array(flat)
     offsets = np.cumsum([0, *(0 if each is None else len(each) for each in arrays)], dtype=np.int32)
@@ -102,8 +117,9 @@ def _pack(
     return pa.ListArray.from_arrays(offsets, values, mask=missing), None
 
 
-def read_shard(path: Path) -> list[Episode]:
-    table = _read_table(path)
+def read_shard(folder: Path, shard: Shard, **shared: Any) -> list[Episode]:
+    """The shard's episodes, each with the `shared` attributes too."""
+    table = _open(folder, shard).read(use_threads=False)
     columns: dict[str, list[Any]] = {name: table[name].to_pylist() for name in _SCALARS}
     columns["outcome"] = list(map(Outcome, columns["outcome"]))
     groups: dict[str, dict[str, list[Any]]] = {group: {} for group in _GROUPS}
@@ -118,21 +134,25 @@ def read_shard(path: Path) -> list[Episode]:
             for row in range(len(table))
         ]
     rows = zip(*columns.values(), strict=True)
-    return [Episode(**dict(zip(columns, row, strict=True))) for row in rows]
+    return [Episode(**dict(zip(columns, row, strict=True)), **shared) for row in rows]
 
 
-def read_distinct_texts(path: Path, column: str) -> list[str]:
-    table = _read_table(path, [column])
-    chunks = table.column(0).chunks if table.num_columns else []
+def read_distinct_texts(folder: Path, shard: Shard, column: str) -> list[str]:
+    # Parquet takes a name as a prefix, so asking for `a` also brings `a.b`.
+    table = _open(folder, shard).read([column], use_threads=False)
+    chunks = table[column].chunks if column in table.column_names else []
     return [text for chunk in chunks for text in chunk.values.dictionary.to_pylist()]
 
 
-def _read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+def _open(folder: Path, shard: Shard) -> pq.ParquetFile:
+    path = folder / shard.file
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            return file.read(columns, use_threads=False)
-    except (OSError, pa.ArrowException) as error:
-        raise UserError(f"{path} is damaged: {error}") from error
+        content = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"{path} can't be read: {error.strerror}.") from error
+    if hashlib.sha256(content).hexdigest() != shard.sha256:
+        raise UserError(f"{path} is damaged: its checksum isn't the one in the manifest.")
+    return pq.ParquetFile(pa.BufferReader(content))
 
 
 def _unpack(column: pa.Array, field: pa.Field) -> list[np.ndarray | None]:

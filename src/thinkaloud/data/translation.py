@@ -1,0 +1,200 @@
+"""Converting between two descriptions of the same observations and actions.
+
+Two files imported apart may order their columns, or number their categories, differently, and a
+table has a column for each entry of an environment's vector. Values always cross over in the
+user's terms, never as stored symbols, and one that the other side can't hold is refused.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
+from thinkaloud.data.checks import first_fault
+from thinkaloud.data.dataset import Dataset
+from thinkaloud.data.matching import Element, match_actions, match_observations
+from thinkaloud.data.shards import Shard
+
+BOUNDS_SLACK = 0.25  # environments' own observations stray a little beyond their bounds
+
+
+class Translation:
+    """From `source` to `target`.
+
+    On the way `to_environment`, values must be within its bounds, and the target learns the
+    source's names for its elements, so that the table's rows still fit it.
+    """
+
+    def __init__(self, source: Spaces, target: Spaces, to_environment: bool = False) -> None:
+        self.match = match_observations(source.observation, target.observation)
+        self._actions = match_actions(source.action, target.action)
+        if to_environment:
+            fields = tuple(_named(f, self.match.sources[f.name]) for f in target.observation)
+            target = replace(
+                target, observation=fields, action=_named(target.action, self._actions)
+            )
+        self.source, self.target, self._bounded = source, target, to_environment
+
+    def observations(self, columns: Columns) -> Columns:
+        guessed = {wanted.field.name for _, wanted in self.match.guesses if self._bounded}
+        converted = {}
+        for field in self.target.observation:
+            array = converted[field.name] = _gather(field, self.match.sources[field.name], columns)
+            if field.name in guessed:
+                try:
+                    field.bounded(array, BOUNDS_SLACK)
+                except UserError as error:
+                    raise UserError(
+                        f"{error} The columns may be in another order than the environment's: "
+                        f"say which is which with `import --rename COLUMN={field.name}[0] ...`."
+                    ) from error
+        return converted
+
+    def actions(self, stored: np.ndarray) -> np.ndarray:
+        array = translate_actions(self.source, self.target, stored, self._actions)
+        return self.target.action.bounded(array) if self._bounded else array
+
+    def episode(self, episode: Episode, place: str) -> Episode:
+        def convert(steps: slice) -> Episode:
+            seen = {name: array[steps] for name, array in episode.observations.items()}
+            advised = episode.advised_actions
+            return replace(
+                episode,
+                observations=self.observations(seen),
+                actions=self.actions(episode.actions[steps]),
+                advised_actions=None if advised is None else self.actions(advised[steps]),
+            )
+
+        try:
+            return convert(slice(None))
+        except UserError as error:
+            step, reason = first_fault(convert, len(episode) + 1, error)
+            raise UserError(f"{place}, step {step}: {reason}") from error
+
+
+def translate_actions(
+    source: Spaces, target: Spaces, stored: np.ndarray, sources: list[Element] | None = None
+) -> np.ndarray:
+    found, wanted = source.action, target.action
+    if _in_words(found) and not wanted.labels and not wanted.shape and wanted.sizes:
+        if not (names := target.action_names or source.action_names):
+            raise UserError(
+                f"the actions are words, such as {found.labels[0][0]!r}, and the environment's are "
+                "numbers. List the words in the environment's order with `import --actions`."
+            )
+        wanted = replace(wanted, labels=(names,))
+    elif _in_words(wanted) and not found.labels and not found.shape and found.sizes:
+        if names := source.action_names or target.action_names:
+            found = replace(found, labels=(names,))
+    sources = sources or match_actions(source.action, target.action)
+    return _gather(wanted, [replace(each, field=found) for each in sources], {found.name: stored})
+
+
+def _named(field: Field, sources: list[Element]) -> Field:
+    names = tuple(element.names[0] for element in sources)
+    same = names in ((field.name,), tuple(field.element_names))
+    return field if same else replace(field, columns=names)
+
+
+def _in_words(field: Field) -> bool:
+    return any(isinstance(label, str) for labels in field.labels for label in labels)
+
+
+def _gather(field: Field, sources: list[Element], columns: Columns) -> np.ndarray:
+    origin = sources[0].field
+    in_order = all(e.field is origin and e.index in (None, at) for at, e in enumerate(sources))
+    if in_order and origin.shape == field.shape:
+        if (origin.kind, origin.dtype, origin.labels) == (field.kind, field.dtype, field.labels):
+            return field.checked(columns[origin.name])
+        return field.encode(origin.values(columns[origin.name]))
+    fields = {each.field.name: each.field for each in sources}
+    values = {name: each.values(columns[name]) for name, each in fields.items()}
+    picked = [
+        values[each.field.name] if each.index is None else values[each.field.name][:, each.index]
+        for each in sources
+    ]
+    return field.encode(np.stack(picked, axis=1) if field.shape else picked[0])
+
+
+@dataclass(frozen=True)
+class TranslatedDataset(Dataset):
+    """A stored dataset, read in other spaces."""
+
+    translation: Translation
+
+    def read(self, shard: Shard) -> list[Episode]:
+        first = sum(each.episodes for each in self.shards[: self.shards.index(shard)])
+        return [
+            self.translation.episode(episode, f"{self.path}, episode {episode.id or number}")
+            for number, episode in enumerate(super().read(shard), first)
+        ]
+
+    def distinct_texts(self, column: str) -> set[str]:
+        group, _, name = column.partition(".")
+        if group != "observations":
+            return super().distinct_texts(column)
+        return {text for episode in self for text in episode.observations[name].tolist()}
+
+
+class TranslatedPolicy(Policy[Any]):
+    """A policy that learned in its `own` spaces, acting in an environment's."""
+
+    def __init__(self, policy: Policy, own: Spaces, environment: Spaces) -> None:
+        self._policy, self._own, self._environment = policy, own, environment
+        self.inward = Translation(environment, own)
+        if own.action.kind is Kind.NUMBER and environment.action.kind is Kind.CATEGORY:
+            raise UserError(
+                "its actions are discrete, and the agent learned continuous ones. Train it with "
+                "--task, or import with --kinds action=category."
+            )
+        self._codes = None  # of each of the policy's discrete actions, the environment's
+        if own.action.sizes and environment.action.sizes and not own.action.shape:
+            every = np.arange(own.action.sizes[0])
+            self._codes = translate_actions(own, environment, every).reshape(-1)
+
+    def start(self, seed: int) -> Any:
+        return self._policy.start(seed)
+
+    def think(
+        self, states: Sequence[Any], observations: Sequence[Any], previous_actions: Sequence[Any]
+    ) -> list[Reasoning]:
+        columns = self.inward.observations(self._environment.encode(observations))
+        seen = [self._own.decode(columns, row) for row in range(len(observations))]
+        taken = _carry(previous_actions, self._environment, self._own)
+        return self._policy.think(states, seen, taken)
+
+    def act(self, states: Sequence[Any], allowed: np.ndarray | None = None) -> list[Choice]:
+        if allowed is not None and self._codes is not None:
+            allowed = allowed[:, self._codes]
+        choices = self._policy.act(states, allowed)
+        actions = _carry([choice.action for choice in choices], self._own, self._environment)
+        chances = (self._spread(choice.probabilities) for choice in choices)
+        return list(map(Choice, actions, chances))
+
+    def _spread(self, probabilities: np.ndarray | None) -> np.ndarray | None:
+        if probabilities is None or self._codes is None:
+            return None
+        return np.bincount(self._codes, probabilities, self._environment.action.sizes[0])
+
+    def steer(self, state: Any, thought: str) -> None:
+        self._policy.steer(state, thought)
+
+    def reconsider(self, state: Any) -> Reasoning | None:
+        return self._policy.reconsider(state)
+
+
+def _carry(actions: Sequence[Any], source: Spaces, target: Spaces) -> list[Any]:
+    """Actions in the source's terms, or None, in the target's."""
+    stored = source.action.encode([action for action in actions if action is not None])
+    rows, field = translate_actions(source, target, stored), target.action
+    if field.low:
+        rows = np.clip(
+            rows, np.reshape(field.low, field.shape), np.reshape(field.high, field.shape)
+        )
+    carried = map(field.decode, rows)
+    return [None if action is None else next(carried) for action in actions]
