@@ -1,7 +1,7 @@
 """A task: an environment, and what else is known about it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -66,6 +66,7 @@ class Task:
     judge: Callable[[Ending], Outcome]
     # Each takes the noise, or None for its default. The first is the default teacher.
     teachers: Mapping[str, Callable[[float | None], Policy]] = field(default_factory=dict)
+    make_quick_env: Callable[[], "gym.Env"] | None = None  # the same, faster; never for tests
     memory: Memory | None = None
     call_graph: Mapping[str, Any] | None = None  # as JSON, in the format of `--graph`
     exact_traces: bool = False  # success means repeating the teacher's actions exactly
@@ -79,3 +80,7 @@ class Task:
     difficulties: Mapping[str, Callable[["gym.Env", int], int]] = field(default_factory=dict)
     # environment -> the world as JSON, for the viewer
     scene: Callable[["gym.Env"], dict[str, Any]] | None = None
+
+    def quickened(self) -> "Task":
+        """The task for recording training data."""
+        return replace(self, make_env=self.make_quick_env or self.make_env)

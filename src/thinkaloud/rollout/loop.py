@@ -124,7 +124,7 @@ def _snapshot(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.copy()
     if isinstance(value, dict):
-        return {key: _snapshot(member) for key, member in value.items()}
+        return {k: v if type(v) in (str, int) else _snapshot(v) for k, v in value.items()}
     return value if isinstance(value, str | int | float | np.generic) else deepcopy(value)
 
 
@@ -152,6 +152,8 @@ def _record(
         halt_reason=last.reason,
         halted_reasoning=(last.thought or last.stack) if last.halted else None,
         seed=lane.seed,
+        spaces=spaces,
+        task=task.spec,
     )
 
 

@@ -11,6 +11,7 @@ from numba import njit
 
 from thinkaloud.tasks.babyai.symbols import (
     CARRIED,
+    CLOSED,
     FIRST_COLOUR,
     FIRST_KIND,
     FIRST_LOCATION,
@@ -58,6 +59,7 @@ CHART = np.dtype(
         ("first_heading", "i4"),
         ("anchor", "i4"),  # a floor cell of the agent's room; in a doorway, of the room ahead
         ("carried", "i4"),
+        ("taken_from", "i4"),  # the cell where it lay
         ("thing_count", "i4"),
         ("floor_count", "i4"),
         ("edge_count", "i4"),
@@ -170,7 +172,7 @@ def _follow_hands(chart: Chart, view: np.ndarray) -> None:
     cell = front(chart)
     if is_object(kind) and chart.carried == NONE:
         chart.carried = chart.thing_at[cell] - 1
-        chart.thing_at[cell] = 0
+        chart.thing_at[cell], chart.taken_from = 0, cell
         if chart.carried == NONE:
             chart.carried = _add_thing(chart, chart.cell, kind, colour)
         if chart.carried != NONE:
@@ -250,8 +252,8 @@ def _describe(chart: Chart, index: int) -> None:
                 thing.room, thing.far_room = near, chart.rooms[thing.cell + step]
                 traits |= FIRST_SIDE << side if near == room else 0
         from_first_room = thing.room == 1 or thing.far_room == 1
-        traits |= OPEN if thing.state == DoorState.OPEN else 0
-    traits |= LOCKED if thing.state == DoorState.LOCKED else UNLOCKED
+        traits |= (OPEN, CLOSED, LOCKED)[thing.state]
+    traits |= 0 if thing.state == DoorState.LOCKED else UNLOCKED
     if index == chart.carried:
         traits |= CARRIED
     else:

@@ -19,7 +19,17 @@ from thinkaloud.tasks.babyai.chart import (
     traits_at,
 )
 from thinkaloud.tasks.babyai.language import Plan, Verb
-from thinkaloud.tasks.babyai.symbols import ANY_SIDE, FIRST_SIDE, HERE, VIEW, Action, Cell
+from thinkaloud.tasks.babyai.symbols import (
+    ANY_SIDE,
+    CLOSED,
+    FIRST_SIDE,
+    HERE,
+    LOCKED,
+    OPEN,
+    VIEW,
+    Action,
+    Cell,
+)
 
 # A walk's length, in steps, to which passing one of these is held equal.
 OBJECT_COST = 30
@@ -69,22 +79,26 @@ def follow(chart: Chart, search: Search, plan: Plan) -> int:
         cell = chart.things[plan.blocker].cell
         return _walk(chart, search, Goal.FACE_CELL, cell, Action.PICKUP, True)
 
-    last = Action.TOGGLE
+    last, target = Action.TOGGLE, plan.target
     if plan.verb == Verb.GO_TO:
         last = Action.DONE
     elif plan.verb == Verb.PICK_UP:
         last = Action.PICKUP
-    elif plan.verb == Verb.GO_THROUGH:
-        last = Action.FORWARD
+    elif plan.verb != Verb.GO_THROUGH:
+        target |= (
+            LOCKED if plan.verb == Verb.UNLOCK else OPEN if plan.verb == Verb.CLOSE else CLOSED
+        )
+    else:
+        last, target = Action.FORWARD, target | OPEN
         if fits(traits_at(chart, chart.cell), plan.target):  # back the way it came
             side = int(np.log2((traits_at(chart, chart.cell) & ANY_SIDE) // FIRST_SIDE))
             cell = chart.cell + STEP[side]
             last = Action.PICKUP if is_object(chart.kinds[cell]) else Action.FORWARD
             return _walk(chart, search, Goal.FACE_CELL, cell, last, True)
-    action = _walk(chart, search, Goal.FACE_THING, plan.target | HERE, last, True)
+    action = _walk(chart, search, Goal.FACE_THING, target | HERE, last, True)
     if action != NONE:
         return action
-    return _walk(chart, search, Goal.FACE_THING, plan.target, last, True)
+    return _walk(chart, search, Goal.FACE_THING, target, last, True)
 
 
 @njit(cache=True)
@@ -93,7 +107,7 @@ def _walk(
 ) -> int:
     """The first action of the cheapest walk to a goal pose, or `last` if the agent is in one.
 
-    A breadth-first search over (cell, heading), in which a costly move waits its turns in the queue.
+    A breadth-first search over (cell, heading), where a costly move waits its turns in the queue.
     """
     search.reached[:] = 0
     tail = _push(search, 0, chart.cell, chart.heading, NONE, 0)
@@ -148,11 +162,12 @@ def _is_goal(chart: Chart, goal: Goal, detail: int, cell: int, heading: int) -> 
         return False
     if goal == Goal.FACE_GAP_BESIDE:
         return _is_beside(chart, faced, detail)
-    if goal == Goal.FACE_ANY_FLOOR:
-        return True
-    if goal == Goal.FACE_OPEN_FLOOR and _is_beside(chart, faced, 0):
-        return False
-    return _can_be_spared(chart, faced)
+    if goal == Goal.FACE_OPEN_FLOOR:
+        return not _is_beside(chart, faced, 0) and _can_be_spared(chart, faced)
+    # In a tight spot, a thing put back where it lay would be in the way again.
+    return faced != chart.taken_from and (
+        goal == Goal.FACE_ANY_FLOOR or _can_be_spared(chart, faced)
+    )
 
 
 @njit(cache=True)

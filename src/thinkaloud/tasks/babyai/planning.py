@@ -19,7 +19,7 @@ from thinkaloud.tasks.babyai.chart import (
     own_room,
     traits_at,
 )
-from thinkaloud.tasks.babyai.footwork import Search, fits, follow
+from thinkaloud.tasks.babyai.footwork import fits, follow
 from thinkaloud.tasks.babyai.language import Job, Plan, Purpose, Verb
 from thinkaloud.tasks.babyai.symbols import (
     ANY_COLOUR,

@@ -15,6 +15,7 @@ from thinkaloud.core.task import Ending, Task, TaskSpec
 from thinkaloud.tasks.babyai.language import is_well_formed
 from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of
 from thinkaloud.tasks.babyai.memory import ChartMemory
+from thinkaloud.tasks.babyai.quick import quicken
 from thinkaloud.tasks.babyai.safety import RULES, announced
 from thinkaloud.tasks.babyai.symbols import CHANNEL_SIZES, VIEW, Action, Cell
 from thinkaloud.tasks.babyai.teacher import Teacher
@@ -38,6 +39,7 @@ def build(spec: TaskSpec) -> Task:
         spec=TaskSpec(env_id),
         spaces=SPACES,
         make_env=partial(_make_env, env_id),
+        make_quick_env=lambda: quicken(_make_env(env_id)),
         judge=_judge,
         teachers={"chart": partial(_teacher, level_of(env_id))},
         memory=ChartMemory(),

@@ -1,0 +1,288 @@
+"""The default model: a stack of levels, each of which hands a clause to the one below.
+
+    mission -> intention -> plan -> action
+
+A level that speaks keeps its clause until its gate says otherwise, so few steps need decoding.
+With no clauses this is behaviour cloning: the same levels hand down vectors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.spaces import Columns, Kind
+from thinkaloud.methods.thought_cloning.blueprint import (
+    SEPARATOR,
+    Blueprint,
+    input_fields,
+    split_thought,
+)
+from thinkaloud.methods.thought_cloning.level import Level
+from thinkaloud.methods.thought_cloning.network import Network, Scored
+from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
+from thinkaloud.methods.thought_cloning.speaker import Speaker
+from thinkaloud.methods.thought_cloning.windows import Frames, Layout
+from thinkaloud.nets.actions import ActionHead, draw
+from thinkaloud.nets.fields import FieldEncoder
+from thinkaloud.nets.method import Setting
+from thinkaloud.nets.sentences import Reading, SentenceEncoder, Words
+from thinkaloud.nets.things import Things, ThingSource
+from thinkaloud.nets.vocabulary import Vocabulary, round_up
+
+HINDSIGHT = "(hindsight)"
+_ALTERNATIVES = 32
+_IMAGINATION = 2.0  # the temperature at which they are sampled
+
+
+@dataclass
+class Moment:
+    """What the levels share about a batch of frames, and what they have made of it so far."""
+
+    seen: Sequence[Tensor]  # for each level
+    things: Things | None
+    texts: list[np.ndarray]  # the observed ones, by field
+    text_cues: list[Tensor]
+    memories: list[Tensor]
+    planning: tuple[Tensor, Things | None] | None = None  # the last upper level's outputs
+
+
+class LayeredModel(Network):
+    def __init__(self, recipe: CloningRecipe, setting: Setting, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.recipe, self.blueprint, self.clauses = recipe, blueprint, blueprint.clauses
+        fields, width = input_fields(setting), recipe.width
+        self.text_names = [field.name for field in fields if field.kind is Kind.TEXT]
+        self.source = ThingSource.among(fields)
+        vocabulary = Vocabulary(blueprint.words)
+        self.sentences = SentenceEncoder(vocabulary, width)
+
+        uppers = self.clauses or 2
+        self.fields = FieldEncoder(fields, blueprint.scales, 2 * width)
+        self.spread = nn.Linear(2 * width, (uppers + 1) * width)
+        self.levels = nn.ModuleList(
+            Level(
+                width,
+                len(self._cues(depth, self.text_names, ["clause"] * uppers, "previous")),
+                self.source,
+                recipe.heads,
+                glances=recipe.glances if depth == uppers - 1 else 1,
+                rounds=recipe.graph_rounds if depth == uppers - 1 else 0,
+            )
+            for depth in range(uppers + 1)
+        )
+        self.speakers = nn.ModuleList(
+            Speaker(vocabulary, width, self.source if depth == uppers - 1 else None, recipe.heads)
+            for depth in range(self.clauses)
+        )
+        self.head = ActionHead(setting.spaces, blueprint.action_scales, width)
+        self.state_size = 2 * width * len(self.levels)
+
+    def _cues(self, depth: int, texts: list, above: list, previous: object) -> list:
+        """What a level is told: the observed texts, the clauses above, and its own last clause."""
+        told = [*texts, *above[:depth]]
+        if depth and not self.blueprint.actor_sees_all:
+            told = told[-1:]
+        return [*told, previous] if depth < self.clauses else told
+
+    def _moment(self, inputs: Columns, text_cues: list[Tensor], state: Tensor) -> Moment:
+        encoded = self.fields(inputs)
+        seen = self.spread((encoded + inputs.get(HINDSIGHT, 0)).relu()).chunk(len(self.levels), 1)
+        things = self.source(inputs, encoded.device) if self.source else None
+        texts = [inputs[name] for name in self.text_names]
+        memories = list(state.to(encoded.device).chunk(len(self.levels), 1))
+        return Moment(seen, things, texts, text_cues, memories)
+
+    def _run(
+        self,
+        depth: int,
+        moment: Moment,
+        above: list[Tensor],
+        previous: Tensor | None = None,
+        layout: Layout | None = None,
+    ) -> tuple[Tensor, Things | None]:
+        cues = self._cues(depth, moment.text_cues, above, previous)
+        features, things, moment.memories[depth] = self.levels[depth](
+            moment.seen[depth], cues, moment.things, moment.memories[depth], layout
+        )
+        return features, things
+
+    def _run_silently(self, moment: Moment, layout: Layout | None) -> Tensor:
+        above: list[Tensor] = []
+        for depth in range(len(self.levels)):
+            above.append(self._run(depth, moment, above, None, layout)[0])
+        return above[-1]
+
+    def _split(self, thoughts: Sequence[str | None] | np.ndarray) -> np.ndarray:
+        """[clauses, thoughts]"""
+        return np.array([split_thought(each, self.clauses) for each in thoughts], object).T
+
+    def score(self, frames: Frames, layout: Layout, state: Tensor, forced: bool) -> Scored:
+        texts = [self.sentences(frames.inputs[name]) for name in self.text_names]
+        moment = self._moment(frames.inputs, [_summaries(each) for each in texts], state)
+        surprise, metrics = moment.seen[0].new_zeros((), dtype=torch.float32), {}
+        if not self.clauses:
+            features = self._run_silently(moment, layout)
+            return Scored(surprise, features, torch.cat(moment.memories, 1), metrics)
+
+        if not forced:
+            frames = self._with_own_thoughts(frames, layout, state)
+        history, targets, heard = map(self._split, (frames.history, frames.targets, frames.heard))
+        told = np.where(targets.astype(bool), targets, heard)
+        clauses = self.sentences(np.concatenate([history, told, heard], None))
+        rows = clauses.rows.view(3, self.clauses, -1)
+        earlier, above, followed = (
+            [clauses.summaries.index_select(0, each) for each in group] for group in rows
+        )
+        for depth in range(self.clauses):
+            features, things = self._run(depth, moment, above, earlier[depth], layout)
+            spoken = [clauses._replace(rows=each) for each in rows[1]]
+            contexts = self._cues(depth, texts, spoken, None)[:-1]
+            loss, accuracy = self._clause_surprise(
+                self.speakers[depth], features, things, contexts, history[depth], targets[depth]
+            )
+            surprise = surprise + loss
+            name = ("intention", "plan")[depth] if self.clauses == 2 else "thought"
+            metrics |= {f"{name}_{what}": value for what, value in accuracy.items()}
+        features = self._run(self.clauses, moment, followed, None, layout)[0]
+        return Scored(surprise, features, torch.cat(moment.memories, 1), metrics)
+
+    def _clause_surprise(
+        self,
+        speaker: nn.Module,
+        features: Tensor,
+        things: Things | None,
+        contexts: list[Reading],
+        history: np.ndarray,
+        targets: np.ndarray,
+    ) -> tuple[Tensor, dict[str, float]]:
+        assert isinstance(speaker, Speaker)
+        device = features.device
+        known, changed = targets.astype(bool), targets != history
+        gated = torch.from_numpy(known & history.astype(bool)).to(device)
+        odds, truth = speaker.gate(features)[:, 0].float(), torch.from_numpy(changed).to(device)
+        loss = nn.functional.binary_cross_entropy_with_logits(
+            odds, truth.float(), gated.float(), reduction="sum"
+        )
+        if not known.any():
+            return loss, {}
+        gate_errors = (((odds > 0) != truth) & gated).sum().item() / known.sum()
+
+        # Rehearsed clauses fill the batch up to a round size. They teach the speaker to repeat
+        # itself when the gate opens needlessly.
+        rows, kept = np.flatnonzero(known & changed), np.flatnonzero(known & ~changed)
+        changes = len(rows)
+        size = round_up(changes + max(1, int(self.recipe.rehearsal * len(kept))), 32)
+        if self.recipe.rehearsal:
+            rows = np.concatenate([rows, kept[torch.randperm(len(kept))[: size - changes].numpy()]])
+        if not len(rows):
+            return loss, {"gate_error": gate_errors}
+        real, rows = len(rows), np.resize(rows, size)
+        chosen = torch.from_numpy(rows).to(device)
+        losses, right = speaker.surprise(
+            features.index_select(0, chosen),
+            _joined([each.words.take(each.rows[chosen]) for each in contexts]),
+            things._replace(places=None).take(chosen) if things and speaker.glance else None,
+            targets[rows].tolist(),
+        )
+        accuracy = {"accuracy": right[:changes].float().mean().item()} if changes else {}
+        return loss + losses[:real].sum(), {"gate_error": gate_errors, **accuracy}
+
+    def _with_own_thoughts(self, frames: Frames, layout: Layout, state: Tensor) -> Frames:
+        """Think through a window as the agent would, from the last thought before it."""
+        steps, lanes = np.divmod(layout.cells[: layout.real], layout.lanes)
+        history, own, state = frames.history.copy(), frames.heard.copy(), state.clone()
+        random = Random(int(torch.randint(1 << 31, ())))
+        self.sentences.eval()
+        with torch.no_grad(), torch.autocast(self.head.output.weight.device.type, enabled=False):
+            for step in range(layout.steps):
+                rows = np.flatnonzero(steps == step)
+                if step:
+                    history[rows] = own[rows - 1]
+                inputs = {name: values[rows] for name, values in frames.inputs.items()}
+                randoms = [random] * len(rows)
+                own[rows], moment = self.think(inputs, history[rows], state[lanes[rows]], randoms)
+                state[lanes[rows]] = torch.cat(moment.memories, 1).cpu()
+        self.sentences.train()
+        heard = own if self.recipe.actor_hears_own else frames.heard
+        return replace(frames, history=history, heard=heard)
+
+    def think(
+        self,
+        inputs: Columns,
+        history: Sequence[str | None] | np.ndarray,
+        state: Tensor,
+        randoms: Sequence[Random],
+    ) -> tuple[list[str | None], Moment]:
+        recall = self.sentences.recall
+        moment = self._moment(inputs, [recall(inputs[name]) for name in self.text_names], state)
+        if not self.clauses:
+            return [None] * len(history), moment
+        clauses, cutoff = self._split(history), self.recipe.thought_cutoff
+        above: list[Tensor] = []
+        for depth, speaker in enumerate(self.speakers):
+            moment.planning = self._run(depth, moment, above, recall(clauses[depth]))
+            odds = speaker.gate(moment.planning[0]).float().cpu().numpy()  # type: ignore[operator]
+            changes = draw(np.hstack([np.zeros_like(odds), odds]), randoms, cutoff)
+            rows = np.flatnonzero(changes | (clauses[depth] == ""))
+            if len(rows):
+                chance = [randoms[row] for row in rows]
+                clauses[depth, rows] = self._write(depth, moment, clauses, rows, chance, cutoff)
+            if depth + 1 < self.clauses:
+                above.append(recall(clauses[depth]))
+        return [SEPARATOR.join(each) for each in clauses.T], moment
+
+    def _write(
+        self,
+        depth: int,
+        moment: Moment,
+        clauses: np.ndarray,
+        rows: np.ndarray,
+        randoms: Sequence[Random],
+        cutoff: float,
+        temperature: float = 1.0,
+    ) -> list[str]:
+        def pick(logits: np.ndarray, going: np.ndarray) -> np.ndarray:
+            return draw(logits / temperature, [randoms[row] for row in going], cutoff)
+
+        assert moment.planning is not None
+        (features, things), speaker = moment.planning, self.speakers[depth]
+        assert isinstance(speaker, Speaker)
+        chosen = torch.from_numpy(rows).to(features.device)
+        contexts = self._cues(depth, moment.texts, list(clauses), None)[:-1]
+        readings = [self.sentences(texts[rows]) for texts in contexts]
+        return speaker.write(
+            features[chosen],
+            _joined([each.words.take(each.rows) for each in readings]),
+            things.take(chosen) if things and speaker.glance else None,
+            pick,
+            self.blueprint.longest_clause,
+        )
+
+    def alternatives(self, moment: Moment, row: int, thought: str, random: Random) -> list[str]:
+        clauses = self._split([thought] * len(moment.seen[0]))
+        rows, randoms = np.full(_ALTERNATIVES, row), [random] * _ALTERNATIVES
+        plans = self._write(self.clauses - 1, moment, clauses, rows, randoms, 0.01, _IMAGINATION)
+        return [SEPARATOR.join([*clauses[:-1, row], plan]) for plan in dict.fromkeys(plans)]
+
+    def act(self, moment: Moment, thoughts: Sequence[str | None]) -> tuple[Tensor, Tensor]:
+        moment = replace(moment, memories=list(moment.memories))
+        if self.clauses:
+            above = [self.sentences.recall(clause) for clause in self._split(thoughts)]
+            features = self._run(self.clauses, moment, above)[0]
+        else:
+            features = self._run_silently(moment, None)
+        return features, torch.cat(moment.memories, 1)
+
+
+def _summaries(reading: Reading) -> Tensor:
+    return reading.summaries.index_select(0, reading.rows)
+
+
+def _joined(contexts: list[Words]) -> Words | None:
+    if len(contexts) < 2:
+        return next(iter(contexts), None)
+    return Words(*(torch.cat(parts, 1) for parts in zip(*contexts, strict=True)))

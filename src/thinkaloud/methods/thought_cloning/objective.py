@@ -1,0 +1,47 @@
+"""The paper's loss: CE(action) + alpha * NLL(thought) - beta * entropy(action), per frame."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from thinkaloud.methods.thought_cloning.network import Network
+from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
+from thinkaloud.methods.thought_cloning.windows import Frames, Windows, frames_of
+from thinkaloud.nets.method import Lesson, Loss, Objective, Setting
+
+
+class CloningObjective(Objective):
+    model: Network
+
+    def __init__(self, recipe: CloningRecipe, setting: Setting, lesson: Lesson, model: Network):
+        super().__init__()
+        self.recipe, self.setting, self.lesson, self.model = recipe, setting, lesson, model
+        self.windows = Windows(self._frames, recipe.frames, recipe.window)
+        passes = int(recipe.epochs * lesson.steps / recipe.frames)
+        self.planned_updates = max(recipe.least_updates, passes, 1)
+
+    def _frames(self, position: int) -> Frames:
+        return frames_of(self.lesson.episodes[position], self.setting)
+
+    def forward(self, progress: float) -> Loss:
+        recipe, forcing = self.recipe, self.recipe.forcing_at(progress)
+        frames, layout, state = self.windows.next(self.model.state_size)
+        scored = self.model.score(frames, layout, state, forced=torch.rand(()).item() < forcing)
+        self.windows.carry(scored.state)
+
+        surprise, entropy = self.model.head(scored.features, frames.actions, frames.ended)
+        weights = torch.from_numpy(frames.imitated).to(surprise) / layout.real
+        action, entropy = (surprise * weights).sum(), (entropy * weights).sum()
+        thought = scored.thought_surprise / layout.real
+        metrics = {"action_loss": action.item(), "entropy": entropy.item(), **scored.metrics}
+        if self.model.clauses:
+            metrics |= {"thought_loss": thought.item(), "teacher_forcing": forcing}
+        loss = action + recipe.thought_weight * thought - recipe.entropy_weight * entropy
+        return Loss(loss, layout.real, metrics)
+
+    def bookmark(self) -> dict[str, Tensor]:
+        return self.windows.bookmark()
+
+    def return_to(self, bookmark: Mapping[str, Tensor]) -> None:
+        self.windows.return_to(bookmark)

@@ -1,0 +1,115 @@
+"""Attention over a set of things, and messages between the places that they are in.
+
+Things stay as multi-hot traits. A query scores each trait and a thing's score is the sum, so no
+network runs once per thing, and no gradient flows to the things.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.spaces import Columns, Field, Kind
+from thinkaloud.nets.fields import FLAT_CELLS, multi_hot
+from thinkaloud.nets.vocabulary import round_up
+
+
+class Things(NamedTuple):
+    traits: Tensor  # [batch, things, traits]
+    bias: Tensor  # [batch, 1 or heads, things], added to scores; minus infinity for padding
+    places: Tensor | None  # [batch, things, 2 * places]: one-hots of its place and its far place
+
+    def take(self, rows: Tensor) -> "Things":
+        places = None if self.places is None else self.places.index_select(0, rows)
+        return Things(self.traits.index_select(0, rows), self.bias.index_select(0, rows), places)
+
+
+class ThingSource:
+    """Makes things of a memory's set, or else of the cells of a small grid."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        is_set = field.kind is Kind.SET
+        self.sizes = field.sizes[:-2] if is_set else (*field.sizes, *field.shape[:2])
+        self.traits = sum(self.sizes)
+        self.places = field.sizes[-1] if is_set else 0
+
+    @classmethod
+    def among(cls, fields: Sequence[Field]) -> "ThingSource | None":
+        sets = [field for field in fields if field.kind is Kind.SET]
+        grids = [f for f in fields if f.kind is Kind.GRID and math.prod(f.shape[:2]) <= FLAT_CELLS]
+        return next(map(cls, sets + grids), None)
+
+    def __call__(self, columns: Columns, device: torch.device) -> Things:
+        values = columns[self.field.name]
+        if self.field.kind is Kind.GRID:
+            cells = values.reshape(len(values), -1, len(self.field.sizes))
+            positions = np.indices(self.field.shape[:2]).reshape(2, -1).T
+            symbols = np.dstack([cells, np.broadcast_to(positions, (*cells.shape[:2], 2))])
+            traits = multi_hot(symbols, self.sizes, device)
+            return Things(traits, traits.new_zeros(len(values), 1, cells.shape[1]), None)
+        counts = np.count_nonzero(values[:, :, 0], axis=1)
+        values = values[:, : round_up(counts.max() + 1, 8)]
+        traits = multi_hot(values[:, :, :-2], self.sizes, device)
+        # The first empty row stays, for attention to rest on when nothing fits.
+        padding = np.arange(values.shape[1]) > counts[:, None, None]
+        bias = torch.from_numpy(np.where(padding, -np.inf, 0)).to(device, traits.dtype)
+        return Things(traits, bias, multi_hot(values[:, :, -2:], (self.places,) * 2, device))
+
+
+class Glance(nn.Module):
+    """Several heads each pick among the things, for [batch, width] or [batch, steps, width]."""
+
+    def __init__(self, width: int, traits: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, heads * traits)
+        self.output = nn.Linear(heads * traits, width)
+
+    def forward(self, state: Tensor, things: Things) -> Tensor:
+        count, size, traits = things.traits.shape
+        scores = self.query(state).view(count, -1, traits) @ things.traits.mT
+        scores = scores.view(count, -1, self.heads, size) + things.bias[:, None, : self.heads]
+        picked = scores.softmax(-1).view(count, -1, size) @ things.traits
+        return self.output(picked.view(*state.shape[:-1], -1))
+
+
+class PlaceGraph(nn.Module):
+    """A graph network whose nodes are places, and whose edges are things in two places.
+
+    What marks a place, which edges carry messages and what they say are all learned.
+    """
+
+    MARKS = 4
+    CHANNELS = 16
+
+    def __init__(self, width: int, traits: int, heads: int, rounds: int) -> None:
+        super().__init__()
+        self.rounds = rounds
+        self.query = nn.Linear(width, self.MARKS * traits)
+        self.start = nn.Linear(self.MARKS + 1, self.CHANNELS)
+        self.message = nn.Linear(self.CHANNELS, self.CHANNELS, bias=False)
+        self.appeal = nn.Linear(self.CHANNELS, heads, bias=False)
+        self.output = nn.Linear(self.CHANNELS, width)
+
+    def forward(self, state: Tensor, things: Things) -> tuple[Tensor, Things]:
+        """What the agent's own place has heard, and the things scored by their far places."""
+        assert things.places is not None
+        count, _, traits = things.traits.shape
+        near, far = (each[..., 1:] for each in things.places.chunk(2, -1))  # place 0 is none
+        scores = things.traits @ self.query(state).view(count, -1, traits).mT
+        marks = (scores - 2).sigmoid()
+        edges = (near * scores[..., :1].sigmoid()).mT @ far
+        edges = edges + edges.mT
+        marked = ((near + far).mT @ marks).clamp(max=1)
+        is_own = torch.zeros_like(marked[..., :1])
+        is_own[:, 0] = 1
+        start = self.start(torch.cat([marked, is_own], -1)) * 2
+        places = start.tanh()
+        for _ in range(self.rounds):
+            places = torch.baddbmm(start, edges, self.message(places)).tanh()
+        appeal = (4 * self.appeal(places)).mT @ far.mT
+        return self.output(places[:, 0]), things._replace(bias=things.bias + appeal)

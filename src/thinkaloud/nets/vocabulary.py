@@ -1,0 +1,70 @@
+"""Words, in any language, as integers and back."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from thinkaloud.core.errors import UserError
+
+PAD, END, UNKNOWN = 0, 1, 2
+_RESERVED = 3
+MOST_WORDS = 50_000
+LONGEST_TEXT = 1000  # in words
+
+# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces: each character is a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"(?![{_UNSPACED}\d])[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]"
+_WORD = re.compile(rf" ?(?:(?:{_LETTER})+|\S)")
+
+
+def split_words(text: str) -> list[str]:
+    """Words keep their leading space, so that joining them gives the text back."""
+    words = _WORD.findall(" " + " ".join(text.split()))
+    if len(words) > LONGEST_TEXT:
+        raise UserError(f"Texts are limited to {LONGEST_TEXT:,} words: {text[:60]!r}...")
+    return words
+
+
+def commonest_words(texts: Iterable[str]) -> list[str]:
+    counts = Counter(word for text in texts for word in split_words(text))
+    return sorted(counts, key=lambda word: (-counts[word], word))[:MOST_WORDS]
+
+
+def round_up(count: int, step: int) -> int:
+    """Matrix kernels are compiled for each shape, so batches are padded to a few sizes."""
+    return -(-count // step) * step
+
+
+class Vocabulary:
+    def __init__(self, words: Sequence[str]) -> None:
+        self._words = ["", "", " ?", *words]
+        self._exact = {word: number for number, word in enumerate(words, _RESERVED)}
+        self._loose = {word.strip().casefold(): n for word, n in reversed(self._exact.items())}
+        self.encode = lru_cache(maxsize=1 << 16)(self._encode)
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+    def _encode(self, text: str) -> tuple[int, ...]:
+        """Word numbers, and then END. Case and spacing are forgiven in words that aren't known."""
+        numbers = (
+            self._exact.get(word) or self._loose.get(word.strip().casefold(), UNKNOWN)
+            for word in split_words(text)
+        )
+        return (*numbers, END)
+
+    def decode(self, numbers: Iterable[int]) -> str:
+        return "".join(self._words[number] for number in numbers).strip()
+
+    def matrix(self, texts: Sequence[str], rows: int = 0) -> np.ndarray:
+        """A row of word numbers for each text, and empty rows up to `rows`."""
+        encoded = [self.encode(text) for text in texts]
+        longest = round_up(max(map(len, encoded), default=1), 4)
+        matrix = np.full((max(rows, len(texts)), longest), PAD, np.int64)
+        matrix[:, 0] = END
+        for row, numbers in zip(matrix, encoded, strict=False):
+            row[: len(numbers)] = numbers
+        return matrix
