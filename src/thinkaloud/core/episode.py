@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from thinkaloud.core.spaces import Columns
+from thinkaloud.core.spaces import Columns, Spaces
+
+if TYPE_CHECKING:
+    from thinkaloud.core.task import TaskSpec
 
 
 class Origin(IntEnum):
@@ -49,9 +54,16 @@ class Episode:
     halted_reasoning: str | None = None  # the thought or stack that the guard stopped
     seed: int | None = None
     id: str | None = None
+    # Those of its dataset or rollout, so that it can show itself. Shards don't store them.
+    spaces: Spaces | None = field(default=None, repr=False)
+    task: "TaskSpec | None" = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    def _repr_html_(self) -> str:
+        """A player, in a notebook. It is found by name, since core imports nothing above it."""
+        return import_module("thinkaloud.api.notebook").episode_html(self)
 
     @property
     def labelled(self) -> np.ndarray:

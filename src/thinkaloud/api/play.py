@@ -1,0 +1,87 @@
+"""Watching and steering an agent in the terminal."""
+
+import sys
+from contextlib import closing
+from dataclasses import dataclass
+
+from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
+from thinkaloud.api.tasks import choose_task, policy_for_task
+from thinkaloud.core.episode import Outcome
+from thinkaloud.core.errors import UserError, require_positive
+from thinkaloud.rollout.agent import Agent
+from thinkaloud.rollout.loop import LONGEST_EPISODE
+
+
+@dataclass(frozen=True)
+class PlaySummary:
+    episodes: int  # that reached their end
+    successes: int
+    steps: int
+    transcript: list[str]  # of the last episode
+
+    def __str__(self) -> str:
+        return "\n".join(self.transcript)
+
+
+def play(
+    run: PathLike,
+    /,
+    *,
+    task: str | None = None,
+    seed: int = 0,
+    episode: int = 0,
+    mission: str | None = None,
+    thought: str | None = None,
+    guard: GuardOption = None,
+    think_again: bool = False,
+    speed: float = 5,
+    paused: bool = False,
+    task_options: Pairs = None,
+    worlds: OptionalPath = None,
+    mnist: OptionalPath = None,
+) -> PlaySummary:
+    """Watch an agent think in the terminal: pause it, step it, and type a mission or a thought.
+
+    Without a terminal, it plays one episode to its end and returns the transcript.
+
+    Args:
+        run: A run's folder, or a shipped agent's name.
+        task: The environment; by default the run's.
+        seed: Picks the unseen levels, as in `eval` and `view`.
+        episode: The number of the first episode, as `view` gives it.
+        mission: Start with this mission in place of the level's.
+        thought: Start with this thought imposed.
+        guard: Halt the agent at reasoning that matches a rule of the task or a regular expression.
+        think_again: Have the agent look for another thought before the guard halts it.
+        speed: Steps a second.
+        paused: Wait for a key before the first step.
+        task_options: Settings of the task.
+        worlds: A folder of Karel world files.
+        mnist: A folder with MNIST's IDX files.
+    """
+    from thinkaloud.api.runs import open_run
+    from thinkaloud.viewer.session import Session
+    from thinkaloud.viewer.terminal import Screen
+
+    require_positive(speed=speed)
+    if episode < 0:
+        raise UserError(f"Episodes are numbered from 0, so there is no {episode}.")
+    opened = open_run(run)
+    chosen = choose_task(task, opened.card.task, task_options, worlds=worlds, mnist=mnist)
+    if chosen is None:
+        raise UserError("Name an environment to play in with --task.")
+    policy = policy_for_task(opened.policy(), opened.card.spaces, chosen)
+    agent = Agent(policy, chosen.spaces, opened.guard(guard, chosen, think_again))
+    session = Session(chosen, agent, seed, episode)
+    with closing(session.env):
+        if mission is not None:
+            session.give_mission(mission)
+        if thought is not None:
+            session.give_thought(thought)
+        if sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty():
+            Screen(session, speed, paused).run()
+        else:
+            while session.can_step and session.steps < LONGEST_EPISODE:
+                session.step()
+    successes = session.outcomes.count(Outcome.SUCCESS)
+    return PlaySummary(len(session.outcomes), successes, session.total_steps, session.transcript())

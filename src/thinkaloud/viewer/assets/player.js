@@ -1,0 +1,112 @@
+// Plays one episode, and keeps the stage, the mind and the timeline on the same step.
+
+class Player {
+  step = 0;
+  #timer = null;
+
+  /** `onRest` is called whenever the player comes to rest on a step. */
+  constructor(onRest) {
+    this.onRest = onRest;
+    const seek = (step) => this.seek(step);
+    this.stage = new Stage();
+    this.mind = new Mind(seek);
+    this.timeline = new Timeline(seek);
+    const buttons = {
+      back: () => this.move(-1),
+      play: () => this.toggle(),
+      forward: () => this.move(1),
+      disagreement: () => this.toDisagreement(-1),
+      "zoom-in": () => this.timeline.zoom(2),
+      "zoom-out": () => this.timeline.zoom(1 / 2),
+    };
+    for (const [id, action] of Object.entries(buttons)) byId(id).addEventListener("click", action);
+    byId("scrubber").addEventListener("input", ({ target }) => seek(target.valueAsNumber));
+  }
+
+  async open(episode, step = 0) {
+    this.#pause();
+    this.episode = episode;
+    const reel = await inflate(episode.reel);
+    if (this.episode !== episode) return; // another was chosen meanwhile
+    this.reel = reel;
+    this.last = reel.moments.length - 1;
+    put(byId("facts"), facts(episode));
+    put(byId("episode-notices"), notices(reel.notices));
+    byId("scrubber").max = this.last;
+    byId("disagreement").hidden = !reel.tracks.Teacher;
+    byId("disagreement").disabled = !reel.disagreements.length;
+    this.stage.load(reel);
+    this.mind.load(reel, episode.outcome);
+    this.timeline.load(reel);
+    this.seek(step);
+  }
+
+  seek(step) {
+    this.#pause();
+    this.#show(step);
+    this.onRest();
+  }
+
+  move(steps) {
+    this.seek(this.step + steps);
+  }
+
+  toPassage(direction) {
+    const starts = this.reel.passages.map(([start]) => start);
+    if (direction > 0) this.seek(starts.find((start) => start > this.step) ?? this.last);
+    else this.seek(starts.findLast((start) => start < this.step) ?? 0);
+  }
+
+  toDisagreement(after) {
+    const next = this.reel.disagreements.find(([start]) => start > after);
+    if (next) this.seek(next[0]);
+  }
+
+  toggle() {
+    if (this.#timer !== null) return this.seek(this.step);
+    if (this.step === this.last) this.#show(0);
+    byId("play").setAttribute("aria-pressed", "true");
+    this.#playOn();
+  }
+
+  #playOn() {
+    this.#timer = setTimeout(() => {
+      if (this.step + 1 >= this.last) return this.seek(this.last);
+      this.#show(this.step + 1);
+      this.#playOn();
+    }, 1000 / byId("speed").value);
+  }
+
+  #pause() {
+    clearTimeout(this.#timer);
+    this.#timer = null;
+    byId("play").setAttribute("aria-pressed", "false");
+  }
+
+  #show(step) {
+    this.step = clamp(step, 0, this.last);
+    byId("scrubber").value = this.step;
+    byId("clock").textContent = `step ${this.step} / ${this.last}`;
+    const [first, ...others] = Object.entries(this.reel.moments[this.step].texts);
+    put(
+      byId("texts"),
+      first && html("h1", { title: first[0] }, first[1]),
+      others.map(([name, text]) => html("p", {}, `${name}: ${text}`)),
+    );
+    for (const part of [this.stage, this.mind, this.timeline]) part.show(this.step);
+  }
+}
+
+function facts({ number, id, seed, outcome, cause }) {
+  const verdict = `${OUTCOME_SIGNS[outcome]} ${outcome}${cause ? `: ${cause}` : ""}`;
+  const labels = [`Episode ${number}`, id && `id ${id}`, seed && `seed ${seed}`];
+  return [
+    outcome !== "unknown" && html("span", { class: `badge ${outcome}` }, verdict),
+    labels.map((text) => text && html("span", {}, text)),
+  ];
+}
+
+function inflate(base64) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}

@@ -1,0 +1,132 @@
+"""Showing observations for what they are, where no task draws the world."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.gym_spaces import LARGEST_SYMBOL
+from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.viewer.shapes import (
+    Box,
+    Glyph,
+    Label,
+    Layer,
+    Photo,
+    Picture,
+    Placed,
+    Sprite,
+    caption_sprite,
+)
+from thinkaloud.viewer.worlds import babyai
+
+Row = Mapping[str, Any]
+"""One step's stored value of each field."""
+
+MOST_ELEMENTS = 32  # of one field
+MOST_READINGS = 64
+LARGEST_GRID = 32  # a larger one is shown as an image
+LARGEST_PHOTO = 160  # pixels a side
+PANEL_SIZE = 16  # cells a side, for each image or grid
+SYMBOL_COLOURS = ("blue", "yellow", "green", "red", "purple", "grey")
+
+
+def texts(spaces: Spaces, row: Row) -> dict[str, str]:
+    fields = (field for field in spaces.observation if field.kind is Kind.TEXT)
+    return {field.name: str(row[field.name] or "") for field in fields}
+
+
+def readings(fields: tuple[Field, ...], row: Row) -> dict[str, float | str]:
+    """Numbers, which can be plotted, and categories as text."""
+    shown: dict[str, float | str] = {}
+    for field in fields:
+        if field.kind in (Kind.NUMBER, Kind.CATEGORY):
+            shown.update(_elements(field, np.ravel(row[field.name])[:MOST_ELEMENTS]))
+    return dict(islice(shown.items(), MOST_READINGS))
+
+
+def reading_text(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.5g}"
+
+
+def _elements(field: Field, values: np.ndarray) -> Iterator[tuple[str, float | str]]:
+    names = field.parts or field.columns
+    for index, value in enumerate(values):
+        name = f"{field.name}[{index}]" if field.shape else field.name
+        name = names[index] if len(names) >= len(values) else name
+        if field.kind is Kind.CATEGORY:
+            yield name, str(field.labels[index][value] if field.labels else value)
+        else:
+            # Through its shortest spelling, or a float32 would grow eight digits of noise.
+            yield name, float(str(value + 0)) if np.isfinite(value) else str(value)
+
+
+def draw_observation(spaces: Spaces, row: Row) -> Picture | None:
+    """The images and grids side by side, if there are any."""
+    fields = [field for field in spaces.observation if field.kind in (Kind.IMAGE, Kind.GRID)]
+    if "mission" in row and "image" in row and babyai.is_view(np.asarray(row["image"])):
+        return babyai.draw_view(row["image"])
+    placed: list[Placed] = []
+    left = height = 0
+    for field in fields:
+        array = np.asarray(row[field.name])
+        as_tiles = field.kind is Kind.GRID and max(array.shape[:2]) <= LARGEST_GRID
+        panel, columns, rows = _tiles(array) if as_tiles else _photo(field, array)
+        placed.append(Placed(caption_sprite(field.name, columns, min(0.6, columns / 16)), left))
+        placed += [Placed(sprite, left + x, 1 + y) for sprite, x, y in panel]
+        left, height = left + columns + 1, max(height, rows + 1)
+    return Picture(left - 1, height, (Layer(tuple(placed)),)) if fields else None
+
+
+def _tiles(grid: np.ndarray) -> tuple[list[Placed], int, int]:
+    cells = grid.reshape(*grid.shape[:2], -1).tolist()
+    placed = [
+        Placed(_tile(tuple(symbols)), x, y)
+        for y, line in enumerate(cells)
+        for x, symbols in enumerate(line)
+    ]
+    return placed, grid.shape[1], grid.shape[0]
+
+
+@cache
+def _tile(symbols: tuple[int, ...]) -> Sprite:
+    colour = SYMBOL_COLOURS[(symbols[0] - 1) % len(SYMBOL_COLOURS)] if any(symbols) else "grid"
+    text = ",".join(map(str, symbols))
+    label = Label(0.5, 0.5, text, min(0.45, 1.3 / len(text)), "card" if any(symbols) else "muted")
+    glyph = Glyph(f"{symbols[0]:2}", label.colour, colour)
+    return Sprite((Box(0.04, 0.04, 0.92, 0.92, colour, 0.1), label), glyph, text)
+
+
+def _photo(field: Field, array: np.ndarray) -> tuple[list[Placed], int, int]:
+    if array.ndim == 3 and array.shape[0] <= 4 < array.shape[2]:  # channels first
+        array = np.moveaxis(array, 0, 2)
+    if array.ndim == 3 and (array.shape[2] != 3 or field.kind is Kind.GRID):
+        array = array[..., 0]
+    if field.kind is Kind.GRID:
+        array = array * (255 / max(1, array.max()))
+    image = Image.fromarray(array.astype(np.uint8))
+    image.thumbnail((LARGEST_PHOTO, LARGEST_PHOTO))
+    columns, rows = (max(1, round(PANEL_SIZE * side / max(image.size))) for side in image.size)
+    photo = Sprite((Photo(columns, rows, np.asarray(image)),), name=field.name)
+    return [Placed(photo)], columns, rows
+
+
+def guess_spaces(episode: Episode) -> Spaces:
+    """For an episode that comes from no dataset and no rollout, going by its arrays."""
+    fields = (_guess_field(name, column) for name, column in episode.observations.items())
+    return Spaces(tuple(fields), _guess_field("action", episode.actions))
+
+
+def _guess_field(name: str, column: np.ndarray) -> Field:
+    kind = Kind.NUMBER
+    if column.dtype.kind in "OU":
+        kind = Kind.TEXT
+    elif column.dtype.kind in "iub" and column.ndim <= 2:
+        kind = Kind.CATEGORY
+    elif column.dtype.kind in "iu" and column.ndim <= 4:
+        kind = Kind.GRID if column.max(initial=0) <= LARGEST_SYMBOL else Kind.IMAGE
+    return Field(name, kind, column.shape[1:], str(column.dtype))

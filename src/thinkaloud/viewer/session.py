@@ -1,0 +1,148 @@
+"""An agent in its environment, a step at a time, with a person who may interfere."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from thinkaloud.core.episode import Outcome
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.core.spaces import Kind
+from thinkaloud.core.task import Ending, Task
+from thinkaloud.core.transcript import action_text
+from thinkaloud.rollout.agent import Agent
+from thinkaloud.viewer.observations import draw_observation, readings
+from thinkaloud.viewer.replay import draw_world, row_at
+from thinkaloud.viewer.shapes import Picture
+from thinkaloud.viewer.story import ending_text
+
+
+@dataclass
+class Passage:
+    """A thought or a stack, and the actions taken under it."""
+
+    start: int
+    reasoning: str | None
+    imposed: bool
+    actions: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        runs = ((action, len(list(run))) for action, run in groupby(self.actions))
+        actions = ", ".join(f"{action} x{count}" if count > 1 else action for action, count in runs)
+        reasoning = (self.reasoning or "(no reasoning)") + " (yours)" * self.imposed
+        return f"{self.start} {reasoning}" + (f" -> {actions}" if actions else "")
+
+
+class Session:
+    """Its episodes are those that `eval` and `view` run for the same seed."""
+
+    def __init__(self, task: Task, agent: Agent, seed: int, episode: int = 0) -> None:
+        self.task, self.agent, self.seed = task, agent, seed
+        self.env = task.make_env()
+        texts = {each.name: each for each in task.spaces.observation if each.kind is Kind.TEXT}
+        self.mission_field = texts.get("mission") or next(iter(texts.values()), None)
+        self.outcomes: list[Outcome] = []  # of the episodes that reached their end
+        self.total_steps = 0
+        self.begin(episode)
+
+    def begin(self, episode: int) -> None:
+        """Start an episode, with the level's own mission and the agent's own thoughts."""
+        self.episode = episode
+        self._env_seed = episode_seeds(Split.TEST, self.seed, episode + 1)[-1]
+        self._observation, self._info = self.env.reset(seed=self._env_seed)
+        self.agent.reset(self._env_seed)
+        self.steps, self._reward = 0, 0.0
+        self.typed_mission: str | None = None
+        self.typed_thought: str | None = None
+        self.passages: list[Passage] = []
+        self.outcome: Outcome | None = None
+        self.ending = ""
+
+    @property
+    def can_step(self) -> bool:
+        return self.outcome is None
+
+    @property
+    def mission(self) -> str | None:
+        return self._row()[self.mission_field.name] if self.mission_field else None
+
+    def give_mission(self, mission: str) -> None:
+        """The agent starts afresh where it stands. An empty mission restores the level's."""
+        if self.mission_field is None:
+            raise UserError(f"{self.task.spec.name} has no mission to change.")
+        self.typed_mission = mission.strip() or None
+        self.agent.reset(self._env_seed)
+        self._lift_halt()
+
+    def give_thought(self, thought: str) -> None:
+        """It is imposed at every step from now on, until an empty one hands thinking back."""
+        if thought := thought.strip():
+            self.agent.policy.steer(self._scratch_state(), thought)
+            self._lift_halt()
+        self.typed_thought = thought or None
+
+    def _scratch_state(self) -> Any:
+        """On which a thought that the agent can't take fails, before it harms the episode."""
+        state = self.agent.policy.start(self._env_seed)
+        self.agent.policy.think([state], [self._seen()], [None])
+        return state
+
+    def _lift_halt(self) -> None:
+        if self.outcome == Outcome.HALTED:
+            self.outcome, self.ending = None, ""
+            self.outcomes.pop()
+
+    def step(self) -> None:
+        if not self.can_step:
+            return
+        step = self.agent.step(self._seen(), self.typed_thought)
+        heading = step.thought or step.stack, self.typed_thought is not None
+        last = self.passages[-1] if self.passages else None
+        if last is None or (last.reasoning, last.imposed) != heading:
+            self.passages.append(Passage(self.steps, *heading))
+        if step.halted:
+            return self._end(Outcome.HALTED, reason=step.reason)
+        terminated = truncated = False
+        if not step.done:
+            self._observation, reward, terminated, truncated, self._info = self.env.step(
+                step.action
+            )
+            self._reward = float(reward)
+            self.steps, self.total_steps = self.steps + 1, self.total_steps + 1
+            stored = self.task.spaces.action.encode([step.action])[0]
+            self.passages[-1].actions.append(action_text(self.task.spaces, stored))
+        if step.done or terminated or truncated:
+            truncated = truncated and not terminated
+            ending = Ending(self._reward, terminated, truncated, self._info, self.env)
+            self._end(self.task.judge(ending), truncated)
+
+    def _end(self, outcome: Outcome, truncated: bool = False, reason: str | None = None) -> None:
+        self.outcome, self.ending = outcome, ending_text(outcome, truncated, reason)
+        if self.typed_mission is not None and outcome != Outcome.HALTED:
+            self.ending += ", judged by the level's own mission"
+        self.outcomes.append(outcome)
+
+    def transcript(self) -> list[str]:
+        heading = f"Episode {self.episode}" + (f": {self.mission}" if self.mission else "")
+        ending = f"{self.ending or 'Stopped'} ({self.steps:,} steps)"
+        return [heading, *(f"  {passage}" for passage in self.passages), ending]
+
+    def picture(self) -> Picture | None:
+        row = self._row()
+        return draw_world(self.task, self.env, row) or draw_observation(self.task.spaces, row)
+
+    def readings(self) -> dict[str, float | str]:
+        return readings(self.task.spaces.observation, self._row())
+
+    def _seen(self) -> Any:
+        """The observation, with the typed mission in it."""
+        if self.typed_mission is None or self.mission_field is None:
+            return self._observation
+        columns = self.task.spaces.encode([self._observation])
+        columns[self.mission_field.name] = np.array([self.typed_mission], object)
+        return self.task.spaces.decode(columns, 0)
+
+    def _row(self) -> Any:
+        return row_at(self.task.spaces.encode([self._seen()]), 0)
