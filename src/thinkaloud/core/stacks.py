@@ -34,3 +34,25 @@ def parse_stack(text: str) -> tuple[Frame, ...]:
             raise UserError(f"{text!r} isn't a call stack like 'sort > pass > compare'.")
         frames.append(Frame(match[1], match[2] or None, int(match[3]) if match[3] else None))
     return tuple(frames)
+
+
+class CallStack:
+    """The stack of a running program, which counts each frame's calls and actions."""
+
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+
+    def __str__(self) -> str:
+        return format_stack(self.frames)
+
+    def push(self, procedure: str, argument: str | None = None) -> None:
+        self.frames.append(Frame(procedure, argument, 0))
+
+    def pop(self) -> None:
+        self.frames.pop()
+        if self.frames:
+            self.advance()
+
+    def advance(self) -> None:
+        procedure, argument, counter = self.frames[-1]
+        self.frames[-1] = Frame(procedure, argument, (counter or 0) + 1)

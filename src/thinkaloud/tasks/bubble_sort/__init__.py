@@ -1,0 +1,29 @@
+"""Bubble sort with two pointers, as in Fox et al., 2019 (arXiv 1912.12612)."""
+
+from dataclasses import replace
+from functools import partial
+
+from thinkaloud.core.gym_spaces import spaces_from_gymnasium
+from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.bubble_sort.env import Action, BubbleSortEnv
+from thinkaloud.tasks.bubble_sort.teacher import CALL_GRAPH, LONGEST_LIST, sort
+from thinkaloud.tasks.scripts import ScriptedTeacher, judge_ending, read_options, whole_number
+
+
+def make_task(spec: TaskSpec) -> Task:
+    options = read_options(spec, {"shortest": 2, "longest": 9})
+    longest = whole_number(options, "longest", 2, LONGEST_LIST)
+    make_env = partial(BubbleSortEnv, whole_number(options, "shortest", 2, longest), longest)
+    env = make_env()
+    spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
+    return Task(
+        spec,
+        replace(spaces, self_ending=True, action_names=tuple(a.name.lower() for a in Action)),
+        make_env,
+        judge_ending,
+        teachers={"program": partial(ScriptedTeacher, sort)},
+        call_graph=CALL_GRAPH,
+        exact_traces=True,
+        difficulties={"length": lambda env, seed: len(env.get_wrapper_attr("values"))},
+        scene=lambda env: env.get_wrapper_attr("scene")(),
+    )

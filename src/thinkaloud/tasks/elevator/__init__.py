@@ -1,0 +1,48 @@
+"""MNIST Elevator: go to the floor that one digit names, seeing the current floor as another."""
+
+from dataclasses import replace
+from functools import partial
+
+from thinkaloud.core.gym_spaces import spaces_from_gymnasium
+from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.elevator.digits import Digits, load_digits
+from thinkaloud.tasks.elevator.env import FLOORS, Action, ElevatorEnv
+from thinkaloud.tasks.scripts import Actions, Execution, ScriptedTeacher, judge_ending, read_options
+
+CALL_GRAPH = {
+    "elevator": {"calls": ["navigate"], "actions": [], "counter": 1, "sees": ["target"]},
+    "navigate": {
+        "arguments": list(range(FLOORS)),
+        "counter": 1,
+        "optional": True,
+        "sees": ["floor"],
+    },
+}
+
+
+def make_task(spec: TaskSpec) -> Task:
+    folder = read_options(spec, {"mnist": None})["mnist"]
+    # The images are read on first use, so that training on a dataset doesn't need them.
+    digits = partial(load_digits, None if folder is None else str(folder))
+    spaces = spaces_from_gymnasium(ElevatorEnv.observation_space, ElevatorEnv.action_space)
+    return Task(
+        spec,
+        replace(spaces, self_ending=True, action_names=tuple(a.name.lower() for a in Action)),
+        lambda: ElevatorEnv(digits()),
+        judge_ending,
+        teachers={"program": lambda noise: ScriptedTeacher(partial(_elevator, digits()), noise)},
+        call_graph=CALL_GRAPH,
+        exact_traces=True,
+        difficulties={"distance": lambda env, seed: env.get_wrapper_attr("distance")()},
+        scene=lambda env: env.get_wrapper_attr("scene")(),
+    )
+
+
+def _elevator(digits: Digits, run: Execution) -> Actions:
+    target = digits.read(run.observation["target"])
+
+    def navigate() -> Actions:
+        while (floor := digits.read(run.observation["floor"])) != target:
+            yield from run.act(Action.UP if floor < target else Action.DOWN)
+
+    yield from run.call("elevator", run.call("navigate", navigate(), target))

@@ -1,0 +1,57 @@
+"""Running a Karel program, with one call for each construct that it comes to."""
+
+from thinkaloud.tasks.karel.language import Block, Construct
+from thinkaloud.tasks.karel.world import Action, Crash, World
+from thinkaloud.tasks.scripts import Actions, Execution
+
+Branch = tuple[str, int]
+"""A construct's name, and how often it ran its body: 0, 1, or 2 for more."""
+
+
+class Interpreter:
+    def __init__(self, run: Execution) -> None:
+        self.run = run
+        self.branches: set[Branch] = set()
+        self._steps = 0
+
+    def call(self, construct: Construct) -> Actions:
+        if construct.kind != "ifelse":
+            return self.run.call(construct.name, self._passes(construct))
+        # The branch is an argument, since the sensors change as soon as it acts.
+        holds = self._holds(construct)
+        self.branches.add((construct.name, int(holds)))
+        block, argument = (construct.body, "then") if holds else (construct.otherwise, "else")
+        return self.run.call(construct.name, self._block(block), argument)
+
+    def _passes(self, construct: Construct) -> Actions:
+        passes, loops = 0, construct.kind == "while"
+        while (loops or passes < construct.times) and self._holds(construct):
+            before = self._steps
+            yield from self._block(construct.body)
+            passes += 1
+            if self._steps == before:  # nothing has changed, so no later pass will act either
+                if loops:
+                    raise Crash(f"{construct.name} never ends")
+                break
+        self.branches.add((construct.name, min(passes, 2)))
+
+    def _block(self, block: Block) -> Actions:
+        for statement in block:
+            if isinstance(statement, Action):
+                self._steps += 1
+                yield from self.run.act(statement)
+            else:
+                yield from self.call(statement)
+
+    def _holds(self, construct: Construct) -> bool:
+        return not construct.sensor or self.run.observation[construct.sensor] == construct.wanted
+
+
+def run_program(program: Construct, world: World, step_limit: int) -> tuple[int, set[Branch]]:
+    """Change the world as the program does. Gives the steps and branches taken, or a Crash."""
+    interpreter, steps = Interpreter(Execution(world)), 0
+    for steps, action in enumerate(interpreter.call(program), 1):
+        if steps > step_limit:
+            raise Crash(f"it takes over {step_limit:,} steps")
+        world.apply(action)
+    return steps, interpreter.branches
