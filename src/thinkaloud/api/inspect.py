@@ -1,6 +1,7 @@
 """Describing a dataset."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -68,7 +69,8 @@ def inspect(data: PathLike, /) -> DatasetSummary:
     source = {"task": summary.task, **dataset.source}
     details = {
         "source": {name: value for name, value in source.items() if value is not None},
-        "spaces": {each.name: _describe(each) for each in (*spaces.observation, spaces.action)},
+        "observations": {each.name: describe_field(each) for each in spaces.observation},
+        "actions": {"action": describe_field(spaces.action)},
         "steps_by_origin": {o.name.lower(): int(origins[o]) for o in Origin if origins[o]},
         "commonest_reasoning": dict(reasoning.most_common(5)),
         "first_episode": first,
@@ -76,7 +78,14 @@ def inspect(data: PathLike, /) -> DatasetSummary:
     return replace(summary, details=details)
 
 
-def _describe(field: Field) -> str:
-    shape = f" {list(field.shape)}" if field.shape else ""
-    values = f" of {', '.join(map(str, field.sizes[:8]))} values" if field.sizes else ""
-    return f"{field.kind}{shape}{values}"
+def describe_field(field: Field) -> str:
+    text = f"{field.kind} {list(field.shape)}" if field.shape else str(field.kind)
+    if field.sizes:
+        text += f" of {_some(field.sizes)} values"
+    if field.labels and not field.shape:
+        text += f": {_some([repr(label) for label in field.labels[0]])}"
+    return text
+
+
+def _some(values: Sequence[object]) -> str:
+    return ", ".join(map(str, values[:8])) + ", ..." * (len(values) > 8)

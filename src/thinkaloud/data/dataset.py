@@ -72,11 +72,7 @@ def open_dataset(path: str | Path) -> Dataset:
         raise UserError(f"{path} isn't a dataset. Make one with `collect` or `import`.")
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise UserError(
-                f"{path} has format {manifest['format_version']}, and this thinkaloud reads up to "
-                f"{FORMAT_VERSION}. Upgrade thinkaloud."
-            )
+        require_known_format(path, manifest["format_version"])
         dataset = Dataset(
             path,
             Spaces.from_json(manifest["spaces"]),
@@ -91,6 +87,14 @@ def open_dataset(path: str | Path) -> Dataset:
         if file.parent != path or not file.is_file() or file.stat().st_size != shard.size:
             raise UserError(f"{file} is missing or damaged: it should have {shard.size} bytes.")
     return dataset
+
+
+def require_known_format(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {version}, and this thinkaloud reads up to {FORMAT_VERSION}. "
+            "Upgrade thinkaloud."
+        )
 
 
 def write_dataset(

@@ -89,8 +89,8 @@ def translate_actions(
             )
         wanted = replace(wanted, labels=(names,))
     elif _in_words(wanted) and not found.labels and not found.shape and found.sizes:
-        if names := source.action_names or target.action_names:
-            found = replace(found, labels=(names,))
+        names = source.action_names or target.action_names
+        found = replace(found, labels=(names,) if names else ())
     sources = sources or match_actions(source.action, target.action)
     return _gather(wanted, [replace(each, field=found) for each in sources], {found.name: stored})
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -88,9 +88,9 @@ def source_digest(name: str) -> str:
 
 
 def _find_callable(module: ModuleType, attribute: str) -> Callable[..., Any]:
-    found: Any = reduce(
-        lambda owner, name: getattr(owner, name, None), attribute.split("."), module
-    )
+    found: Any = module
+    for name in attribute.split("."):
+        found = getattr(found, name, None)
     if not callable(found):
         raise UserError(f"The module {module.__name__} has no function or class {attribute!r}.")
     return found
@@ -159,7 +159,7 @@ def function_teacher(name: str, task: Task, noise: float | None) -> Policy:
 
 
 @dataclass
-class _Lesson:
+class _Demonstration:
     expert: Callable[[Any], Any]
     seed: int
     random: np.random.Generator
@@ -167,27 +167,29 @@ class _Lesson:
     action: Any = None
 
 
-class _FunctionTeacher(Policy[_Lesson]):
+class _FunctionTeacher(Policy[_Demonstration]):
     def __init__(self, name: str, expert: Callable[..., Any], spaces: Spaces, noise: float) -> None:
         self._name, self._expert, self._spaces, self._noise = name, expert, spaces, noise
 
-    def start(self, seed: int) -> _Lesson:
+    def start(self, seed: int) -> _Demonstration:
         with _blamed_on(self._name):
-            expert = self._expert() if inspect.isclass(self._expert) else self._expert
-        return _Lesson(expert, seed, np.random.default_rng([seed, 1]))
+            expert: Any = self._expert() if inspect.isclass(self._expert) else self._expert
+        return _Demonstration(expert, seed, np.random.default_rng([seed, 1]))
 
     def think(
         self,
-        states: Sequence[_Lesson],
+        states: Sequence[_Demonstration],
         observations: Sequence[Any],
         previous_actions: Sequence[Any],
     ) -> list[Reasoning]:
         return [self._ask(*pair) for pair in zip(states, observations, strict=True)]
 
-    def act(self, states: Sequence[_Lesson], allowed: np.ndarray | None = None) -> list[Choice]:
+    def act(
+        self, states: Sequence[_Demonstration], allowed: np.ndarray | None = None
+    ) -> list[Choice]:
         return [Choice(state.action) for state in states]
 
-    def _ask(self, state: _Lesson, observation: Any) -> Reasoning:
+    def _ask(self, state: _Demonstration, observation: Any) -> Reasoning:
         with _blamed_on(self._name):
             answer = state.expert(deepcopy(observation))  # the original is being recorded
         field = self._spaces.action

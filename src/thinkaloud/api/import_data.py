@@ -1,0 +1,139 @@
+"""Making a dataset from a user's own logs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from thinkaloud.api.inspect import DatasetSummary, describe_field, summarise
+from thinkaloud.api.options import OptionalPath, Pairs, PathLike
+from thinkaloud.api.tasks import translation_to_task
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.core.transcript import transcript
+from thinkaloud.data.dataset import MANIFEST, write_dataset
+from thinkaloud.data.minari import find_thought_offset, minari_folder, read_minari
+from thinkaloud.data.tables.description import Description, read_description
+from thinkaloud.data.tables.episodes import Assembly
+from thinkaloud.data.tables.importer import Choices, surveyed
+from thinkaloud.data.tables.label_files import read_labels
+from thinkaloud.data.tables.layout import Layout
+from thinkaloud.data.tables.readers import read_table
+from thinkaloud.data.tables.spans import Labels
+from thinkaloud.data.tables.table import Source
+from thinkaloud.tasks import family_of, make_task
+
+
+def import_data(
+    source: PathLike,
+    /,
+    out: PathLike,
+    *,
+    labels: OptionalPath = None,
+    thought_offset: int | None = None,
+    hold: bool = False,
+    rename: Pairs = None,
+    drop: Sequence[str] = (),
+    kinds: Pairs = None,
+    actions: Sequence[str] = (),
+    task: str | None = None,
+    encoding: str = "utf-8",
+    decimal_comma: bool = False,
+    labels_unit: str | None = None,
+    labels_ends: str | None = None,
+    labels_start: float | None = None,
+) -> DatasetSummary:
+    """Make a dataset from a step table or a Minari dataset, and say how each column was read.
+
+    A step table has a row for each step: episode, action, and optionally thought, stack, reward,
+    step and time. Every other column is an observation, seen before that row's action.
+
+    Args:
+        source: A .csv, .tsv, .jsonl or .parquet file, or a Minari dataset's folder.
+        out: The new dataset's folder.
+        labels: Reasoning to join: a table of spans, an .srt or .vtt file, or a folder with
+            subtitles named after each episode.
+        thought_offset: The thought behind the action in row t is in row t + this.
+        hold: A thought or stack lasts until the next. Otherwise an empty one is unknown.
+        rename: New names for columns, such as trial=episode key=action.
+        drop: Columns to leave out.
+        kinds: Overrides of what is inferred: COLUMN=number, category, text, grid or image, or
+            COLUMN=note to keep it from the agent.
+        actions: The names of the actions, in the order of the environment's numbers.
+        task: The environment that the steps come from, whose spaces the dataset then takes.
+        encoding: Of text files.
+        decimal_comma: 1,234 is a little more than one.
+        labels_unit: steps or seconds, where the labels' columns don't say.
+        labels_ends: included or excluded: whether a span covers the step at its end.
+        labels_start: The table's time, in seconds, at which the labels' clock reads 0.
+    """
+    path = Path(source)
+    drop = [drop] if isinstance(drop, str) else drop
+    choices = Choices(rename or {}, drop, kinds or {}, actions, decimal_comma)
+    chosen = None if task is None else make_task(TaskSpec(task))
+    label_file = None if labels is None else read_labels(Path(labels), encoding, decimal_comma)
+    rows, description = _open(path, encoding, choices)
+    with surveyed(rows, description, choices, Path(out)) as (table, layout):
+        if thought_offset is None:
+            thought_offset = find_thought_offset(table, layout) if minari_folder(path) else 0
+        joined = None
+        if label_file is not None:
+            joined = Labels(label_file, layout, labels_unit, labels_ends, labels_start)
+        episodes: Iterable[Episode] = Assembly(
+            table, layout, joined, thought_offset, hold
+        ).episodes()
+        spaces, spec = layout.spaces, layout.description.task
+        if chosen := chosen or _babyai_level(layout):
+            translation = translation_to_task(spaces, chosen, path)
+            episodes = (translation.episode(e, f"{path}, episode {e.id}") for e in episodes)
+            spaces, spec = translation.target, chosen.spec
+        facts = {"command": "import", "file": path.name, "thought_offset": thought_offset or None}
+        facts = description.source if description.exported else facts | description.source
+        dataset = write_dataset(out, episodes, spaces, spec, facts)
+    details: dict[str, Any] = {
+        "columns": _describe_columns(layout, thought_offset),
+        "labels": joined and joined.summary(),
+        "first_episode": transcript(dataset.read(dataset.shards[0])[0], spaces),
+    }
+    return replace(summarise(dataset), details=details)
+
+
+def _open(path: Path, encoding: str, choices: Choices) -> tuple[Source, Description]:
+    if folder := minari_folder(path):
+        return read_minari(folder)
+    if (path / MANIFEST).is_file():
+        raise UserError(f"{path} is a dataset already.")
+    if path.is_dir():
+        raise UserError(f"{path} is a folder with no Minari dataset. Name a table's file.")
+    return read_table(path, encoding, choices.is_heading), read_description(path)
+
+
+def _babyai_level(layout: Layout) -> Task | None:
+    """The level that a Minari dataset names, if it has that level's spaces."""
+    name = layout.description.source.get("environment")
+    if layout.description.exported or not isinstance(name, str) or family_of(name) != "babyai":
+        return None
+    try:
+        level = make_task(TaskSpec(name))
+    except UserError:
+        return None
+    same = set(level.spaces.observation) == set(layout.spaces.observation)
+    return level if same and level.spaces.action == layout.spaces.action else None
+
+
+def _describe_columns(layout: Layout, thought_offset: int) -> dict[str, str]:
+    roles = layout.roles
+    described = dict.fromkeys(roles.notes.values(), "note, which the agent doesn't see")
+    described |= {column: role.replace(".", " ") for role, column in roles.columns.items()}
+    for role in ("thought", "stack"):
+        if thought_offset and role in roles.columns:
+            described[roles.columns[role]] = f"{role}, of action t in row t{thought_offset:+}"
+    headings = {}
+    for binding in (*layout.observations, layout.action):
+        role = "action" if binding is layout.action else "observation"
+        first, *others = binding.columns
+        described[first] = f"{role}, {describe_field(binding.field)}"
+        headings[first] = ", ".join([first, *(others if len(others) < 4 else ["...", others[-1]])])
+    described |= roles.ignored
+    return {headings.get(each, each): described[each] for each in roles.names if each in described}

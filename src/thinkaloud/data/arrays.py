@@ -1,0 +1,136 @@
+"""Episodes from arrays in memory. They go through the same inference and checks as a table."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pyarrow as pa
+
+from thinkaloud.core.errors import UserError, unknown
+from thinkaloud.core.gym_spaces import spaces_from_gymnasium
+from thinkaloud.data.dataset import Dataset, write_dataset
+from thinkaloud.data.tables.cells import nested
+from thinkaloud.data.tables.description import Description
+from thinkaloud.data.tables.episodes import Assembly
+from thinkaloud.data.tables.importer import Choices, surveyed
+from thinkaloud.data.tables.readers import column_of
+from thinkaloud.data.tables.roles import NOTE, observation_column
+from thinkaloud.data.tables.table import Batch, Source
+
+_PER_STEP = {"actions": "action", "rewards": "reward", "thoughts": "thought", "stacks": "stack"}
+_PER_EPISODE = ("seed", "outcome", "truncated")
+_KEYS = ("observations", *_PER_STEP, "notes", "id", *_PER_EPISODE)
+
+
+def from_arrays(
+    episodes: Iterable[Mapping[str, Any]],
+    out: str | Path,
+    *,
+    env: gym.Env | None = None,
+    kinds: Mapping[str, str] | None = None,
+) -> Dataset:
+    """Store episodes as a new dataset, one at a time.
+
+    Args:
+        episodes: A dict for each. `actions` has T rows. `observations` has T or T + 1: an array,
+            a nested dict of arrays, or a list of what the environment returned. Optional:
+            `thoughts`, `stacks`, `rewards`, `notes` (a dict of arrays), `id`, `seed`, `outcome`
+            and `truncated`.
+        out: The new dataset's folder.
+        env: An environment whose spaces to use. Without one, they are inferred from the values.
+        kinds: Overrides of that inference, such as {"room": "category", "action": "number"}.
+    """
+    if isinstance(episodes, Mapping):
+        episodes = [episodes]
+    description = Description()
+    if env is not None:
+        description = Description.of(spaces_from_gymnasium(env.observation_space, env.action_space))
+    source = array_source("from_arrays", episodes)
+    with surveyed(source, description, Choices(kinds=kinds or {}), Path(out)) as (table, layout):
+        stored = Assembly(table, layout).episodes()
+        return write_dataset(out, stored, layout.spaces, source={"command": "from_arrays"})
+
+
+def array_source(name: str, episodes: Iterable[Mapping[str, Any]]) -> Source:
+    def batches() -> Iterator[Batch]:
+        for number, episode in enumerate(episodes):
+            try:
+                yield _batch(episode, number)
+            except UserError as error:
+                raise UserError(f"{name}, episode {number}: {error}") from error
+
+    return Source(name, batches(), unit=None)
+
+
+def _batch(episode: Mapping[str, Any], number: int) -> Batch:
+    if not isinstance(episode, Mapping) or not {"observations", "actions"} <= episode.keys():
+        raise UserError("it must be a dict with `observations` and `actions`.")
+    for key in episode.keys() - set(_KEYS):
+        raise unknown("key", key, _KEYS)
+    seen = {
+        observation_column(name or "observation"): cells
+        for name, cells in _leaves(episode["observations"], "")
+    }
+    done = {
+        name: cells
+        for key, column in _PER_STEP.items()
+        if episode.get(key) is not None
+        for name, cells in _leaves(episode[key], column)
+    }
+    noted = dict(_leaves(episode.get("notes") or {}, NOTE.rstrip(".")))
+    steps = next((len(cells) for name, cells in done.items() if name.startswith("action")), 0)
+    rows = max(map(len, seen.values()), default=0)
+    for name, cells in (seen | done | noted).items():
+        allowed = (rows,) if name in seen else (steps,) if name[:6] == "action" else (steps, rows)
+        if not steps or rows - steps not in (0, 1) or len(cells) not in allowed:
+            raise UserError(
+                f"it has {steps} actions and {len(cells)} rows of {name}. An episode has T "
+                "actions, at least one, and T or T + 1 observations."
+            )
+    constants = {f"episode.{key}": episode.get(key) for key in _PER_EPISODE}
+    constants["episode"] = number if episode.get("id") is None else episode["id"]
+    columns = {
+        name: pa.repeat(str(value), rows) for name, value in constants.items() if value is not None
+    }
+    columns["step"] = pa.array(np.arange(rows))
+    for name, cells in (seen | done | noted).items():
+        columns[name] = pa.concat_arrays([cells, pa.nulls(rows - len(cells), cells.type)])
+    return columns, np.arange(rows)
+
+
+def _leaves(values: Any, name: str) -> Iterator[tuple[str, pa.Array]]:
+    """Columns from arrays in dicts and tuples, or from a list of dicts and tuples."""
+    if isinstance(values, list) and values and isinstance(values[0], Mapping):
+        values = {key: [step.get(key) for step in values] for key in values[0]}
+    if (
+        isinstance(values, tuple)
+        and values
+        and np.ndim(values[0]) == 0
+        and not isinstance(values[0], Mapping)
+    ):
+        values = list(values)
+    if isinstance(values, Mapping | tuple):
+        for key, member in values.items() if isinstance(values, Mapping) else enumerate(values):
+            yield from _leaves(member, f"{name}.{key}" if name else str(key))
+    elif isinstance(values, list) and values and isinstance(values[0], tuple):
+        yield from _leaves(tuple(map(list, zip(*values, strict=False))), name)
+    else:
+        yield name, _cells(values, name)
+
+
+def _cells(values: Any, name: str) -> pa.Array:
+    if isinstance(values, list) and not all(
+        isinstance(each, np.ndarray | np.generic) for each in values
+    ):
+        return column_of(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        return column_of([each.tolist() for each in values])  # ragged, which is reported later
+    if array.ndim == 0:
+        raise UserError(f"{name or 'observations'} must have a row for each step.")
+    if array.dtype.kind == "S" or (array.size and isinstance(array.flat[0], bytes)):
+        array = np.char.decode(array.astype("S"), "utf-8", "backslashreplace")
+    return nested(array)

@@ -1,0 +1,109 @@
+"""Minari's datasets as a source of rows."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from thinkaloud.core.episode import Outcome
+from thinkaloud.core.errors import UserError, import_extra
+from thinkaloud.core.gym_spaces import is_minigrid, reported_outcome, spaces_from_gymnasium
+from thinkaloud.data.arrays import array_source
+from thinkaloud.data.tables.cells import filled, tidy
+from thinkaloud.data.tables.description import Description
+from thinkaloud.data.tables.layout import Layout
+from thinkaloud.data.tables.roles import role_of
+from thinkaloud.data.tables.table import Source, Table
+
+METADATA = "metadata.json"
+
+
+def minari_folder(path: Path) -> Path | None:
+    """The folder with the data, given it, its parent or a file in it."""
+    inside = path.parent if path.name in (METADATA, "main_data.hdf5") else path
+    return next((each for each in (path / "data", inside) if (each / METADATA).is_file()), None)
+
+
+def read_minari(folder: Path) -> tuple[Source, Description]:
+    module = import_extra("minari.dataset.minari_storage", "minari")
+    try:
+        metadata = json.loads((folder / METADATA).read_bytes())
+        if not {"observation_space", "action_space"} <= metadata.keys():
+            raise UserError(
+                f"{folder} doesn't store its spaces, so Minari would run the code that it names to "
+                "find them. If you trust it, load it yourself and use thinkaloud.from_arrays."
+            )
+        # The storage, unlike MinariDataset, opens what other versions of Minari wrote.
+        storage = module.MinariStorage.read(folder)
+        environment = json.loads(metadata.get("env_spec") or "{}").get("id")
+    except (ValueError, KeyError, TypeError, AttributeError, AssertionError) as error:
+        raise UserError(f"{folder} isn't a whole Minari dataset: {error!r}") from error
+    except ImportError as error:
+        raise UserError(str(error)) from error
+    spaces = spaces_from_gymnasium(storage.observation_space, storage.action_space)
+    source = {"minari": metadata.get("dataset_id"), "environment": environment}
+    rows = array_source(str(folder), _episodes(storage, folder))
+    return rows, Description.of(spaces, source=source)
+
+
+def _episodes(storage: Any, folder: Path) -> Iterator[dict[str, Any]]:
+    by_reward = is_minigrid(storage.observation_space)
+    try:
+        numbers = range(storage.total_episodes)
+        pairs = zip(
+            storage.get_episodes(numbers), storage.get_episode_metadata(numbers), strict=True
+        )
+        for episode, facts in pairs:
+            yield _episode(episode, facts, by_reward)
+    except (OSError, ValueError, KeyError, IndexError, AssertionError) as error:
+        raise UserError(f"{folder} is damaged: {error}") from error
+
+
+def _episode(
+    episode: Mapping[str, Any], facts: Mapping[str, Any], by_reward: bool
+) -> dict[str, Any]:
+    steps, infos = len(episode["rewards"]), dict(episode.get("infos") or {})
+    reasoning = {
+        f"{role}s": infos.pop(key)
+        for key in list(infos)
+        if (role := role_of(key)) in ("thought", "stack")
+    }
+    notes = dict(_per_step(infos, steps, ""))
+    outcome = reported_outcome({key: values[-1] for key, values in notes.items()})
+    if by_reward and outcome is Outcome.UNKNOWN:
+        outcome = Outcome.SUCCESS if episode["rewards"][-1] > 0 else Outcome.FAILURE
+    return {
+        **{key: episode[key] for key in ("id", "observations", "actions", "rewards")},
+        **reasoning,
+        "notes": notes,
+        "seed": facts.get("seed"),
+        "outcome": outcome,
+        "truncated": bool(episode["truncations"][-1] and not episode["terminations"][-1]),
+    }
+
+
+def _per_step(infos: Mapping[str, Any], steps: int, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, values in infos.items():
+        if isinstance(values, Mapping):
+            yield from _per_step(values, steps, f"{prefix}{key}.")
+        elif np.ndim(values) and len(values) in (steps, steps + 1):
+            yield prefix + key, values
+
+
+def find_thought_offset(table: Table, layout: Layout) -> int:
+    """Infos have a row more than actions, and the one that is always empty shows the alignment."""
+    columns = [layout.roles.columns[r] for r in ("thought", "stack") if r in layout.roles.columns]
+    at_first = at_last = anywhere = False
+    for rows in table if columns else ():
+        given = np.any([filled(tidy(rows[column])) for column in columns], axis=0)
+        at_first |= given[rows.numbers == 0].any()
+        at_last |= given[~filled(rows[layout.action.columns[0]])].any()
+        anywhere |= given.any()
+    if anywhere and at_first == at_last:
+        raise UserError(
+            f"{table.source.name} doesn't show whether the thought behind action t is in infos[t] "
+            "or infos[t + 1]. Say which with --thought-offset 0 or --thought-offset 1."
+        )
+    return int(at_last)

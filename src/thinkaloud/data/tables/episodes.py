@@ -1,0 +1,213 @@
+"""Cutting a table's rows into episodes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from thinkaloud.core.episode import Episode, Origin, Outcome
+from thinkaloud.core.errors import UserError
+from thinkaloud.data.tables.layout import Layout
+from thinkaloud.data.tables.spans import Labels
+from thinkaloud.data.tables.steps import Steps, read_steps
+from thinkaloud.data.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Assembly:
+    table: Table
+    layout: Layout
+    labels: Labels | None = None
+    thought_offset: int = 0  # the reasoning behind the action in row t is in row t + this
+    hold: bool = False  # reasoning lasts until the next is given
+
+    def episodes(self) -> Iterator[Episode]:
+        batches = (read_steps(rows, self.layout) for rows in self.table)
+        blocks = _whole_episodes(batches) if self.layout.contiguous else [_grouped(batches)]
+        for block in blocks:
+            starts = _starts(block["episode"])
+            block = self._ordered(block, starts)
+            self._check_actions(block, starts)
+            for start, stop in pairwise([*starts.tolist(), len(block["line"])]):
+                yield self._episode({key: array[start:stop] for key, array in block.items()})
+        if self.labels is not None:
+            self.labels.finish()
+
+    def _ordered(self, block: Steps, starts: np.ndarray) -> Steps:
+        """Each episode's rows in the order of their steps, or else of their times."""
+        role = "step" if "step" in block else "time"
+        if role not in block:
+            return block
+        episodes = _episode_numbers(starts, len(block["line"]))
+        same = episodes[1:] == episodes[:-1]
+        backward = same & (np.diff(block[role]) < 0)
+        unsorted = np.isin(episodes, episodes[1:][backward])
+        if role == "time":  # times that can't all be read leave the rows as they are
+            unsorted &= ~np.isin(episodes, episodes[np.isnan(block[role])])
+        if unsorted.any():
+            block = _take(block, np.lexsort((np.where(unsorted, block[role], 0), episodes)))
+        # A coarse clock may give two steps one time, but then only the file can order them.
+        repeated = same & (np.diff(block[role]) == 0) & (unsorted[1:] | (role == "step"))
+        if repeated.any():
+            row = int(np.argmax(repeated)) + 1
+            earlier = f"{self.table.source.unit or 'row'} {block['line'][row - 1]}"
+            reason = f"the episode has this {role} already, in {earlier}. Do two share an id?"
+            raise self._fault(block, row, self.layout.roles.columns[role], reason)
+        return block
+
+    def _check_actions(self, block: Steps, starts: np.ndarray) -> None:
+        may_lack = np.zeros(len(block["line"]), bool)
+        may_lack[np.roll(starts, -1) - 1] = True
+        if not self.layout.description.exported:
+            may_lack[starts] = False
+        if (lacking := ~block["acted"] & ~may_lack).any():
+            reason = "it is empty. Only the row after an episode's last step may have no action."
+            raise self._fault(block, int(np.argmax(lacking)), self.layout.action.columns[0], reason)
+
+    def _fault(self, block: Steps, row: int, column: str, reason: str) -> UserError:
+        step = f"{block['step'][row]:g}" if "step" in block else None
+        place = {"episode": block["episode"][row], "step": step}
+        return self.table.fault(block["line"][row], column, reason, **place)
+
+    def _episode(self, rows: Steps) -> Episode:
+        count = len(rows["line"]) - (not rows["acted"][-1])
+        notes = self._notes(rows, count)
+        reasoning = self._reasoning(rows, count, notes)
+        origins = np.zeros(count, np.uint8)
+        if "step.origin" in rows:
+            origins[:] = [origin or Origin.NONE for origin in rows["step.origin"][:count]]
+        for texts in reasoning.values():
+            origins[texts.astype(bool) & (origins == 0)] = Origin.TEACHER
+        advised = "advised" in rows and count > 0 and rows["advised"][:count].all()
+        thought_of = rows["advised.thought"][:count] if "advised.thought" in rows else None
+        numbered = self.layout.description.numbered
+        return Episode(
+            observations={
+                each.field.name: rows["observations", each.field.name]
+                for each in self.layout.observations
+            },
+            actions=rows["action"][:count],
+            rewards=_rewards(rows["reward"], count) if "reward" in rows else None,
+            thoughts=reasoning.get("thought"),
+            stacks=reasoning.get("stack"),
+            origins=origins,
+            advised_thoughts=thought_of if thought_of is not None and any(thought_of) else None,
+            advised_actions=rows["advised.action"][:count] if advised else None,
+            notes=notes,
+            outcome=_last(rows, "episode.outcome") or Outcome.UNKNOWN,
+            truncated=bool(_last(rows, "episode.truncated")),
+            halt_reason=_last(rows, "episode.halt_reason"),
+            halted_reasoning=_last(rows, "episode.halted_reasoning"),
+            seed=_last(rows, "episode.seed"),
+            id=_last(rows, "episode.name") if numbered else rows["episode"][0],
+        )
+
+    def _notes(self, rows: Steps, count: int) -> dict[str, np.ndarray]:
+        notes = {}
+        for binding in self.layout.notes:
+            name = binding.field.name
+            values, given = rows["notes", name], rows["noted", name]
+            if name == "step" and values.tolist() == list(range(len(values))):
+                continue
+            if given[-1]:
+                notes[name] = values
+            elif given.any():
+                notes[name] = values[:count]
+        return notes
+
+    def _reasoning(
+        self, rows: Steps, count: int, notes: dict[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """The thoughts and stacks, if any. Those that belong to no action go into the notes."""
+        reasoning = {}
+        joined = {} if self.labels is None else self.labels.of(rows, count)
+        for role in ("thought", "stack"):
+            texts = rows.get(role)
+            if texts is not None and (self.thought_offset or len(texts) > count):
+                texts, spare = _aligned(texts, count, self.thought_offset)
+                if any(spare):
+                    notes[f"spare_{role}"] = spare
+            if role in joined:
+                texts = self._merged(rows, role, texts, joined[role])
+            if texts is not None and any(texts):
+                reasoning[role] = _held(texts) if self.hold else texts
+        return reasoning
+
+    def _merged(self, rows: Steps, role: str, own: Any, joined: np.ndarray) -> np.ndarray:
+        if own is None:
+            return joined
+        if (differ := own.astype(bool) & joined.astype(bool) & (own != joined)).any():
+            row, column = int(np.argmax(differ)), self.layout.roles.columns[role]
+            reason = (
+                f"{own[row]!r} is {joined[row]!r} in the labels. To use the labels alone, add "
+                f"--drop {column}."
+            )
+            raise self._fault(rows, row, column, reason)
+        return np.where(own.astype(bool), own, joined)
+
+
+def _whole_episodes(batches: Iterable[Steps]) -> Iterator[Steps]:
+    """The same rows, cut only between episodes."""
+    waiting: list[Steps] = []
+    for steps in batches:
+        last_start = _starts(steps["episode"])[-1]
+        if last_start or (waiting and waiting[-1]["episode"][-1] != steps["episode"][0]):
+            yield _joined([*waiting, _take(steps, slice(last_start))])
+            waiting = []
+        waiting.append(_take(steps, slice(last_start, None)))
+    yield _joined(waiting)
+
+
+def _grouped(batches: Iterable[Steps]) -> Steps:
+    """All the rows, with the episodes in the order in which they first appear."""
+    steps, numbers = _joined(list(batches)), dict[str, int]()
+    order = np.fromiter((numbers.setdefault(id, len(numbers)) for id in steps["episode"]), np.int64)
+    return _take(steps, np.argsort(order, kind="stable"))
+
+
+def _joined(parts: list[Steps]) -> Steps:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def _take(steps: Steps, rows: slice | np.ndarray) -> Steps:
+    return {key: array[rows] for key, array in steps.items()}
+
+
+def _starts(ids: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]]))
+
+
+def _episode_numbers(starts: np.ndarray, rows: int) -> np.ndarray:
+    return np.repeat(np.arange(len(starts)), np.diff(starts, append=rows))
+
+
+def _last(rows: Steps, role: str) -> Any:
+    """The episode's value in a column that may give it in every row or in only one."""
+    return next((v for v in rows[role][::-1] if v is not None), None) if role in rows else None
+
+
+def _rewards(given: np.ndarray, count: int) -> np.ndarray | None:
+    """An empty cell is no reward. One in the row after the last action is for that action."""
+    empty = np.isnan(given)
+    if len(given) == count and not empty.any():
+        return given
+    if empty.all():
+        return None
+    rewards = np.where(empty, 0.0, given)
+    rewards[count - 1 : count] += rewards[count:].sum()
+    return rewards[:count]
+
+
+def _aligned(texts: np.ndarray, count: int, offset: int) -> tuple[np.ndarray, np.ndarray]:
+    """The text of each action, and those that are left in their rows."""
+    rows = np.arange(count) + offset
+    inside = (rows >= 0) & (rows < len(texts))
+    aligned, spare = np.full(count, None), texts.copy()
+    aligned[inside], spare[rows[inside]] = texts[rows[inside]], None
+    return aligned, spare
+
+
+def _held(texts: np.ndarray) -> np.ndarray:
+    return texts[np.maximum.accumulate(np.arange(len(texts)) * texts.astype(bool))]
