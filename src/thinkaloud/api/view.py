@@ -75,7 +75,7 @@ def view(
         raise UserError(f"Episodes are numbered from 0, so there is no {gif_episode}.")
     folders = {"worlds": worlds, "mnist": mnist}
     request = Request(task, task_options, folders, data, episodes, seed, guard, think_again)
-    summary = ViewSummary(*(str(path) if path else None for path in (page_path, gif_path)))
+    summary = ViewSummary(str(page_path) if page_path else None, str(gif) if gif else None)
 
     with progress_bar("Replaying") as show:
         files = {}

@@ -18,9 +18,10 @@ PALETTE = {
     "good": Colour("#17754a", "#5cd398"),
     "bad": Colour("#bf3226", "#ff8b7e"),
     "warning": Colour("#8f5a00", "#f2bd5a"),
-    "floor": Colour("#f1f0eb", "#14161c"),
-    "grid": Colour("#e0ded6", "#222630"),
-    "seen": Colour("#d9ddff", "#30365c"),
+    "orange": Colour("#d96c0b", "#ffa852"),
+    "floor": Colour("#f3f3f5", "#14161c"),
+    "grid": Colour("#d2d4e0", "#222630"),
+    "seen": Colour("#dfe2ff", "#30365c"),
     "marker": Colour("#f7dc8f", "#6b5720"),
     "wall": Colour("#454b59", "#4b5364"),
     # Minigrid's colours, which missions name.

@@ -29,7 +29,7 @@ from thinkaloud.viewer.glyphs import lines_of
 from thinkaloud.viewer.observations import reading_text
 from thinkaloud.viewer.session import Passage, Session
 
-KEYS = "space run  s step  t thought  m mission  n next  r restart  +/- speed  q quit"
+KEYS = "space pause  s step  t thought  m mission  n next  r restart  +/- speed  q quit"
 HINTS = {
     "thought": "Enter imposes it. An empty one lets the agent think again. Esc cancels.",
     "mission": "Enter gives it to the agent. An empty one restores the level's. Esc cancels.",
@@ -130,7 +130,8 @@ class Screen:
             width=self._world_width,
             scroll_offsets=ScrollOffsets(top=4, bottom=4, left=8, right=8),
         )
-        self.panel = Window(FormattedTextControl(self._panel, focusable=True, show_cursor=False))
+        words = FormattedTextControl(self._panel, focusable=True, show_cursor=False)
+        self.panel = Window(words, wrap_lines=True)  # for characters that are two columns wide
         prompt = BeforeInput(lambda: f"{self.asking}> ", "bold")
         entry = Window(BufferControl(self.entry, input_processors=[prompt]), height=1)
         rows = [
@@ -173,8 +174,8 @@ class Screen:
             )
             return [(style, f"{text}\n") for style, texts in parts for text in texts]
 
-        legend = self.picture.legend if self.picture else ""
-        present, foot = wrapped(self._present()), wrapped([(FAINT, legend)])
+        legend = self.picture.legend.splitlines() if self.picture else []
+        present, foot = wrapped(self._present()), wrapped([(FAINT, line) for line in legend])
         room = max(0, size.rows - 2 - len(present) - len(foot))
         earlier = [(FAINT, str(each)) for each in self.session.passages[-2 : -room - 2 : -1]]
         return [*present, *[*wrapped(earlier), *[("", "\n")] * room][:room], *foot]
@@ -187,11 +188,11 @@ class Screen:
         if self.complaint:
             lines.append(("ansired bold", self.complaint))
         if session.mission is not None:
-            title = "Mission (yours)" if session.typed_mission else "Mission"
+            title = "Your mission (m Enter clears)" if session.typed_mission else "Mission"
             lines += [gap, (FAINT, title), ("", session.mission)]
         last = session.passages[-1] if session.passages else Passage(0, None, False)
         if session.typed_thought is not None:
-            title = "Thought (yours; t, Enter clears it)"
+            title = "Your thought (t Enter clears)"
             lines += [gap, (FAINT, title), ("ansiyellow bold", session.typed_thought)]
         elif last.reasoning and not last.imposed:
             title = "Call stack" if session.task.spaces.self_ending else "Thought"

@@ -1,6 +1,6 @@
 // Line charts. Each run has a dash pattern as well as a colour.
 
-const SERIES_COLOURS = ["accent", "warning", "good", "bad", "purple", "muted"];
+const SERIES_COLOURS = ["accent", "orange", "good", "bad", "purple", "muted"];
 const SERIES_DASHES = ["none", "7 4", "2 3", "10 3 2 3", "14 4"];
 const PLOT = { width: 360, height: 180, left: 44, right: 352, top: 10, bottom: 158 };
 const MOST_DOTS = 30;

@@ -15,13 +15,19 @@ function openEpisode(episode, step) {
 function openSource(chosen, number = player.episode?.number, step = 0) {
   source = chosen;
   const button = (each) =>
-    html("button", { "aria-current": each === source, click: () => openSource(each) }, each.name);
+    html("button", { "aria-current": each === source, click: () => browse(each) }, each.name);
   put(byId("sources"), sources.map(button));
   catalogue.load(source);
   const episode = source.episodes.find((each) => each.number === number) ?? source.episodes[0];
   byId("player").hidden = !episode;
   byId("no-episodes").hidden = Boolean(episode);
   if (episode) openEpisode(episode, step);
+}
+
+function browse(chosen, facet, value) {
+  showView("episodes");
+  openSource(chosen);
+  if (facet) catalogue.filterBy(facet, value);
 }
 
 function showView(chosen) {
@@ -97,9 +103,5 @@ byId("tab-report").addEventListener("click", () => showView("report"));
 // On a narrow screen the list lies beneath the player.
 byId("list").addEventListener("click", () => scrollTo({ top: 0 }));
 
-renderReport(sources, (chosen, facet, value) => {
-  showView("episodes");
-  openSource(chosen);
-  catalogue.filterBy(facet, value);
-});
+renderReport(sources, browse);
 followAddress();

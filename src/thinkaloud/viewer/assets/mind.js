@@ -17,7 +17,7 @@ class Mind {
       return html("li", { click: () => this.seek(start) }, html("span", {}, start), words);
     };
     put(byId("passages"), reel.passages.map(passage));
-    byId("transcript").hidden = !reel.passages.length;
+    byId("own").hidden = byId("transcript").hidden = !reel.passages.length;
     byId("teacher").hidden = !reel.moments.some((moment) => moment.advice);
     byId("reasoning-title").textContent = reel.usesStacks ? "Call stack" : "Thought";
   }

@@ -77,15 +77,15 @@ function comparison(sources) {
 
 function causes(sources, browse) {
   const facet = "Cause of failure";
+  const counts = sources.map((source) => tally(source.episodes, facet));
+  const most = Math.max(...counts.flat().map(([, count]) => count));
   return columnsOf(sources, (source, index) => {
-    const counts = tally(source.episodes, facet);
-    const total = counts.reduce((sum, [, count]) => sum + count, 0);
-    const rows = counts.map(([cause, count]) => [
+    const rows = counts[index].map(([cause, count]) => [
       html("button", { click: () => browse(source, facet, cause) }, cause),
-      bar(index, count / total),
+      bar(index, count / most),
       html("span", {}, plural(count, "episode")),
     ]);
-    return total > 0 && html("div", { class: "bars" }, rows);
+    return rows.length > 0 && html("div", { class: "bars" }, rows);
   });
 }
 

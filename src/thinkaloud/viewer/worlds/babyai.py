@@ -29,7 +29,7 @@ EMPTY = KINDS.index("empty") * PLACE_VALUES[0]
 NORTH = 3
 
 SYMBOLS = {"ball": "●", "box": "■", "key": "F", "open": "/", "closed": "+", "locked": "#"}
-LEGEND = "● ball  ■ box  F key  doors: / open  + closed  # locked"
+LEGEND = "● ball  ■ box  F key\ndoor: / open  + shut  # locked"
 SEEN = Sprite((Box(0, 0, 1, 1, "seen"),), Glyph("  ", background="seen"))
 
 

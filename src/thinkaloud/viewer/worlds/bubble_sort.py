@@ -9,7 +9,7 @@ from thinkaloud.viewer.shapes import Box, Glyph, Label, Layer, Picture, Placed, 
 ROWS_PER_CELL = 2
 TALLEST = 5  # the bar of a 9, which has a row for each digit
 NARROWEST = 8
-POINTER_COLOURS = ("accent", "warning")
+POINTER_COLOURS = ("accent", "orange")
 
 
 def draw(scene: Mapping[str, Any]) -> Picture:

@@ -1,0 +1,139 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import thinkaloud
+from thinkaloud import Episode, Origin, Outcome
+from thinkaloud.core.spaces import Field, Kind, Spaces
+
+TINY = {"width": 16, "frames": 64, "validations": 2, "validation_episodes": 2}
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("viewer")
+
+
+@pytest.fixture(scope="session")
+def record(folder):
+    def record(task, episodes=6):
+        path = folder / f"{task.replace(':', '-')}-{episodes}"
+        if not path.exists():
+            thinkaloud.collect(task, path, episodes=episodes, workers=1, noise=0)
+        return path
+
+    return record
+
+
+@pytest.fixture(scope="session")
+def local_data(record):
+    return record("babyai:GoToLocal", 30)
+
+
+@pytest.fixture(scope="session")
+def thinker(folder, local_data):
+    """Hardly trained, so it fails and disagrees with the teacher."""
+    thinkaloud.train(local_data, folder / "thinker", method="tc", updates=4, settings=TINY)
+    return folder / "thinker"
+
+
+@pytest.fixture(scope="session")
+def cloner(folder, local_data):
+    thinkaloud.train(local_data, folder / "cloner", method="bc", updates=4, settings=TINY)
+    return folder / "cloner"
+
+
+@pytest.fixture(scope="session")
+def kitchen_spaces():
+    fields = (
+        Field("order", Kind.TEXT, dtype="object", path=("order",)),
+        Field("heat", Kind.NUMBER, dtype="float32", path=("heat",)),
+        Field("lid", Kind.CATEGORY, path=("lid",), sizes=(2,), labels=(("off", "on"),)),
+    )
+    return Spaces(fields, Field("action", Kind.CATEGORY, sizes=(2,), labels=(("wait", "stir"),)))
+
+
+@pytest.fixture(scope="session")
+def cook(kitchen_spaces):
+    """Makes an episode of a user's own data, with a step for each thought."""
+
+    def cook(order, thoughts, **fields):
+        steps = range(len(thoughts) + 1)
+        seen = [{"order": order, "heat": 20.5 + t, "lid": ("off", "on")[t % 2]} for t in steps]
+        actions = np.arange(len(thoughts)) % 2
+        thoughts = np.array(thoughts, object)
+        return Episode(kitchen_spaces.encode(seen), actions, thoughts=thoughts, **fields)
+
+    return cook
+
+
+@pytest.fixture(scope="session")
+def kitchen(folder, kitchen_spaces, cook):
+    """Three episodes that between them have every outcome, mark and disagreement."""
+    own = ["warm the pan"] * 3 + ["add salt"] * 2 + ["taste"] * 2 + ["serve"] * 5
+    advised = ["warm the pan"] * 3 + ["add sugar"] * 2 + ["taste"] * 2 + ["let it cool"] * 5
+    origins = [Origin.TEACHER, Origin.NOISE, Origin.DETOUR, Origin.INFERRED]
+    episodes = [
+        cook(
+            "make soup",
+            own,
+            advised_thoughts=np.array(advised, object),
+            notes={"probabilities": np.tile([0.25, 0.75], (12, 1))},
+            outcome=Outcome.SUCCESS,
+        ),
+        cook(
+            "make tea",
+            ["fill the kettle", "juggle", "fetch coffee", "pour the water"],
+            origins=np.array(origins, np.uint8),
+            notes={"confidence": np.array([1, 1, 1, 0.62])},
+            outcome=Outcome.FAILURE,
+        ),
+        cook(
+            "make toast",
+            ["slice the bread"],
+            outcome=Outcome.HALTED,
+            halt_reason="no fire",
+            halted_reasoning="light the blowtorch",
+        ),
+    ]
+    return thinkaloud.write_dataset(folder / "kitchen", episodes, kitchen_spaces).path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: Playwright keeps an event loop running, which `play` can't share."""
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if executable is None:
+        pytest.skip("The page's tests need chromium on the PATH (Debian: apt install chromium).")
+    sync_api = pytest.importorskip("playwright.sync_api")
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def tab(browser):
+    """A browser tab. Its test fails on any error in a script, and on any request but a file's."""
+    page = browser.new_page(viewport={"width": 1400, "height": 900})
+    faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
+    yield page
+    page.close()
+    assert not faults
+
+
+@pytest.fixture
+def show(tab, tmp_path):
+    """Writes a page of the sources and opens it."""
+
+    def show(*sources, place="", **options):
+        thinkaloud.view(*sources, out=tmp_path / "page.html", **options)
+        tab.goto((tmp_path / "page.html").as_uri() + place)
+        tab.wait_for_selector("#clock:not(:empty), #report:visible", state="attached")
+        return tab
+
+    return show

@@ -1,0 +1,140 @@
+"""From episodes to pictures, spans and advice."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import thinkaloud
+from thinkaloud import Outcome
+from thinkaloud.api.tasks import choose_task
+from thinkaloud.viewer import story as stories
+from thinkaloud.viewer.advice import advice_from_trace
+from thinkaloud.viewer.glyphs import lines_of
+from thinkaloud.viewer.report import MOST_POINTS, learning_curves
+from thinkaloud.viewer.story import tell
+from thinkaloud.viewer.timeline import stack_rows, thought_rows
+from thinkaloud.viewer.worlds import babyai, karel
+
+
+def characters(picture):
+    return ["".join(text for _, text in line).rstrip() for line in lines_of(picture)]
+
+
+def things(picture):
+    return {(x, y): it.name for layer in picture.layers for it, x, y in layer.placed if it.name}
+
+
+def test_the_world_and_the_agents_own_view_show_the_same_things(record):
+    """Two routes to a picture, from the simulator and from the observation, check each other."""
+    dataset = thinkaloud.open_dataset(record("babyai:BossLevel"))
+    task, compared = choose_task(None, dataset.task), 0
+    for episode in dataset:
+        in_world, in_view = (tell(episode, task.spaces, each).moments for each in (task, None))
+        for step, (world, view) in enumerate(zip(in_world, in_view, strict=True)):
+            assert world.picture.caption == view.picture.caption
+            agent = complex(*world.picture.focus)
+            turn = 1j ** (int(episode.observations["direction"][step]) + 1)
+            placed = things(world.picture)
+            for cell, name in things(view.picture).items():
+                there = agent + (complex(*cell) - (3 + 6j)) * turn
+                assert placed[round(there.real), round(there.imag)] == name
+                compared += name != "the agent"
+    assert compared > 100
+
+
+@pytest.mark.parametrize("fault", ["seed", "no seed", "actions"])
+def test_an_episode_that_doesnt_replay_shows_its_observations(local_data, fault):
+    episode = max(thinkaloud.open_dataset(local_data), key=len)
+    task = choose_task(None, episode.task)
+    assert tell(episode, task.spaces, task).moments[0].picture.width == 8
+    changes = {
+        "seed": {"seed": episode.seed + 1},
+        "no seed": {"seed": None},
+        "actions": {"actions": np.zeros_like(episode.actions)},
+    }
+    story = tell(replace(episode, **changes[fault]), task.spaces, task)
+    assert "doesn't replay" in story.notices[0]
+    assert {moment.picture.width for moment in story.moments} == {7}
+
+
+def test_a_very_long_episode_is_cut_with_a_notice(cook, kitchen_spaces, monkeypatch):
+    monkeypatch.setattr(stories, "MOST_STEPS", 3)
+    story = tell(cook("tea", list("abcdef")), kitchen_spaces, None)
+    assert [moment.reasoning for moment in story.moments] == list("abcd")
+    assert story.notices == ["Only the first 3 of its 6 steps are shown."]
+
+
+def test_karels_north_is_up_and_walls_stand_between_cells():
+    scene = {
+        "width": 3,
+        "height": 2,
+        "karel": [0, 0, "north"],
+        "walls": [[0, 0, "east"], [2, 1, "south"]],
+        "markers": [[2, 1, 10]],
+    }
+    assert characters(karel.draw(scene)) == [
+        "+───+───+───+",
+        "│         10│",
+        "+   +   +───+",
+        "│▲  │       │",
+        "+───+───+───+",
+    ]
+
+
+def test_babyai_things_are_told_apart_without_colour():
+    codes = [kind * 18 + colour * 3 for kind in (5, 6, 7) for colour in range(6)]
+    codes += [4 * 18 + colour * 3 + state for colour in range(6) for state in range(3)]
+    scene = {"width": 37, "height": 1, "agent": [36, 0, 2], "carrying": None, "visible": []}
+    (line,) = characters(babyai.draw({**scene, "cells": [*codes, 18]}))
+    assert len({line[at : at + 2] for at in range(0, len(line), 2)}) == 37
+
+
+def test_the_flame_graph_tells_one_call_from_the_next_of_the_same_name():
+    stacks = [
+        "sort(3)@0 > pass@0",
+        "sort(3)@0 > pass@1",
+        "sort(3)@1 > pass@0",
+        None,
+        "not (a stack",
+    ]
+    assert stack_rows(stacks) == [
+        [(0, 3, "sort(3)"), (4, 5, "not (a stack")],
+        [(0, 2, "pass"), (2, 3, "pass")],
+    ]
+
+
+def test_plans_lie_beneath_their_intentions():
+    assert thought_rows(["tea: boil", "tea: pour", "wait", None]) == [
+        [(0, 2, "tea")],
+        [(0, 1, "boil"), (1, 2, "pour"), (2, 3, "wait")],
+    ]
+    assert thought_rows(["wait"]) == [[(0, 1, "wait")]]
+
+
+@pytest.mark.parametrize(
+    ("actions", "outcome", "disagreements"),
+    [
+        ([0, 1, 0], Outcome.SUCCESS, [None, None, None]),
+        ([0, 0, 0], Outcome.FAILURE, [None, "another action"]),
+        ([0], Outcome.FAILURE, [None, "ends too soon"]),
+        ([0, 1, 0, 1, 1], Outcome.FAILURE, [None, None, None, "goes on"]),
+        ([0], Outcome.HALTED, [None]),
+    ],
+)
+def test_a_program_is_held_to_the_teachers_trace(
+    cook, kitchen_spaces, actions, outcome, disagreements
+):
+    trace = cook("tea", [None] * 3, stacks=np.array(["a", "a > b", "a"], object))
+    episode = replace(
+        cook("tea", [None] * len(actions)), actions=np.array(actions), outcome=outcome
+    )
+    advice = advice_from_trace(episode, trace, kitchen_spaces)
+    assert [each.disagreement for each in advice] == disagreements
+    assert advice[0].reasoning == "a"
+
+
+def test_long_curves_are_averaged_and_lose_what_json_cant_hold():
+    rows = [{"update": n, "frames": n, "seconds": n, "loss": n % 2} for n in range(4 * MOST_POINTS)]
+    curves = learning_curves([*rows, {**rows[-1], "loss": float("nan")}])
+    assert curves["loss"]["value"] == [0.5] * MOST_POINTS
