@@ -11,6 +11,7 @@ from thinkaloud.api.tasks import choose_task
 from thinkaloud.viewer import story as stories
 from thinkaloud.viewer.advice import advice_from_trace
 from thinkaloud.viewer.glyphs import lines_of
+from thinkaloud.viewer.observations import guess_spaces
 from thinkaloud.viewer.report import MOST_POINTS, learning_curves
 from thinkaloud.viewer.story import tell
 from thinkaloud.viewer.timeline import stack_rows, thought_rows
@@ -63,6 +64,13 @@ def test_a_very_long_episode_is_cut_with_a_notice(cook, kitchen_spaces, monkeypa
     story = tell(cook("tea", list("abcdef")), kitchen_spaces, None)
     assert [moment.reasoning for moment in story.moments] == list("abcd")
     assert story.notices == ["Only the first 3 of its 6 steps are shown."]
+
+
+def test_a_very_wide_observation_is_cut_with_a_notice():
+    episode = thinkaloud.Episode({"lidar": np.ones((1, 360))}, np.array([0]))
+    story = tell(episode, guess_spaces(episode), None)
+    assert list(story.moments[0].readings)[-1] == "lidar[63]"
+    assert story.notices == ["Only the first 64 of the 360 observed values are shown."]
 
 
 def test_karels_north_is_up_and_walls_stand_between_cells():

@@ -166,7 +166,8 @@ def _in_environment(run: "Run", report: Report, request: Request, task: Task) ->
     def stories() -> Iterator[Story]:
         for number, episode in enumerate(episodes, first):
             advice = advice_from_trace(episode, next(traces), task.spaces) if traces else None
-            yield tell(episode, task.spaces, task, number, advice, _cause(task, episode))
+            cause = _cause(task, episode) or (advice[-1].disagreement if advice else None)
+            yield tell(episode, task.spaces, task, number, advice, cause)
 
     score = score_episodes(task, episodes)
     measures = [Measure("Median steps", score.median_steps)]

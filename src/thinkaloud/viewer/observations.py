@@ -1,5 +1,6 @@
 """Showing observations for what they are, where no task draws the world."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
@@ -27,8 +28,8 @@ from thinkaloud.viewer.worlds import babyai
 Row = Mapping[str, Any]
 """One step's stored value of each field."""
 
-MOST_ELEMENTS = 32  # of one field
 MOST_READINGS = 64
+LONGEST_TEXT = 2000  # characters
 LARGEST_GRID = 32  # a larger one is shown as an image
 LARGEST_PHOTO = 160  # pixels a side
 PANEL_SIZE = 16  # cells a side, for each image or grid
@@ -37,16 +38,29 @@ SYMBOL_COLOURS = ("blue", "yellow", "green", "red", "purple", "grey")
 
 def texts(spaces: Spaces, row: Row) -> dict[str, str]:
     fields = (field for field in spaces.observation if field.kind is Kind.TEXT)
-    return {field.name: str(row[field.name] or "") for field in fields}
+    return {field.name: shortened(str(row[field.name] or "")) for field in fields}
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…"
 
 
 def readings(fields: tuple[Field, ...], row: Row) -> dict[str, float | str]:
     """Numbers, which can be plotted, and categories as text."""
-    shown: dict[str, float | str] = {}
-    for field in fields:
-        if field.kind in (Kind.NUMBER, Kind.CATEGORY):
-            shown.update(_elements(field, np.ravel(row[field.name])[:MOST_ELEMENTS]))
-    return dict(islice(shown.items(), MOST_READINGS))
+    shown = (
+        element
+        for field in _read_out(fields)
+        for element in _elements(field, np.ravel(row[field.name]))
+    )
+    return dict(islice(shown, MOST_READINGS))
+
+
+def count_readings(fields: tuple[Field, ...]) -> int:
+    return sum(math.prod(field.shape) for field in _read_out(fields))
+
+
+def _read_out(fields: tuple[Field, ...]) -> Iterator[Field]:
+    return (field for field in fields if field.kind in (Kind.NUMBER, Kind.CATEGORY))
 
 
 def reading_text(value: float | str) -> str:
@@ -57,7 +71,7 @@ def _elements(field: Field, values: np.ndarray) -> Iterator[tuple[str, float | s
     names = field.parts or field.columns
     for index, value in enumerate(values):
         name = f"{field.name}[{index}]" if field.shape else field.name
-        name = names[index] if len(names) >= len(values) else name
+        name = names[index] if len(names) == len(values) else name
         if field.kind is Kind.CATEGORY:
             yield name, str(field.labels[index][value] if field.labels else value)
         else:

@@ -23,7 +23,7 @@ PALETTE = {
     "grid": Colour("#d2d4e0", "#222630"),
     "seen": Colour("#dfe2ff", "#30365c"),
     "marker": Colour("#f7dc8f", "#6b5720"),
-    "wall": Colour("#454b59", "#4b5364"),
+    "wall": Colour("#454b59", "#596276"),
     # Minigrid's colours, which missions name.
     "red": Colour("#d9382e", "#ff6b61"),
     "green": Colour("#1c9150", "#46cc80"),

@@ -93,8 +93,9 @@ def _tracks(story: Story) -> dict[str, list[list[Span]]]:
     tracks = {
         "Calls" if story.uses_stacks else "Thoughts": rows(own, story.uses_stacks),
         "Teacher": rows(advised, story.advice_uses_stacks),
-        "Actions": [spans_of([moment.action for moment in story.moments])],
     }
+    if story.action_names:
+        tracks["Actions"] = [spans_of([moment.action for moment in story.moments])]
     return {name: track for name, track in tracks.items() if any(track)}
 
 

@@ -11,7 +11,14 @@ from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.task import Task
 from thinkaloud.core.transcript import action_text
 from thinkaloud.viewer.advice import Advice, advice_within, at_step
-from thinkaloud.viewer.observations import draw_observation, readings, texts
+from thinkaloud.viewer.observations import (
+    MOST_READINGS,
+    count_readings,
+    draw_observation,
+    readings,
+    shortened,
+    texts,
+)
 from thinkaloud.viewer.replay import replay, row_at
 from thinkaloud.viewer.shapes import Picture
 
@@ -51,7 +58,7 @@ class Story:
     episode: Episode
     moments: list[Moment]
     uses_stacks: bool
-    action_names: list[str]  # of the probabilities
+    action_names: list[str]  # where the action is one of several
     ending: str
     cause: str | None  # of failure
     notices: list[str]
@@ -78,6 +85,10 @@ def tell(
     notices = []
     if steps < len(episode):
         notices.append(f"Only the first {steps:,} of its {len(episode):,} steps are shown.")
+    if (values := count_readings(spaces.observation)) > MOST_READINGS:
+        notices.append(
+            f"Only the first {MOST_READINGS} of the {values:,} observed values are shown."
+        )
     pictures = None
     if task is not None and task.scene is not None:
         pictures = replay(task, episode, steps)
@@ -120,7 +131,7 @@ def _with_decision(
     return replace(
         moment.choosing(action_text(spaces, action), probabilities),
         readings=moment.readings | plotted,
-        reasoning=at_step(reasoning, step) or None,
+        reasoning=shortened(at_step(reasoning, step) or "") or None,
         mark=MARKS.get(origin),
         confidence=_rounded(confidence),
         reward=_rounded(at_step(episode.rewards, step)),

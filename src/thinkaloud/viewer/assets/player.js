@@ -33,6 +33,8 @@ class Player {
     put(byId("facts"), facts(episode));
     put(byId("episode-notices"), notices(reel.notices));
     byId("scrubber").max = this.last;
+    // As wide as it will get, or the scrubber would shift under the pointer.
+    byId("clock").style.width = `${7 + 2 * String(this.last).length}ch`;
     byId("disagreement").hidden = !reel.tracks.Teacher;
     byId("disagreement").disabled = !reel.disagreements.length;
     this.stage.load(reel);
@@ -99,10 +101,11 @@ class Player {
 
 function facts({ number, id, seed, outcome, cause }) {
   const verdict = `${OUTCOME_SIGNS[outcome]} ${outcome}${cause ? `: ${cause}` : ""}`;
-  const labels = [`Episode ${number}`, id && `id ${id}`, seed && `seed ${seed}`];
   return [
     outcome !== "unknown" && html("span", { class: `badge ${outcome}` }, verdict),
-    labels.map((text) => text && html("span", {}, text)),
+    html("span", { class: "number" }, `Episode ${number}`),
+    id && html("span", {}, `id ${id}`),
+    seed && html("span", {}, `seed ${seed}`),
   ];
 }
 
