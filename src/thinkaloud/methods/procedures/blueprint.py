@@ -1,0 +1,89 @@
+"""Choosing the call graph and the kind of inference for a dataset."""
+
+from typing import Any
+
+from thinkaloud.core.call_graph import (
+    CallGraph,
+    call_graph_to_json,
+    full_tree,
+    graph_of_stacks,
+    read_call_graph,
+    with_counters,
+)
+from thinkaloud.core.console import log
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.stacks import parse_stack
+from thinkaloud.methods.procedures.examples import MOST_EXAMPLE_STEPS
+from thinkaloud.methods.procedures.machine import Machine, TooManyDecisions
+from thinkaloud.methods.procedures.recipe import ProcedureRecipe
+from thinkaloud.nets.fields import measure_scales
+from thinkaloud.nets.method import Lesson
+
+MOST_STACKS = 200_000  # for exact inference, even when it is asked for
+MOST_CELLS = 50_000_000  # stacks x the steps of one trace, which forward-backward holds in memory
+_COMFORTABLE_STACKS = 2000
+_COMFORTABLE_SITUATIONS = 300
+
+
+def draw_up(recipe: ProcedureRecipe, spaces: Spaces, lesson: Lesson) -> dict[str, Any]:
+    graph, given = _choose_graph(recipe, spaces, lesson)
+    longest = max(map(len, lesson.episodes)) + 1
+    columns = ({**e.observations, spaces.action.name: e.actions} for e in lesson.episodes)
+    return {
+        "graph": call_graph_to_json(graph),
+        # A graph read from labels can't explain counters that jump over calls that did nothing.
+        "heeds_counters": given,
+        "inference": _choose_inference(recipe, Machine(graph, spaces).count_stacks(), longest),
+        "scales": measure_scales([*spaces.observation, spaces.action], columns),
+        "example_steps": min(MOST_EXAMPLE_STEPS, lesson.steps + len(lesson.episodes)),
+    }
+
+
+def fits_exactly(stacks: int, steps: int, most_stacks: int = MOST_STACKS) -> bool:
+    return stacks <= min(most_stacks, MOST_STACKS) and stacks * steps <= MOST_CELLS
+
+
+def _choose_inference(recipe: ProcedureRecipe, stacks: int, longest: int) -> str:
+    inference = recipe.inference
+    if inference == "exact" and not fits_exactly(stacks, longest):
+        raise UserError(
+            f"The lattice has {stacks:,} call stacks, and the longest trace {longest:,} steps. Exact "
+            f"inference takes up to {MOST_STACKS:,} stacks, and {MOST_CELLS:,} stacks x steps. "
+            "Use --inference svi."
+        )
+    if inference == "auto":
+        inference = "exact" if fits_exactly(stacks, longest, recipe.largest_lattice) else "svi"
+    log.info("Inference: %s, over %s call stacks.", inference, f"{stacks:,}")
+    return inference
+
+
+def _choose_graph(
+    recipe: ProcedureRecipe, spaces: Spaces, lesson: Lesson
+) -> tuple[CallGraph, bool]:
+    """The graph, and whether it was given."""
+    if recipe.graph_from == "auto" and lesson.call_graph is not None:
+        return read_call_graph(lesson.call_graph), True
+    texts = sorted(filter(None, lesson.distinct_texts("stacks")))
+    if texts and recipe.graph_from == "tree":
+        raise UserError("A tree's procedures can't match the stacks that this dataset has.")
+    if texts:
+        graph, source = graph_of_stacks(map(parse_stack, texts)), "read from the labels"
+    elif recipe.graph_from == "labels":
+        raise UserError("This dataset has no stacks to read a call graph from.")
+    else:
+        graph, source = full_tree(recipe.tree_branching, recipe.tree_depth), "a tree"
+    counter = next(
+        (each for each in (16, 8, 4, 2) if _is_small(with_counters(graph, each), spaces)), 1
+    )
+    log.info("Call graph: %s, with %d procedures that count to %d.", source, len(graph), counter)
+    return with_counters(graph, counter), False
+
+
+def _is_small(graph: CallGraph, spaces: Spaces) -> bool:
+    try:
+        machine = Machine(graph, spaces)
+    except TooManyDecisions:
+        return False
+    situations = sum(map(len, machine.situations))
+    return situations <= _COMFORTABLE_SITUATIONS and machine.count_stacks() <= _COMFORTABLE_STACKS

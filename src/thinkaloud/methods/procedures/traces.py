@@ -1,0 +1,119 @@
+"""Episodes as the flat arrays that inference reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from thinkaloud.core.call_graph import DEEPEST, UNNAMED_ROOT
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.errors import UserError, unknown
+from thinkaloud.core.spaces import Columns
+from thinkaloud.core.stacks import Frame, parse_stack
+from thinkaloud.methods.procedures.machine import Machine
+from thinkaloud.methods.procedures.transitions import LABEL, NONE, Op
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The steps of several episodes, end to end. END is a step, where an episode shows it."""
+
+    episodes: Sequence[Episode]
+    starts: np.ndarray  # [episodes + 1]
+    observations: Columns  # [steps, ...]
+    actions: np.ndarray  # [steps, ...], with zeros at END
+    symbols: np.ndarray  # [steps]
+    labels: np.ndarray  # [steps, DEEPEST + 1] of LABEL
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.labels[:, 0]["procedure"] != NONE
+
+
+def describe(episode: Episode) -> str:
+    if episode.id is not None:
+        return f"episode {episode.id}"
+    return "an episode" if episode.seed is None else f"the episode with seed {episode.seed}"
+
+
+def has_stacks(episode: Episode) -> bool:
+    return episode.stacks is not None and any(episode.stacks)
+
+
+class TraceReader:
+    """Checks episodes against the call graph as it reads them."""
+
+    def __init__(self, machine: Machine, heeds_counters: bool) -> None:
+        self._machine, self._heeds_counters = machine, heeds_counters
+        self._label = lru_cache(maxsize=65536)(self._read_label)
+
+    def count_steps(self, episode: Episode) -> int:
+        """END needs a last observation, and a program that ended of its own accord."""
+        seen = len(next(iter(episode.observations.values())))
+        stopped = episode.truncated or episode.halt_reason is not None
+        return len(episode) + (
+            self._machine.spaces.self_ending and seen > len(episode) and not stopped
+        )
+
+    def read(self, episodes: Sequence[Episode]) -> Traces:
+        machine = self._machine
+        counts = [self.count_steps(episode) for episode in episodes]
+        starts = np.cumsum([0, *counts])
+        symbols = np.full(starts[-1], machine.end, np.int32)
+        actions = np.zeros((starts[-1], *machine.spaces.action.shape), machine.spaces.action.dtype)
+        labels = np.full((starts[-1], DEEPEST + 1, len(LABEL)), NONE, np.int32)
+        for episode, start in zip(episodes, starts, strict=False):
+            span = slice(start, start + len(episode))
+            actions[span] = episode.actions
+            symbols[span] = episode.actions if machine.names_actions else 0
+            self._check_actions(episode, symbols[span])
+            for step, text in enumerate(() if episode.stacks is None else episode.stacks):
+                if text:
+                    try:
+                        labels[start + step] = self._label(text, int(symbols[start + step]))
+                    except UserError as error:
+                        raise UserError(f"In {describe(episode)}, step {step}: {error}") from error
+        observations = {
+            field.name: np.concatenate(
+                [e.observations[field.name][:n] for e, n in zip(episodes, counts, strict=True)]
+            )
+            for field in machine.spaces.observation
+        }
+        return Traces(episodes, starts, observations, actions, symbols, labels.view(LABEL)[..., 0])
+
+    def _check_actions(self, episode: Episode, symbols: np.ndarray) -> None:
+        possible = self._machine.reaches[0, symbols]
+        if not possible.all():
+            action = self._machine.symbols[symbols[possible.argmin()]]
+            raise UserError(f"No procedure may take {action}, which {describe(episode)} does.")
+
+    def _read_label(self, text: str, symbol: int) -> np.ndarray:
+        machine, stack = self._machine, parse_stack(text)
+        if machine.names[0] == UNNAMED_ROOT:
+            stack = (Frame(UNNAMED_ROOT), *stack)
+        for name, _, _ in stack:
+            if name not in machine.graph:
+                raise unknown("procedure", name, filter(None, machine.names))
+        if stack[0].procedure != machine.names[0]:
+            raise UserError(f"{text!r} doesn't start with the root, {machine.names[0]}.")
+        for (caller, *_), (callee, *_) in pairwise(stack):
+            if callee not in machine.graph[caller].calls:
+                raise UserError(f"The call graph doesn't let {caller or 'the root'} call {callee}.")
+        actor = stack[-1].procedure
+        if (Op.ACT, symbol, NONE) not in machine.operations[machine.names.index(actor)]:
+            raise UserError(f"The call graph doesn't let {actor} take {machine.symbols[symbol]}.")
+
+        label = np.full((DEEPEST + 1, len(LABEL)), NONE, np.int32)
+        for level, (name, argument, counter) in enumerate(stack):
+            procedure, arguments = machine.names.index(name), machine.graph[name].arguments
+            passed = advanced = NONE
+            if arguments and argument is not None:
+                if argument not in arguments:
+                    raise unknown(f"argument of {name},", argument, arguments)
+                passed = arguments.index(argument)
+            if counter is not None and self._heeds_counters:
+                advanced = machine.advanced(procedure, counter)
+            label[level] = procedure, passed, advanced
+        return label
