@@ -21,7 +21,7 @@ from thinkaloud.viewer.shapes import (
     Shape,
     Sprite,
 )
-from thinkaloud.viewer.story import Moment, Story
+from thinkaloud.viewer.story import Moment, Story, rounded
 from thinkaloud.viewer.timeline import Span, spans_of, stack_rows, thought_rows
 
 Key = TypeVar("Key", bound=Hashable)
@@ -44,6 +44,7 @@ def catalogue_entry(story: Story) -> dict[str, Any]:
         "outcome": episode.outcome,
         "cause": story.cause,
         "steps": len(episode),
+        "reward": rounded(episode.total_reward),
         "marks": sorted(marks),
         "reasoning": _searchable(story),
         "reel": base64.b64encode(deflated).decode(),

@@ -133,8 +133,8 @@ def _with_decision(
         readings=moment.readings | plotted,
         reasoning=shortened(at_step(reasoning, step) or "") or None,
         mark=MARKS.get(origin),
-        confidence=_rounded(confidence),
-        reward=_rounded(at_step(episode.rewards, step)),
+        confidence=rounded(confidence),
+        reward=rounded(at_step(episode.rewards, step)),
     )
 
 
@@ -145,5 +145,5 @@ def ending_text(outcome: Outcome, truncated: bool, halt_reason: str | None) -> s
     return f"{verdict} at the step limit" if truncated else verdict
 
 
-def _rounded(value: Any) -> float | None:
+def rounded(value: Any) -> float | None:
     return float(f"{value:.4g}") if value is not None and np.isfinite(value) else None

@@ -10,7 +10,8 @@ const FACETS = {
 /** [value, the episodes that have it], commonest first. */
 function tally(episodes, facet) {
   const counts = new Map();
-  for (const value of episodes.flatMap(FACETS[facet])) counts.set(value, (counts.get(value) ?? 0) + 1);
+  for (const value of episodes.flatMap(FACETS[facet]))
+    counts.set(value, (counts.get(value) ?? 0) + 1);
   return [...counts].sort((a, b) => b[1] - a[1]);
 }
 
@@ -71,14 +72,18 @@ class Catalogue {
         this.rows.push({ episode, found, button: this.#button(episode, found) });
       }
     }
-    put(byId("list"), this.rows.map(({ button }) => html("li", {}, button)));
+    put(
+      byId("list"),
+      this.rows.map(({ button }) => html("li", {}, button)),
+    );
     byId("count").textContent = `${this.rows.length} of ${this.episodes.length}`;
     this.mark(this.current);
   }
 
   #button(episode, found) {
-    const { number, id, title, outcome, steps, cause } = episode;
-    const verdict = cause ?? (outcome !== "unknown" && outcome);
+    const { number, id, title, outcome, steps, cause, reward } = episode;
+    const earned = reward && `reward ${figure(reward)}`;
+    const verdict = cause ?? (outcome === "unknown" ? earned : outcome);
     const details = [title && `#${number}`, plural(steps, "step"), verdict];
     return html(
       "button",

@@ -17,11 +17,19 @@ const seriesLine = (index, points) =>
     ...seriesColour(index),
   });
 
-const seriesKey = (index) => svg("svg", { class: "key" }, seriesLine(index, [[0, 5], [26, 5]]));
+const seriesKey = (index) =>
+  svg(
+    "svg",
+    { class: "key" },
+    seriesLine(index, [
+      [0, 5],
+      [26, 5],
+    ]),
+  );
 
 /** Round values that enclose a range. */
 function ticks(low, high) {
-  if (low === high) high = low + (Math.abs(low) || 1);
+  if (low === high) [low, high] = extent([0, low || 1]);
   const rough = (high - low) / 4;
   const power = 10 ** Math.floor(Math.log10(rough));
   const gap = power * [1, 2, 2.5, 5, 10].find((multiple) => multiple * power >= rough * 0.999);
@@ -42,7 +50,11 @@ const tickText = (value) => (Math.abs(value) >= 1000 ? compact.format(value) : f
 function lineChart(title, series, clock) {
   const { width, height, left, right, top, bottom } = PLOT;
   const x = axis([0, ...series.flatMap(({ xs }) => xs)], left, right);
-  const y = axis(series.flatMap(({ ys }) => ys), bottom, top);
+  const y = axis(
+    series.flatMap(({ ys }) => ys),
+    bottom,
+    top,
+  );
   const readout = html("small");
   const cursor = svg("line", { class: "cursor", y1: top, y2: bottom });
 
@@ -65,7 +77,13 @@ function lineChart(title, series, clock) {
 
   const plot = svg(
     "svg",
-    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title, pointermove: follow, pointerleave: () => read(right) },
+    {
+      viewBox: `0 0 ${width} ${height}`,
+      role: "img",
+      "aria-label": title,
+      pointermove: follow,
+      pointerleave: () => read(right),
+    },
     y.marks.map((mark) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y.at(mark), y2: y.at(mark) }),
       svg("text", { x: left - 6, y: y.at(mark) + 4, "text-anchor": "end" }, tickText(mark)),
@@ -75,7 +93,8 @@ function lineChart(title, series, clock) {
     ),
     series.map(({ index, xs, ys }) => {
       const points = xs.map((value, at) => [x.at(value), y.at(ys[at])]);
-      const dot = ([cx, cy]) => svg("circle", { class: "dot", cx, cy, r: 2.5, ...seriesColour(index) });
+      const dot = ([cx, cy]) =>
+        svg("circle", { class: "dot", cx, cy, r: 2.5, ...seriesColour(index) });
       return [seriesLine(index, points), points.length <= MOST_DOTS && points.map(dot)];
     }),
     cursor,

@@ -40,7 +40,11 @@ function showView(chosen) {
 
 function remember() {
   if (root.classList.contains("embedded")) return;
-  const place = { source: sources.indexOf(source), episode: player.episode.number, step: player.step };
+  const place = {
+    source: sources.indexOf(source),
+    episode: player.episode.number,
+    step: player.step,
+  };
   const address = new URLSearchParams(byId("report").hidden ? place : { view: "report", ...place });
   // Browsers limit how often the address may change, and scrubbing would pass the limit.
   clearTimeout(remember.timer);

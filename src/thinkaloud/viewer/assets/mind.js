@@ -56,15 +56,17 @@ class Mind {
   #choices({ probabilities = [], action }) {
     const named = [...probabilities.entries()].slice(0, this.reel.actionNames.length);
     const likeliest = named.sort((a, b) => b[1] - a[1]).slice(0, MOST_CHOICES);
-    return likeliest.sort((a, b) => a[0] - b[0]).map(([index, share]) => {
-      const name = this.reel.actionNames[index];
-      return html(
-        "li",
-        { class: name === action ? "chosen" : null, title: `${name}: ${percent(share, 1)}` },
-        html("span", { class: "share", "--share": percent(share, 1) }, percent(share)),
-        html("span", {}, name),
-      );
-    });
+    return likeliest
+      .sort((a, b) => a[0] - b[0])
+      .map(([index, share]) => {
+        const name = this.reel.actionNames[index];
+        return html(
+          "li",
+          { class: name === action ? "chosen" : null, title: `${name}: ${percent(share, 1)}` },
+          html("span", { class: "share", "--share": percent(share, 1) }, percent(share)),
+          html("span", {}, name),
+        );
+      });
   }
 }
 

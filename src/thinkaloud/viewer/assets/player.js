@@ -72,11 +72,14 @@ class Player {
   }
 
   #playOn() {
-    this.#timer = setTimeout(() => {
-      if (this.step + 1 >= this.last) return this.seek(this.last);
-      this.#show(this.step + 1);
-      this.#playOn();
-    }, 1000 / byId("speed").value);
+    this.#timer = setTimeout(
+      () => {
+        if (this.step + 1 >= this.last) return this.seek(this.last);
+        this.#show(this.step + 1);
+        this.#playOn();
+      },
+      1000 / byId("speed").value,
+    );
   }
 
   #pause() {
@@ -111,5 +114,7 @@ function facts({ number, id, seed, outcome, cause }) {
 
 function inflate(base64) {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")),
+  ).json();
 }

@@ -7,13 +7,17 @@ function renderReport(sources, browse) {
     html("div", { class: "columns summaries" }, sources.map(summary)),
     section("Evaluation", sources.length > 1 && comparison(sources)),
     section("Causes of failure", causes(sources, browse)),
-    section("Learned program", columnsOf(sources, ({ program }) => program && html("pre", {}, program))),
+    section(
+      "Learned program",
+      columnsOf(sources, ({ program }) => program && html("pre", {}, program)),
+    ),
     section("Learning curves", curves(sources)),
     section("Settings", settings(sources)),
   );
 }
 
-const section = (title, body) => body && html("section", { class: "card" }, html("h2", {}, title), body);
+const section = (title, body) =>
+  body && html("section", { class: "card" }, html("h2", {}, title), body);
 
 /** A column for each source that has something to show. */
 function columnsOf(sources, render) {
@@ -58,7 +62,9 @@ function bar(index, share, interval) {
 
 function comparison(sources) {
   const shares = sources.flatMap(({ name, measures }, index) =>
-    measures.filter((each) => each.is_share && each.interval).map((measure) => ({ name, index, measure })),
+    measures
+      .filter((each) => each.is_share && each.interval)
+      .map((measure) => ({ name, index, measure })),
   );
   const row = ({ name, index, measure }) => {
     const [value, interval] = measureTexts(measure);
@@ -107,7 +113,8 @@ function curves(sources) {
   const clocks = ["frames", "update", "seconds"].map((clock) => html("option", {}, clock));
   const choice = html("select", { id: "clock-choice", change: () => draw(choice.value) }, clocks);
   const keys = sources.map(
-    ({ name, curves }, index) => Object.keys(curves).length > 0 && html("span", {}, seriesKey(index), name),
+    ({ name, curves }, index) =>
+      Object.keys(curves).length > 0 && html("span", {}, seriesKey(index), name),
   );
   draw(choice.value);
   return [html("div", { class: "keys" }, keys, html("label", {}, "against ", choice)), charts];
@@ -115,7 +122,8 @@ function curves(sources) {
 
 function settings(sources) {
   const valuesOf = (name) => sources.map((source) => source.settings[name]);
-  const differs = (name) => unique(valuesOf(name).filter((value) => value !== undefined)).length > 1;
+  const differs = (name) =>
+    unique(valuesOf(name).filter((value) => value !== undefined)).length > 1;
   const names = unique(sources.flatMap((source) => Object.keys(source.settings)));
   if (!names.length) return null;
   const row = (name) =>
@@ -125,7 +133,12 @@ function settings(sources) {
       html("th", {}, name, differs(name) && " ≠"),
       valuesOf(name).map((value) => html("td", {}, value ?? "–")),
     );
-  const head = html("tr", {}, html("td"), sources.map(({ name }) => html("th", {}, name)));
+  const head = html(
+    "tr",
+    {},
+    html("td"),
+    sources.map(({ name }) => html("th", {}, name)),
+  );
   const body = html("tbody", {}, names.sort((a, b) => differs(b) - differs(a)).map(row));
   const table = html("table", {}, sources.length > 1 && html("thead", {}, head), body);
   return html("div", { class: "settings" }, table);

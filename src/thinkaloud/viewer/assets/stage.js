@@ -5,15 +5,28 @@ class Stage {
     this.film = film;
     this.shown = [];
     this.sprites = film?.sprites.map(({ name, shapes }) =>
-      svg("g", {}, name && svg("title", {}, name), shapes.map((shape) => svg(...shape))),
+      svg(
+        "g",
+        {},
+        name && svg("title", {}, name),
+        shapes.map((shape) => svg(...shape)),
+      ),
     );
     put(byId("world")).toggleAttribute("hidden", !film);
     byId("caption").hidden = !film?.frames.some((frame) => frame.caption);
     byId("stage").classList.toggle("bare", !film);
 
     const names = unique(moments.flatMap((moment) => Object.keys(moment.readings)));
-    this.readings = names.map((name) => reading(name, moments.map((each) => each.readings[name])));
-    put(byId("readings"), this.readings.map(({ element }) => element));
+    this.readings = names.map((name) =>
+      reading(
+        name,
+        moments.map((each) => each.readings[name]),
+      ),
+    );
+    put(
+      byId("readings"),
+      this.readings.map(({ element }) => element),
+    );
   }
 
   show(step) {
@@ -25,7 +38,10 @@ class Stage {
     layers.forEach((layer, depth) => {
       if (this.shown[depth] === layer) return;
       const group = world.children[depth] ?? world.appendChild(svg("g"));
-      put(group, this.film.layers[layer].map((placed) => this.#place(...placed)));
+      put(
+        group,
+        this.film.layers[layer].map((placed) => this.#place(...placed)),
+      );
     });
     this.shown = layers;
     byId("caption").textContent = caption;

@@ -46,12 +46,16 @@ class Timeline {
       const kind = name === "Actions" ? "track plain" : "track";
       return html("div", { class: kind, "aria-label": name, "--rows": rows }, spans);
     };
-    put(byId("track-names"), lanes.map(({ name, rows }) => html("div", { "--rows": rows }, name)));
+    put(
+      byId("track-names"),
+      lanes.map(({ name, rows }) => html("div", { "--rows": rows }, name)),
+    );
     fill(byId("tracks"), { "--length": this.length }, [lanes.map(track), this.playhead]);
 
     const kinds = unique(marks.map(([, , kind]) => kind));
     if (disagreements.length) kinds.push("disagreement");
-    const key = (kind) => html("li", {}, html("i", { class: `pattern ${kind}` }), MARK_MEANINGS[kind]);
+    const key = (kind) =>
+      html("li", {}, html("i", { class: `pattern ${kind}` }), MARK_MEANINGS[kind]);
     put(byId("legend"), kinds.map(key));
     this.magnification = 1;
     this.zoom(1);
