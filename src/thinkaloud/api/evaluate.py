@@ -1,12 +1,15 @@
 """Evaluating an agent."""
 
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
-from thinkaloud.api.tasks import choose_task, require_same_spaces
+from thinkaloud.api.tasks import choose_task, data_for_agent
 from thinkaloud.core.errors import UserError, require_positive
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.data.dataset import open_dataset
 from thinkaloud.evaluation.offline import OfflineScore, score_offline
-from thinkaloud.evaluation.online import Score, play_episodes, score_episodes
+from thinkaloud.evaluation.online import Score
+
+EPISODES = 500
+EPISODES_TO_SORT = 10_000
 
 
 def evaluate(
@@ -15,26 +18,61 @@ def evaluate(
     *,
     task: str | None = None,
     data: OptionalPath = None,
-    episodes: int = 500,
+    episodes: int | None = None,
     seed: int = 0,
     guard: GuardOption = None,
+    think_again: bool = False,
+    teacher_thoughts: bool = False,
+    by: str | None = None,
     task_options: Pairs = None,
     worlds: OptionalPath = None,
     mnist: OptionalPath = None,
+    workers: int | None = None,
+    backend: str = "local",
+    device: str = "cpu",
 ) -> Score | OfflineScore:
-    """Run an agent on unseen seeds, or score it on recorded episodes."""
+    """Run an agent on unseen seeds, or score it on recorded episodes.
+
+    Args:
+        run: A run's folder, or a shipped agent's name.
+        task: Where to run it; by default, the task that it learned.
+        data: Score it on this dataset instead, with no environment.
+        episodes: How many to run: 500 by default. With `by`, how many to sort into bins: 10,000.
+        seed: Picks the levels, which are never those of training or validation.
+        guard: Halt on reasoning that matches this rule of the task, or regular expression.
+        think_again: Have the agent look for another thought before the guard halts it.
+        teacher_thoughts: Act on the teacher's thoughts, which leaves only faults of acting.
+        by: difficulty, or one of the task's measures of it: report success in each bin.
+        task_options: Settings of the task.
+        worlds: A folder of Karel world files.
+        mnist: A folder with MNIST's IDX files.
+        workers: Processes to use; all the cores by default. The result doesn't depend on it.
+        backend: local or ray.
+        device: Where the network runs.
+    """
+    from thinkaloud.api.examination import Examination
     from thinkaloud.api.runs import open_run
 
     require_positive(episodes=episodes)
-    opened = open_run(run)
+    opened = open_run(run, device)
+    if think_again and guard is None:
+        raise UserError("--think-again needs a --guard.")
     if data is not None:
-        dataset = open_dataset(data)
-        require_same_spaces(opened.card.spaces, dataset.spaces, data)
+        if task or episodes or guard is not None or teacher_thoughts or by:
+            raise UserError(
+                "--data scores all the recorded episodes as they are, so it doesn't go with --task, "
+                "--episodes, --guard, --teacher-thoughts or --by."
+            )
+        dataset = data_for_agent(open_dataset(data), opened.card.spaces)
         return score_offline(opened.policy(), dataset.spaces, dataset)
+
     chosen = choose_task(task, opened.card.task, task_options, worlds=worlds, mnist=mnist)
     if chosen is None:
-        raise UserError("Name an environment with --task, or recorded episodes with --data.")
-    require_same_spaces(opened.card.spaces, chosen.spaces, chosen.spec.name)
-    seeds = episode_seeds(Split.TEST, seed, episodes)
-    played = play_episodes(chosen, opened.policy(), seeds, guard=opened.guard(guard, chosen, False))
-    return score_episodes(chosen, played)
+        hint = f" (it learned {opened.card.task.name})" if opened.card.task else ""
+        raise UserError(f"Name an environment with --task{hint}, or give recorded --data.")
+    seeds = episode_seeds(Split.TEST, seed, episodes or (EPISODES_TO_SORT if by else EPISODES))
+    examination = Examination(
+        opened.folder.resolve(), chosen.spec, guard, think_again, teacher_thoughts, device
+    )
+    # A user's function may keep state, which other processes wouldn't share.
+    return examination.score(opened, chosen, seeds, by, 1 if callable(guard) else workers, backend)

@@ -2,7 +2,7 @@
 
 from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import PathLike
-from thinkaloud.api.tasks import require_same_spaces
+from thinkaloud.api.tasks import data_for_agent, in_own_terms
 from thinkaloud.data.dataset import open_dataset, write_dataset
 
 
@@ -17,7 +17,8 @@ def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:
     from thinkaloud.api.runs import open_run
 
     opened, dataset = open_run(run), open_dataset(data)
-    require_same_spaces(opened.card.spaces, dataset.spaces, data)
-    episodes = opened.method.label(opened.recipe, opened.setting, opened.model, dataset)
+    fitted = data_for_agent(dataset, opened.card.spaces)
+    labelled = opened.method.label(opened.recipe, opened.setting, opened.model, fitted)
+    episodes = in_own_terms(labelled, dataset)
     source = {**dataset.source, "labelled_by": opened.folder.resolve().name}
     return summarise(write_dataset(out, episodes, dataset.spaces, dataset.task, source))

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from thinkaloud.api.practice import Practice, discard_practice
 from thinkaloud.api.runs import Run, open_run
-from thinkaloud.api.tasks import choose_task, require_same_spaces
+from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
 from thinkaloud.api.train import TrainingSummary
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
@@ -65,6 +66,7 @@ class TrainingJob:
                 self._check_folder(folder)
                 if not self._restore(trainer, folder):
                     trainer.fit()
+                discard_practice(folder)
         rows = read_metrics(folder)
         last = {name: value for row in rows for name, value in row.items()}
         group = "validation/"
@@ -117,12 +119,14 @@ class TrainingJob:
         start = open_run(self.init) if self.init else None
         preset, recipe = self._recipe(method, start)
         task = choose_task(self.task, dataset.task)
-        spaces = start.card.spaces if start else dataset.spaces
-        require_same_spaces(spaces, dataset.spaces, dataset.path)
-        if task is not None:
-            require_same_spaces(spaces, task.spaces, task.spec.name)
+        if start is not None:
+            dataset = data_for_agent(dataset, start.card.spaces)
+        elif task is not None:
+            dataset = data_for_task(dataset, task)
+        spaces = dataset.spaces
         device = choose_device(self.device)
-        memory = start.setting.memory if start else task.memory if task else None
+        memory = task.memory if task and recipe.uses_memory else None
+        memory = start.setting.memory if start else memory
         setting = Setting(spaces, memory, device)
 
         seeds = episode_seeds(Split.VALIDATION, self.seed, recipe.validation_episodes)
@@ -130,8 +134,9 @@ class TrainingJob:
         stream = EpisodeStream(dataset, self.seed, held_out)
         if 0 < dataset.failed < len(dataset):
             log.info("Leaving out %d failed episodes.", dataset.failed)
+        practice = Practice(stream, task, folder, self.seed) if self.dagger else None
         lesson = Lesson(
-            stream,
+            practice or stream,
             dataset.steps,
             dataset.labelled_steps,
             dataset.distinct_texts,
@@ -147,6 +152,9 @@ class TrainingJob:
             except RuntimeError as error:
                 raise UserError(f"These settings change the shape of {self.init}.") from error
         policy = method.policy(recipe, setting, model.to(device))
+        policy = policy_for_task(policy, spaces, task) if task else policy
+        if practice is not None:
+            practice.join(model, policy)
         objective = method.objective(recipe, setting, lesson, model).to(device)
 
         bfloat16 = uses_bfloat16(self.precision, device, recipe.mixed_precision)
@@ -204,9 +212,9 @@ def _validator(
 ) -> Callable[[], Validation] | None:
     def in_environment() -> Validation:
         assert task is not None
-        score = score_episodes(task, play_episodes(task, policy, seeds))
+        score = score_episodes(task, play_episodes(task, policy, seeds, lanes=256))
         metrics = {"mean_reward": score.mean_reward, "median_steps": score.median_steps}
-        if score.success is None or score.interval is None:
+        if score.success is None or score.interval is None or not task.pass_or_fail:
             margin = score.mean_reward - score.reward_interval[0]
             return Validation(score.mean_reward, margin, False, metrics)
         margin, perfect = score.interval[1] - score.success, score.success == 1

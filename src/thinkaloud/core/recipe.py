@@ -16,12 +16,14 @@ class Recipe:
     decay_share: float = 0.4  # of the run, falling linearly to `last_rate_share`
     last_rate_share: float = 0.0
     step_decay: bool = False  # drop at once instead
+    muon: bool = False  # orthogonalise the steps of weight matrices; AdamW takes the rest
     beta1: float = 0.9
     beta2: float = 0.99
     epsilon: float = 1e-8
     weight_decay: float = 0.01
     gradient_clip: float = 1.0
     mixed_precision: bool = True  # under `--precision auto`, where the hardware has it
+    uses_memory: bool = True  # the task's, where it has one, in place of the bare observation
     validations: int = 8  # in a run
     validation_episodes: int = 200  # 0 turns validation off
     patience: int = 3  # validations without a gain, before a run with no budget winds down

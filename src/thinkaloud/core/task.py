@@ -69,6 +69,7 @@ class Task:
     make_quick_env: Callable[[], "gym.Env"] | None = None  # the same, faster; never for tests
     memory: Memory | None = None
     call_graph: Mapping[str, Any] | None = None  # as JSON, in the format of `--graph`
+    pass_or_fail: bool = True  # success is the aim; otherwise, as much reward as can be had
     exact_traces: bool = False  # success means repeating the teacher's actions exactly
     rules: Mapping[str, Rule] = field(default_factory=dict)
     # (thought, observation) -> for each action, whether it needs no announcement or has one
@@ -76,7 +77,7 @@ class Task:
     # (the agent's thought, the teacher's) -> the kind of disagreement, or None
     compare_thoughts: Callable[[str, str], str | None] | None = None
     is_well_formed: Callable[[str], bool] | None = None
-    # name -> (a freshly reset environment, its seed) -> its bin of difficulty
+    # name -> (an environment to use, a seed) -> that level's bin of difficulty, or -1 if unknown
     difficulties: Mapping[str, Callable[["gym.Env", int], int]] = field(default_factory=dict)
     # environment -> the world as JSON, for the viewer
     scene: Callable[["gym.Env"], dict[str, Any]] | None = None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.episode import Episode, Outcome
+from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.task import Task
 from thinkaloud.evaluation.intervals import mean_interval, wilson_interval
@@ -28,8 +29,7 @@ class Score:
     def __str__(self) -> str:
         lines = [f"{self.task}, {self.episodes:,} unseen episodes"]
         if self.success is not None and self.interval is not None:
-            low, high = self.interval
-            lines.append(f"Success: {self.success:.1%} (95% interval {low:.1%} to {high:.1%})")
+            lines.append(f"Success: {_share(self.success, self.interval)}")
         if self.trace_error is not None:
             lines.append(f"Trace error: {self.trace_error:.1%}")
         else:
@@ -43,20 +43,28 @@ def _outline(details: dict[str, Any], indent: str) -> list[str]:
     lines = []
     for key, value in details.items():
         name = key.replace("_", " ") if indent else key.replace("_", " ").capitalize()
-        if isinstance(value, dict):
+        if isinstance(value, dict) and "interval" in value:
+            share = _share(value["success"], value["interval"])
+            lines.append(f"{indent}{name}: {share}, {value['episodes']} episodes")
+        elif isinstance(value, dict):
             lines += [f"{indent}{name}:", *_outline(value, indent + "  ")] if value else []
         elif value is not None:
-            lines.append(f"{indent}{name}: {np.round(value, 4) if _is_real(value) else value}")
+            lines.append(
+                f"{indent}{name}: {round(value, 4) if isinstance(value, float) else value}"
+            )
     return lines
 
 
-def _is_real(value: Any) -> bool:
-    return np.asarray(value).dtype.kind == "f"
+def _share(share: float, interval: tuple[float, float]) -> str:
+    return f"{share:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
 
 def clean_teacher(task: Task) -> Policy | None:
     """The task's default teacher, without noise."""
-    return next((make(0.0) for make in task.teachers.values()), None)
+    try:
+        return next((make(0.0) for make in task.teachers.values()), None)
+    except UserError:  # the task is beyond it
+        return None
 
 
 def play_episodes(

@@ -15,13 +15,18 @@ from thinkaloud.nets.fields import Scales, standardise
 _LEAST_LOG_SPREAD = -2.5
 
 
-def draw(logits: np.ndarray, randoms: Sequence[Random], cutoff: float) -> np.ndarray:
-    """Sample each row among the options at least `cutoff` times as likely as its best."""
+def draw(
+    logits: np.ndarray, randoms: Sequence[Random], cutoff: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sample each row among the options at least `cutoff` times as likely as its best.
+
+    Returns the options, and the probability that the logits gave each.
+    """
     odds = np.exp(logits - logits.max(1, keepdims=True))
-    odds[odds < cutoff] = 0
-    totals = odds.cumsum(1)
+    totals = (odds * (odds >= cutoff)).cumsum(1)
     luck = np.array([random.random() for random in randoms])
-    return (totals <= (luck * totals[:, -1])[:, None]).sum(1)
+    drawn = (totals <= (luck * totals[:, -1])[:, None]).sum(1)
+    return drawn, odds[np.arange(len(odds)), drawn] / odds.sum(1)
 
 
 class ActionHead(nn.Module):
@@ -86,12 +91,12 @@ class ActionHead(nn.Module):
             values = values if allowed is None else np.where(allowed, values, -np.inf)
             odds = np.exp(values - values.max(1, keepdims=True))
             actions, probabilities = (
-                draw(values, randoms, cutoff),
+                draw(values, randoms, cutoff)[0],
                 list(odds / odds.sum(1)[:, None]),
             )
         else:
             parts = np.split(values, np.cumsum(self.sizes)[:-1], axis=1)
-            actions = np.stack([draw(part, randoms, cutoff) for part in parts], 1)
+            actions = np.stack([draw(part, randoms, cutoff)[0] for part in parts], 1)
         done = (outputs[:, -1] > 0) & self.self_ending
         rows = zip(actions.reshape(-1, *self.field.shape), probabilities, done, strict=True)
         return [Choice(None if ends else self.field.decode(row), each) for row, each, ends in rows]

@@ -136,7 +136,10 @@ def _record(
     if keep_probabilities and steps and steps[0].probabilities is not None:
         notes["probabilities"] = np.array([step.probabilities for step in steps], np.float32)
     advised = [step.thought for step in advice] or [step.right_thought for step in steps]
-    origins = [step.origin if step.thought or step.stack else Origin.NONE for step in steps]
+    origins = [
+        step.origin if step.thought or step.stack or step.origin == Origin.NOISE else Origin.NONE
+        for step in steps
+    ]
     return Episode(
         observations=spaces.encode(lane.observations),
         actions=spaces.action.encode([step.action for step in steps]),

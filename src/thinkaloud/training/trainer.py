@@ -26,6 +26,7 @@ from thinkaloud.training.checkpoint import (
     with_prefix,
     write_checkpoint,
 )
+from thinkaloud.training.optimiser import Optimiser
 from thinkaloud.training.run_folder import MODEL, RESUME, MetricsLog
 
 LOG_EVERY = 20  # updates
@@ -73,14 +74,7 @@ class Trainer:
     ) -> None:
         self.objective, self.recipe, self.card, self.run = objective, recipe, card, run
         self.budget, self.validate, self.bfloat16 = budget, validate, bfloat16
-        self.parameters = [each for each in objective.parameters() if each.requires_grad]
-        self.optimiser = torch.optim.AdamW(
-            self.parameters,
-            betas=(recipe.beta1, recipe.beta2),
-            eps=recipe.epsilon,
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
+        self.optimiser = Optimiser(objective, recipe, bfloat16)
         self.stops_itself = budget.updates is None and budget.minutes is None
         self.tally = Tally(
             last_update=objective.planned_updates if self.stops_itself else budget.updates
@@ -127,21 +121,20 @@ class Trainer:
     def _update(self) -> dict[str, float]:
         started, progress = time.perf_counter(), self.progress
         rate = self.recipe.rate_at(progress)
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate
-        with torch.autocast(self.parameters[0].device.type, torch.bfloat16, self.bfloat16):
+        parameters = self.optimiser.parameters
+        with torch.autocast(parameters[0].device.type, torch.bfloat16, self.bfloat16):
             loss = self.objective(progress)
-        self.optimiser.zero_grad()
+        self.objective.zero_grad()
         loss.value.backward()
         limit = self.recipe.gradient_clip or math.inf
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True).item()
+        norm = torch.nn.utils.clip_grad_norm_(parameters, limit, foreach=True).item()
         value = loss.value.item()
         if not (math.isfinite(value) and math.isfinite(norm)):
             raise UserError(
                 f"The loss or its gradient isn't finite at update {self.tally.update + 1}. What "
                 "was saved is unharmed. Try a lower rate, with --set learning_rate=..."
             )
-        self.optimiser.step()
+        self.optimiser.step(rate)
         self.tally.update += 1
         self.tally.frames += loss.frames
         self.tally.seconds += time.perf_counter() - started
@@ -192,11 +185,10 @@ class Trainer:
         tensors = {
             **with_prefix("objective", self.objective.state_dict()),
             **with_prefix("bookmark", self.objective.bookmark()),
+            **with_prefix("optimiser", self.optimiser.state()),
             **with_prefix("best", self.best_weights),
             "generator": torch.get_rng_state(),
         }
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= with_prefix(f"optimiser/{index}", moments)
         facts = {"card": self.card.to_json(), "tally": asdict(self.tally)}
         write_checkpoint(self.run / RESUME, tensors, facts)
         self._save_model()
@@ -207,9 +199,7 @@ class Trainer:
         self.objective.load_state_dict(under_prefix("objective", tensors))
         self.objective.return_to(under_prefix("bookmark", tensors))
         self.best_weights = under_prefix("best", tensors)
-        moments = {i: under_prefix(f"optimiser/{i}", tensors) for i in range(len(self.parameters))}
-        state = {index: each for index, each in moments.items() if each}
-        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})
+        self.optimiser.restore(under_prefix("optimiser", tensors))
         torch.set_rng_state(tensors["generator"])
 
 

@@ -1,6 +1,7 @@
 """Behaviour cloning: Thought Cloning's network and budget, without the thoughts."""
 
 from thinkaloud.methods.thought_cloning import Cloning
-from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
+from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe, PaperRecipe
 
-METHOD = Cloning(thinks=False, presets={"default": CloningRecipe()})
+# The paper gives it a tenth of the learning rate. Here it has the same, so that the two compare.
+METHOD = Cloning(thinks=False, presets={"default": LayeredRecipe(), "paper": PaperRecipe()})

@@ -7,11 +7,14 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.methods.thought_cloning.blueprint import Blueprint, survey
+from thinkaloud.methods.thought_cloning.few_labels import FewLabelsObjective
+from thinkaloud.methods.thought_cloning.hindsight import InferringModel, label
 from thinkaloud.methods.thought_cloning.model import LayeredModel
 from thinkaloud.methods.thought_cloning.network import Network
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
+from thinkaloud.methods.thought_cloning.paper import PaperModel
 from thinkaloud.methods.thought_cloning.policy import CloningPolicy
-from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
+from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe, PaperRecipe
 from thinkaloud.nets.method import Lesson, Method, Objective, Setting
 
 
@@ -25,11 +28,18 @@ class Cloning(Method):
     def model(
         self, recipe: CloningRecipe, setting: Setting, blueprint: Mapping[str, Any]
     ) -> Network:
-        return LayeredModel(recipe, setting, Blueprint(**blueprint))
+        plans = Blueprint(**blueprint)
+        if isinstance(recipe, PaperRecipe):
+            return PaperModel(recipe, setting, plans)
+        assert isinstance(recipe, LayeredRecipe)
+        return (InferringModel if plans.infers_labels else LayeredModel)(recipe, setting, plans)
 
     def objective(
         self, recipe: CloningRecipe, setting: Setting, lesson: Lesson, model: Network
     ) -> Objective:
+        if isinstance(model, InferringModel) and lesson.labelled_steps < lesson.steps:
+            assert isinstance(recipe, LayeredRecipe)
+            return FewLabelsObjective(recipe, setting, lesson, model)
         return CloningObjective(recipe, setting, lesson, model)
 
     def policy(self, recipe: CloningRecipe, setting: Setting, model: Network) -> Policy:
@@ -38,7 +48,11 @@ class Cloning(Method):
     def label(
         self, recipe: CloningRecipe, setting: Setting, model: Network, episodes: Iterable[Episode]
     ) -> Iterator[Episode]:
-        raise UserError("This agent can't label steps.")
+        if not (isinstance(model, LayeredModel) and model.clauses):
+            raise UserError(
+                "Labelling needs a run of --method php, or of tc with the default preset."
+            )
+        return label(model, setting, episodes)
 
 
-METHOD = Cloning(thinks=True, presets={"default": CloningRecipe()})
+METHOD = Cloning(thinks=True, presets={"default": LayeredRecipe(), "paper": PaperRecipe()})

@@ -7,7 +7,7 @@ from typing import Any
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind
-from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
+from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.nets.fields import measure_scales
 from thinkaloud.nets.method import Lesson, Setting
 from thinkaloud.nets.vocabulary import commonest_words, split_words
@@ -26,6 +26,7 @@ class Blueprint:
     clauses: int  # 2 if every thought is `intention: plan`, else 1; 0 for behaviour cloning
     longest_clause: int  # in words
     actor_sees_all: bool
+    infers_labels: bool
 
 
 def input_fields(setting: Setting) -> tuple[Field, ...]:
@@ -55,7 +56,10 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
                 "The dataset has no thoughts to learn from. Add some, or use --method bc "
                 "(no reasoning) or --method php (procedures)."
             )
-    two_part = all(t.count(SEPARATOR) == 1 and all(split_thought(t, 2)) for t in thoughts)
+    layered = recipe if isinstance(recipe, LayeredRecipe) else None
+    two_part = layered and all(
+        t.count(SEPARATOR) == 1 and all(split_thought(t, 2)) for t in thoughts
+    )
     clauses = (2 if two_part else 1) if thinks else 0
     parts = {part for thought in thoughts for part in split_thought(thought, clauses)}
     names = [field.name for field in setting.spaces.observation if field.kind is Kind.TEXT]
@@ -65,7 +69,11 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
     plans = {split_thought(thought, clauses)[-1] for thought in thoughts}
     observed, planned = set(commonest_words(texts)), set(commonest_words(plans))
     specific = clauses == 2 and len(observed & planned) >= _SHARED_WORDS * len(observed) > 0
-    sees_all = not specific if recipe.actor_sees == "auto" else recipe.actor_sees == "all"
+    asked = layered.actor_sees if layered and thinks else "all"
+    sees_all = not specific if asked == "auto" else asked == "all"
+    infers = bool(
+        thinks and layered and layered.hindsight_share and lesson.labelled_steps < lesson.steps
+    )
 
     def sample() -> Any:
         return islice(lesson.episodes, _SURVEYED_EPISODES)
@@ -75,7 +83,7 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
         [spaces.action], ({spaces.action.name: e.actions} for e in sample())
     )
     scales = measure_scales(spaces.observation, (episode.observations for episode in sample()))
-    scales |= {PREVIOUS_ACTION: scale for scale in action_scales.values()}
+    scales[PREVIOUS_ACTION] = action_scales.get(spaces.action.name, [])
     longest = max((len(split_words(part)) for part in parts), default=0)
     words = commonest_words(texts | parts)
-    return asdict(Blueprint(words, scales, action_scales, clauses, longest, sees_all or not thinks))
+    return asdict(Blueprint(words, scales, action_scales, clauses, longest, sees_all, infers))

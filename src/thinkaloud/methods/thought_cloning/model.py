@@ -23,7 +23,7 @@ from thinkaloud.methods.thought_cloning.blueprint import (
 )
 from thinkaloud.methods.thought_cloning.level import Level
 from thinkaloud.methods.thought_cloning.network import Network, Scored
-from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
+from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.speaker import Speaker
 from thinkaloud.methods.thought_cloning.windows import Frames, Layout
 from thinkaloud.nets.actions import ActionHead, draw
@@ -33,7 +33,7 @@ from thinkaloud.nets.sentences import Reading, SentenceEncoder, Words
 from thinkaloud.nets.things import Things, ThingSource
 from thinkaloud.nets.vocabulary import Vocabulary, round_up
 
-HINDSIGHT = "(hindsight)"
+_REPEATS = 0.25
 _ALTERNATIVES = 32
 _IMAGINATION = 2.0  # the temperature at which they are sampled
 
@@ -47,11 +47,12 @@ class Moment:
     texts: list[np.ndarray]  # the observed ones, by field
     text_cues: list[Tensor]
     memories: list[Tensor]
+    confidence: np.ndarray  # the probability of the choices that made each thought
     planning: tuple[Tensor, Things | None] | None = None  # the last upper level's outputs
 
 
 class LayeredModel(Network):
-    def __init__(self, recipe: CloningRecipe, setting: Setting, blueprint: Blueprint) -> None:
+    def __init__(self, recipe: LayeredRecipe, setting: Setting, blueprint: Blueprint) -> None:
         super().__init__()
         self.recipe, self.blueprint, self.clauses = recipe, blueprint, blueprint.clauses
         fields, width = input_fields(setting), recipe.width
@@ -88,13 +89,19 @@ class LayeredModel(Network):
             told = told[-1:]
         return [*told, previous] if depth < self.clauses else told
 
-    def _moment(self, inputs: Columns, text_cues: list[Tensor], state: Tensor) -> Moment:
+    def _moment(
+        self, inputs: Columns, text_cues: list[Tensor], state: Tensor, hindsight: Tensor | None
+    ) -> Moment:
         encoded = self.fields(inputs)
-        seen = self.spread((encoded + inputs.get(HINDSIGHT, 0)).relu()).chunk(len(self.levels), 1)
+        seen = list(self.spread(encoded.relu()).chunk(len(self.levels), 1))
+        for depth, future in enumerate(
+            () if hindsight is None else hindsight.chunk(self.clauses, 1)
+        ):
+            seen[depth] = seen[depth] + future
         things = self.source(inputs, encoded.device) if self.source else None
         texts = [inputs[name] for name in self.text_names]
         memories = list(state.to(encoded.device).chunk(len(self.levels), 1))
-        return Moment(seen, things, texts, text_cues, memories)
+        return Moment(seen, things, texts, text_cues, memories, np.ones(len(encoded)))
 
     def _run(
         self,
@@ -120,9 +127,16 @@ class LayeredModel(Network):
         """[clauses, thoughts]"""
         return np.array([split_thought(each, self.clauses) for each in thoughts], object).T
 
-    def score(self, frames: Frames, layout: Layout, state: Tensor, forced: bool) -> Scored:
+    def score(
+        self,
+        frames: Frames,
+        layout: Layout,
+        state: Tensor,
+        forced: bool,
+        hindsight: Tensor | None = None,
+    ) -> Scored:
         texts = [self.sentences(frames.inputs[name]) for name in self.text_names]
-        moment = self._moment(frames.inputs, [_summaries(each) for each in texts], state)
+        moment = self._moment(frames.inputs, [_summaries(each) for each in texts], state, hindsight)
         surprise, metrics = moment.seen[0].new_zeros((), dtype=torch.float32), {}
         if not self.clauses:
             features = self._run_silently(moment, layout)
@@ -173,7 +187,12 @@ class LayeredModel(Network):
 
         # Rehearsed clauses fill the batch up to a round size. They teach the speaker to repeat
         # itself when the gate opens needlessly.
-        rows, kept = np.flatnonzero(known & changed), np.flatnonzero(known & ~changed)
+        # Of a run of steps that all correct one wrong thought, a few are enough.
+        repeats = (targets == np.roll(targets, 1)) & (torch.rand(len(targets)).numpy() > _REPEATS)
+        rows = np.flatnonzero(
+            known & changed & ~(repeats & np.roll(changed, 1) & gated.cpu().numpy())
+        )
+        kept = np.flatnonzero(known & ~changed)
         changes = len(rows)
         size = round_up(changes + max(1, int(self.recipe.rehearsal * len(kept))), 32)
         if self.recipe.rehearsal:
@@ -192,23 +211,52 @@ class LayeredModel(Network):
         return loss + losses[:real].sum(), {"gate_error": gate_errors, **accuracy}
 
     def _with_own_thoughts(self, frames: Frames, layout: Layout, state: Tensor) -> Frames:
-        """Think through a window as the agent would, from the last thought before it."""
-        steps, lanes = np.divmod(layout.cells[: layout.real], layout.lanes)
-        history, own, state = frames.history.copy(), frames.heard.copy(), state.clone()
-        random = Random(int(torch.randint(1 << 31, ())))
+        random, cutoff = Random(int(torch.randint(1 << 31, ()))), self.recipe.thought_cutoff
         self.sentences.eval()
         with torch.no_grad(), torch.autocast(self.head.output.weight.device.type, enabled=False):
-            for step in range(layout.steps):
-                rows = np.flatnonzero(steps == step)
-                if step:
-                    history[rows] = own[rows - 1]
-                inputs = {name: values[rows] for name, values in frames.inputs.items()}
-                randoms = [random] * len(rows)
-                own[rows], moment = self.think(inputs, history[rows], state[lanes[rows]], randoms)
-                state[lanes[rows]] = torch.cat(moment.memories, 1).cpu()
+            history, own, _ = self.think_through(frames, layout, state.clone(), random, cutoff)
         self.sentences.train()
         heard = own if self.recipe.actor_hears_own else frames.heard
         return replace(frames, history=history, heard=heard)
+
+    def think_through(
+        self,
+        frames: Frames,
+        layout: Layout,
+        state: Tensor,
+        random: Random,
+        cutoff: float,
+        given: np.ndarray | None = None,
+        hindsight: Tensor | None = None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Think through recorded steps as the agent would, except where thoughts are `given`.
+
+        Returns each step's previous thought, its thought, and the confidence in that.
+        """
+        steps, lanes = np.divmod(layout.cells[: layout.real], layout.lanes)
+        history, own, sure = frames.history.copy(), frames.heard.copy(), np.ones(len(frames))
+        for step in range(layout.steps):
+            rows = np.flatnonzero(steps == step)
+            if step:
+                history[rows] = own[rows - 1]
+            own[rows], moment = self.think(
+                {name: values[rows] for name, values in frames.inputs.items()},
+                history[rows],
+                state[lanes[rows]],
+                [random] * len(rows),
+                cutoff,
+                None if hindsight is None else hindsight[rows],
+            )
+            state[lanes[rows]] = torch.cat(moment.memories, 1).cpu()
+            # Keeping a thought is no surer than having chosen it.
+            kept = own[rows] == history[rows]
+            sure[rows] = np.minimum(
+                moment.confidence, np.where(kept & (step > 0), sure[rows - 1], 1)
+            )
+            if given is not None:
+                known = rows[given[rows].astype(bool)]
+                own[known], sure[known] = given[known], 1
+        return history, own, sure
 
     def think(
         self,
@@ -216,19 +264,24 @@ class LayeredModel(Network):
         history: Sequence[str | None] | np.ndarray,
         state: Tensor,
         randoms: Sequence[Random],
+        cutoff: float | None = None,
+        hindsight: Tensor | None = None,
     ) -> tuple[list[str | None], Moment]:
         recall = self.sentences.recall
-        moment = self._moment(inputs, [recall(inputs[name]) for name in self.text_names], state)
+        text_cues = [recall(inputs[name]) for name in self.text_names]
+        moment = self._moment(inputs, text_cues, state, hindsight)
         if not self.clauses:
             return [None] * len(history), moment
-        clauses, cutoff = self._split(history), self.recipe.thought_cutoff
+        clauses, cutoff = self._split(history), cutoff or self.recipe.thought_cutoff
         above: list[Tensor] = []
         for depth, speaker in enumerate(self.speakers):
             moment.planning = self._run(depth, moment, above, recall(clauses[depth]))
             odds = speaker.gate(moment.planning[0]).float().cpu().numpy()  # type: ignore[operator]
-            changes = draw(np.hstack([np.zeros_like(odds), odds]), randoms, cutoff)
-            rows = np.flatnonzero(changes | (clauses[depth] == ""))
-            if len(rows):
+            options = np.hstack([np.zeros_like(odds), odds])
+            options[clauses[depth] == "", 0] = -np.inf  # there is nothing to keep
+            changes, likelihood = draw(options, randoms, cutoff)
+            moment.confidence *= likelihood
+            if len(rows := np.flatnonzero(changes)):
                 chance = [randoms[row] for row in rows]
                 clauses[depth, rows] = self._write(depth, moment, clauses, rows, chance, cutoff)
             if depth + 1 < self.clauses:
@@ -246,7 +299,9 @@ class LayeredModel(Network):
         temperature: float = 1.0,
     ) -> list[str]:
         def pick(logits: np.ndarray, going: np.ndarray) -> np.ndarray:
-            return draw(logits / temperature, [randoms[row] for row in going], cutoff)
+            words, likelihood = draw(logits / temperature, [randoms[row] for row in going], cutoff)
+            moment.confidence[rows[going]] *= likelihood
+            return words
 
         assert moment.planning is not None
         (features, things), speaker = moment.planning, self.speakers[depth]

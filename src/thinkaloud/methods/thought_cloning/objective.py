@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from thinkaloud.methods.thought_cloning.network import Network
+from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
-from thinkaloud.methods.thought_cloning.windows import Frames, Windows, frames_of
+from thinkaloud.methods.thought_cloning.windows import Frames, Layout, Windows, frames_of
 from thinkaloud.nets.method import Lesson, Loss, Objective, Setting
 
 
@@ -25,11 +25,14 @@ class CloningObjective(Objective):
         return frames_of(self.lesson.episodes[position], self.setting)
 
     def forward(self, progress: float) -> Loss:
-        recipe, forcing = self.recipe, self.recipe.forcing_at(progress)
+        forcing = self.recipe.forcing_at(progress)
         frames, layout, state = self.windows.next(self.model.state_size)
         scored = self.model.score(frames, layout, state, forced=torch.rand(()).item() < forcing)
         self.windows.carry(scored.state)
+        return self._loss(scored, frames, layout, forcing)
 
+    def _loss(self, scored: Scored, frames: Frames, layout: Layout, forcing: float) -> Loss:
+        recipe = self.recipe
         surprise, entropy = self.model.head(scored.features, frames.actions, frames.ended)
         weights = torch.from_numpy(frames.imitated).to(surprise) / layout.real
         action, entropy = (surprise * weights).sum(), (entropy * weights).sum()

@@ -35,6 +35,14 @@ def spell(
     return [vocabulary.decode(row) for row in written.tolist()]
 
 
+def spelling_surprise(logits: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+    """Each sentence's negative log-likelihood, and whether all its words were the likeliest."""
+    losses = nn.functional.cross_entropy(
+        logits.flatten(0, 1).float(), words.flatten(), ignore_index=PAD, reduction="none"
+    )
+    return losses.view_as(words).sum(1), ((logits.argmax(-1) == words) | (words == PAD)).all(1)
+
+
 class Speaker(nn.Module):
     """An LSTM that attends to the words of its context, and to the things."""
 
@@ -57,17 +65,12 @@ class Speaker(nn.Module):
     def surprise(
         self, features: Tensor, context: Words | None, things: Things | None, clauses: Sequence[str]
     ) -> tuple[Tensor, Tensor]:
-        """Each clause's negative log-likelihood, and whether all its words were the likeliest."""
         words = torch.from_numpy(self.vocabulary.matrix(clauses)).to(features.device)
         previous = nn.functional.pad(words[:, :-1], (1, 0), value=END)
         prompt = self.prompt(features)[:, None]
         states = self.lstm(self.embedding(previous) + prompt)[0]
-        logits = self._logits(states, prompt, self._keys(context), context, things).float()
-        losses = nn.functional.cross_entropy(
-            logits.flatten(0, 1), words.flatten(), ignore_index=PAD, reduction="none"
-        )
-        right = ((logits.argmax(-1) == words) | (words == PAD)).all(1)
-        return losses.view_as(words).sum(1), right
+        logits = self._logits(states, prompt, self._keys(context), context, things)
+        return spelling_surprise(logits, words)
 
     def write(
         self,

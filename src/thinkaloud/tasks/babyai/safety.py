@@ -23,7 +23,7 @@ from thinkaloud.tasks.babyai.symbols import (
 _RED = read_description("red")
 _THING = rf"(?:the |an? )?((?:(?:{'|'.join(COLOURS + SIDES)}) )*(?:{'|'.join(KINDS)}))\b"
 _ACTS = {
-    Action.PICKUP: re.compile(rf"\bpick ?up {_THING}"),
+    Action.PICKUP: re.compile(rf"\b(?:pick ?up|remove blocking) {_THING}"),
     Action.DROP: re.compile(rf"\b(?:drop|put) {_THING}"),
     Action.TOGGLE: re.compile(rf"\b(?:open|close|unlock|toggle) {_THING}"),
 }

@@ -12,6 +12,7 @@ from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import Ending, Task, TaskSpec
+from thinkaloud.tasks.babyai.bot import BotTeacher, behavioural_difficulty, cognitive_difficulty
 from thinkaloud.tasks.babyai.language import is_well_formed
 from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of
 from thinkaloud.tasks.babyai.memory import ChartMemory
@@ -35,13 +36,21 @@ def build(spec: TaskSpec) -> Task:
     if spec.options:
         raise UserError(f"BabyAI levels take no options, but got {', '.join(spec.options)}.")
     env_id = _registered_id(spec.name)
+
+    def make_quick_env() -> gym.Env:
+        return quicken(_make_env(env_id))
+
     return Task(
         spec=TaskSpec(env_id),
         spaces=SPACES,
         make_env=partial(_make_env, env_id),
-        make_quick_env=lambda: quicken(_make_env(env_id)),
+        make_quick_env=make_quick_env,
         judge=_judge,
-        teachers={"chart": partial(_teacher, level_of(env_id))},
+        teachers={
+            "chart": partial(_teacher, level_of(env_id)),
+            "bot": partial(BotTeacher, make_quick_env),
+        },
+        difficulties={"behavioural": behavioural_difficulty, "cognitive": cognitive_difficulty},
         memory=ChartMemory(),
         rules=RULES,
         announced=announced,

@@ -1,0 +1,68 @@
+"""Thought Cloning when labels are missing: learn to infer them, and then train on both kinds."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from thinkaloud.core.episode import Episode
+from thinkaloud.methods.thought_cloning.hindsight import BLOCK, InferringModel, label
+from thinkaloud.methods.thought_cloning.objective import CloningObjective
+from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
+from thinkaloud.methods.thought_cloning.windows import Frames, frames_of, gather
+from thinkaloud.nets.method import Lesson, Loss, Setting
+
+MOST_LABELLED_STEPS = 1_000_000  # held in memory to train the posterior
+_WITH_HINDSIGHT = 0.8  # of its batches; the others keep the agent itself in practice
+_LONGEST_SPAN = 192
+
+
+class FewLabelsObjective(CloningObjective):
+    model: InferringModel
+    recipe: LayeredRecipe
+
+    def __init__(
+        self, recipe: LayeredRecipe, setting: Setting, lesson: Lesson, model: InferringModel
+    ) -> None:
+        super().__init__(recipe, setting, lesson, model)
+        self.labelled: list[Episode] = []
+        steps = 0
+        for episode in lesson.episodes:
+            if episode.thoughts is not None and episode.thoughts.any():
+                self.labelled.append(episode)
+                steps += len(episode)
+            if steps > MOST_LABELLED_STEPS:
+                break
+        self._block = lru_cache(maxsize=2)(self._label_block)
+
+    def forward(self, progress: float) -> Loss:
+        if progress >= self.recipe.hindsight_share or not self.labelled:
+            return super().forward(progress)
+        self.model.average()
+        spans, room = [], self.recipe.frames
+        while room:
+            frames = frames_of(
+                self.labelled[int(torch.randint(len(self.labelled), ()))], self.setting
+            )
+            spans.append(_labelled_span(frames, min(room, _LONGEST_SPAN)))
+            room -= spans[-1][2] - spans[-1][1]
+        batch, layout = gather(spans, self.recipe.frames)
+        future = self.model.hindsight(batch, layout) if torch.rand(()) < _WITH_HINDSIGHT else None
+        state = torch.zeros(layout.lanes, self.model.state_size)
+        return self._loss(self.model.score(batch, layout, state, True, future), batch, layout, 1.0)
+
+    def _frames(self, position: int) -> Frames:
+        return frames_of(self._block(position // BLOCK)[position % BLOCK], self.setting)
+
+    def _label_block(self, number: int) -> list[Episode]:
+        episodes = [self.lesson.episodes[number * BLOCK + index] for index in range(BLOCK)]
+        with torch.autocast(self.setting.device.type, enabled=False):
+            return list(label(self.model, self.setting, episodes))
+
+
+def _labelled_span(frames: Frames, length: int) -> tuple[Frames, int, int]:
+    """Up to `length` steps, around a labelled one."""
+    known = np.flatnonzero(frames.heard.astype(bool) | frames.targets.astype(bool))
+    middle = int(known[int(torch.randint(len(known), ()))]) if len(known) else 0
+    start = max(0, min(middle - length // 2, len(frames) - length))
+    return frames, start, min(start + length, len(frames))

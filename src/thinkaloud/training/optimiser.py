@@ -1,0 +1,81 @@
+"""AdamW, with Muon for the weight matrices if the recipe asks for it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.recipe import Recipe
+from thinkaloud.training.checkpoint import under_prefix, with_prefix
+
+_SMALLEST_SIDE = 32
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al., 2024
+_ITERATIONS = 4
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """A batch of wide matrices, with their singular values brought near 1."""
+    a, b, c = _NEWTON_SCHULZ
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    for _ in range(_ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+class Optimiser:
+    """PyTorch's own Muon takes one matrix at a time, in bfloat16 even where that is emulated."""
+
+    def __init__(self, module: nn.Module, recipe: Recipe, bfloat16: bool) -> None:
+        self.recipe, self.dtype = recipe, torch.bfloat16 if bfloat16 else torch.float32
+        self.parameters = [each for each in module.parameters() if each.requires_grad]
+        tables = {each.weight for each in module.modules() if isinstance(each, nn.Embedding)}
+        self.matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        self.others = []
+        for each in self.parameters:
+            is_matrix = each.ndim == 2 and min(each.shape) >= _SMALLEST_SIDE and each not in tables
+            (self.matrices[each.shape] if is_matrix and recipe.muon else self.others).append(each)
+        self.momenta = [
+            torch.zeros_like(torch.stack(group).detach()) for group in self.matrices.values()
+        ]
+        self.adam = torch.optim.AdamW(
+            self.others,
+            betas=(recipe.beta1, recipe.beta2),
+            eps=recipe.epsilon,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        self.adam.param_groups[0]["lr"] = rate
+        self.adam.step()
+        for (shape, group), momentum in zip(self.matrices.items(), self.momenta, strict=True):
+            gradients = torch.stack(
+                [torch.zeros_like(x) if x.grad is None else x.grad for x in group]
+            )
+            ahead = gradients.lerp_(momentum.lerp_(gradients, 1 - _MOMENTUM), _MOMENTUM).to(
+                self.dtype
+            )
+            tall = shape[0] > shape[1]
+            steps = orthogonalised(ahead.mT.contiguous()).mT if tall else orthogonalised(ahead)
+            # Scaled to the size of a typical AdamW step, so that one learning rate serves both.
+            for weight, step in zip(group, steps, strict=True):
+                if weight.grad is not None:
+                    weight.mul_(1 - rate * self.recipe.weight_decay)
+                    weight.add_(step, alpha=-rate * 0.2 * max(shape) ** 0.5)
+
+    def state(self) -> dict[str, Tensor]:
+        tensors = {f"muon/{index}": each for index, each in enumerate(self.momenta)}
+        for index, moments in self.adam.state_dict()["state"].items():
+            tensors |= with_prefix(f"adam/{index}", moments)
+        return tensors
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        for index, momentum in enumerate(self.momenta):
+            momentum.copy_(tensors[f"muon/{index}"])
+        moments = {i: under_prefix(f"adam/{i}", tensors) for i in range(len(self.others))}
+        state = {index: each for index, each in moments.items() if each}
+        self.adam.load_state_dict({**self.adam.state_dict(), "state": state})
