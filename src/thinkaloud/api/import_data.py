@@ -1,5 +1,6 @@
 """Making a dataset from a user's own logs."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -93,6 +94,7 @@ def import_data(
         dataset = write_dataset(out, episodes, spaces, spec, facts)
     details: dict[str, Any] = {
         "columns": _describe_columns(layout, thought_offset),
+        "rows": None if layout.contiguous else {"interleaved": "grouped by episode"},
         "labels": joined and joined.summary(),
         "first_episode": transcript(dataset.read(dataset.shards[0])[0], spaces),
     }
@@ -129,6 +131,8 @@ def _describe_columns(layout: Layout, thought_offset: int) -> dict[str, str]:
     for role in ("thought", "stack"):
         if thought_offset and role in roles.columns:
             described[roles.columns[role]] = f"{role}, of action t in row t{thought_offset:+}"
+    if "time" in roles.columns and math.isnan(layout.first_time):
+        described[roles.columns["time"]] = "note, since it isn't seconds, a clock or ISO 8601"
     headings = {}
     for binding in (*layout.observations, layout.action):
         role = "action" if binding is layout.action else "observation"

@@ -98,15 +98,3 @@ def _fitting(source: object, target: str) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(f"{source} doesn't fit {target}: {error}") from error
-
-
-def require_same_spaces(expected: Spaces, found: Spaces, source: object) -> None:
-    def outline(spaces: Spaces) -> list[str]:
-        fields = (*sorted(spaces.observation, key=lambda field: field.name), spaces.action)
-        return [f"{field.name}{list(field.shape) or ''}" for field in fields]
-
-    if outline(expected) != outline(found):
-        raise UserError(
-            f"{source} has {', '.join(outline(found))}, but the agent takes "
-            f"{', '.join(outline(expected))}."
-        )

@@ -64,7 +64,8 @@ def _leaves(space: gym.Space, path: tuple[str | int, ...]) -> Iterator[Field]:
         for index, child in enumerate(space.spaces):
             yield from _leaves(child, (*path, index))
     else:
-        yield replace(_leaf(space, ".".join(map(str, path)) or "observation"), path=path)
+        name = ".".join(map(str, path)) or "observation"
+        yield replace(_leaf(space, "observation.action" if name == "action" else name), path=path)
 
 
 def _leaf(space: gym.Space, name: str) -> Field:

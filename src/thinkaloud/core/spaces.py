@@ -180,10 +180,10 @@ class Spaces:
     action_names: tuple[str, ...] = ()  # for display, where discrete actions are plain integers
 
     def __post_init__(self) -> None:
-        names = [field.name for field in self.observation]
+        names = [field.name for field in (*self.observation, self.action)]
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
-            raise UserError(f"Two parts of the observation are both called {twice!r}.")
+            raise UserError(f"Two parts of the observation and action are both called {twice!r}.")
 
     def encode(self, observations: Sequence[Any]) -> Columns:
         """Turn observations, from an environment or rows of a table, into one array per field."""
@@ -211,8 +211,9 @@ class Spaces:
     def _search(self, field: Field, given: "Names[Any]") -> Any:
         if field.name in given:
             return given[field.name]
-        if len(field.columns) == 1 and field.columns[0] in given:
-            return given[field.columns[0]]
+        stems = {column.partition("[")[0] for column in field.columns}
+        if len(stems) == 1 and (stem := stems.pop()) in given:  # one column holds all of it
+            return given[stem]
         for names in (field.columns, field.element_names if len(field.shape) == 1 else ()):
             if names and all(name in given for name in names):
                 return [given[name] for name in names]

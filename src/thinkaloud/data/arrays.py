@@ -49,6 +49,10 @@ def from_arrays(
         description = Description.of(spaces_from_gymnasium(env.observation_space, env.action_space))
     source = array_source("from_arrays", episodes)
     with surveyed(source, description, Choices(kinds=kinds or {}), Path(out)) as (table, layout):
+        if missing := {f.name for f in description.observation} - {
+            field.name for field in layout.spaces.observation
+        }:
+            raise UserError(f"The observations lack {', '.join(sorted(missing))}, which env has.")
         stored = Assembly(table, layout).episodes()
         return write_dataset(out, stored, layout.spaces, source={"command": "from_arrays"})
 
@@ -77,7 +81,7 @@ def _batch(episode: Mapping[str, Any], number: int) -> Batch:
         name: cells
         for key, column in _PER_STEP.items()
         if episode.get(key) is not None
-        for name, cells in _leaves(episode[key], column)
+        for name, cells in _leaves(_untupled(episode[key]), column)
     }
     noted = dict(_leaves(episode.get("notes") or {}, NOTE.rstrip(".")))
     steps = next((len(cells) for name, cells in done.items() if name.startswith("action")), 0)
@@ -98,6 +102,13 @@ def _batch(episode: Mapping[str, Any], number: int) -> Batch:
     for name, cells in (seen | done | noted).items():
         columns[name] = pa.concat_arrays([cells, pa.nulls(rows - len(cells), cells.type)])
     return columns, np.arange(rows)
+
+
+def _untupled(values: Any) -> Any:
+    """A tuple is a nested observation, but only a way to write a vector as an action."""
+    if not isinstance(values, list | tuple):
+        return values
+    return [list(each) if isinstance(each, tuple) else each for each in values]
 
 
 def _leaves(values: Any, name: str) -> Iterator[tuple[str, pa.Array]]:

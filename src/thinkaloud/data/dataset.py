@@ -117,7 +117,7 @@ def writing(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"{out} can't be written: {error.strerror or error}.") from error
+        raise UserError(f"{out} can't be written: {error}") from error
 
 
 @contextmanager

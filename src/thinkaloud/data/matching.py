@@ -53,7 +53,8 @@ def match_observations(found: Sequence[Field], wanted: Sequence[Field]) -> Match
         by_order = dict(zip(need, have, strict=True))
     links = by_name | by_order
     fitting = [each for each in need if each in links and links[each].shape == each.shape]
-    if len({links[each] for each in fitting}) < len(need):
+    used = {links[each] for each in fitting}
+    if len(used) < len(need) or _cuts_a_vector(have, used, names, wanted):
         raise UserError(f"it has {_outline(found)}, where {_outline(wanted)} is wanted.")
     paired: dict[str, list[Element]] = {}
     for element in need:
@@ -86,6 +87,17 @@ def _families(vectors: list[Element], scalars: list[Element]) -> dict[Element, E
         if len(family) == len(vector):
             pairs.update(zip(vector, family, strict=True))
     return pairs
+
+
+def _cuts_a_vector(
+    have: list[Element], used: set[Element], names: Names[Element], wanted: Sequence[Field]
+) -> bool:
+    """Whether entries are left over. The first four of six aren't a vector of four."""
+    drawn_on = {each.field.name for each in used if not each.field.columns}
+    beyond = (f"{field.name}[{field.shape[0]}]" for field in wanted if len(field.shape) == 1)
+    return any(each.field.name in drawn_on and each not in used for each in have) or any(
+        name in names and names[name] not in used for name in beyond
+    )
 
 
 def _nameless(fields: Sequence[Field]) -> bool:

@@ -14,9 +14,11 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.gym_spaces import reported_outcome, spaces_from_gymnasium
 from thinkaloud.core.spaces import Columns, Spaces
 from thinkaloud.core.stacks import parse_stack
+from thinkaloud.core.task import TaskSpec
 from thinkaloud.data.dataset import ShardWriter, claim, write_manifest, writing
 
 SAVE_EVERY = 30.0  # seconds; a person's demonstrations can't be run again
+_SOURCE = {"command": "Recorder"}
 
 
 class Recorder(gym.Wrapper):
@@ -34,7 +36,7 @@ class Recorder(gym.Wrapper):
     def __init__(self, env: gym.Env, out: str | Path) -> None:
         super().__init__(env)
         spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
-        self._tape = _Tape(Path(out), spaces)
+        self._tape = _Tape(Path(out), spaces, _stock_task(env))
         self._finish = weakref.finalize(self, self._tape.close)
 
     def think(self, thought: str | None = None, *, stack: str | None = None) -> None:
@@ -70,12 +72,23 @@ class Recorder(gym.Wrapper):
             super().close()
 
 
+def _stock_task(env: gym.Env) -> TaskSpec | None:
+    """The task, if it is one of Gymnasium's own and its id alone builds it again."""
+    spec = env.spec
+    stock = gym.registry.get(spec.id) if spec else None
+    if spec is None or stock is None or not str(stock.entry_point).startswith("gymnasium.envs."):
+        return None
+    options = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+    same = (options, spec.max_episode_steps) == (stock.kwargs, stock.max_episode_steps)
+    return TaskSpec(spec.id) if same and not spec.additional_wrappers else None
+
+
 class _Tape:
     """The recording, apart from the wrapper so that it can be saved when that is gone."""
 
-    def __init__(self, out: Path, spaces: Spaces) -> None:
+    def __init__(self, out: Path, spaces: Spaces, task: TaskSpec | None) -> None:
         self.reasoning: tuple[str | None, str | None] = None, None
-        self._spaces = spaces
+        self._spaces, self._task = spaces, task
         self._lock = ExitStack()
         self._folder = self._lock.enter_context(claim(out))
         with writing(out):
@@ -144,7 +157,7 @@ class _Tape:
             self._writer.flush()
             shards = self._writer.shards
             if len(shards) > self._listed:
-                write_manifest(self._folder, self._spaces, None, {"command": "Recorder"}, shards)
+                write_manifest(self._folder, self._spaces, self._task, _SOURCE, shards)
         self._listed, self._saved_at = len(shards), time.monotonic()
 
     def close(self) -> None:

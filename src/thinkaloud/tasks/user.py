@@ -44,7 +44,7 @@ def make_task(spec: TaskSpec) -> Task:
 
     with closing(make_env()) as env:
         spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
-    return Task(spec, spaces, make_env, _judge)
+    return Task(spec, spaces, make_env, _judge, pass_or_fail=False)
 
 
 def _find_factory(name: str) -> Callable[..., Any]:

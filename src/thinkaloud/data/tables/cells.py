@@ -131,7 +131,7 @@ class Texts(NamedTuple):
 
 
 def texts(cells: pa.Array, verbatim: bool = False) -> Texts:
-    """Cells as text: trimmed, and with one spelling for each accent, unless `verbatim`."""
+    """Cells as text: trimmed and in one spelling, unless `verbatim`."""
     if not (verbatim and is_text(cells)):
         cells = tidy(cells)
     if pa.types.is_nested(cells.type):
@@ -140,8 +140,13 @@ def texts(cells: pa.Array, verbatim: bool = False) -> Texts:
     encoded = cells.dictionary_encode()
     distinct = encoded.dictionary.cast(pa.large_string()).to_pylist()
     if not verbatim:
-        distinct = [unicodedata.normalize("NFC", text) for text in distinct]
+        distinct = list(map(one_spelling, distinct))
     return Texts([*distinct, ""], encoded.indices.fill_null(len(distinct)).to_numpy())
+
+
+def one_spelling(text: str) -> str:
+    """Text that looks the same is the same, whichever system or web page it came from."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def limited_texts(rows: Rows, column: str, verbatim: bool) -> Texts:
@@ -155,10 +160,20 @@ def limited_texts(rows: Rows, column: str, verbatim: bool) -> Texts:
 
 def seconds(cells: pa.Array) -> np.ndarray:
     """Tidy cells as seconds: numbers, clock times such as 1:02.5, or ISO 8601 moments; else NaN."""
-    values = numbers(cells).astype(float)
+    values = np.array(numbers(cells), float)
     if is_text(cells) and (unread := np.isnan(values) & filled(cells)).any():
         found = texts(cells.filter(unread))
         values[unread] = np.array([clock_seconds(text) for text in found.distinct])[found.indices]
+    return values
+
+
+def moments(rows: Rows, column: str, required: bool) -> np.ndarray:
+    """A column of steps or times, with NaN for an empty cell unless one is `required`."""
+    cells = tidy(rows[column])
+    values = seconds(cells)
+    if (unread := ~np.isfinite(values) & (filled(cells) | required)).any():
+        row = np.argmax(unread)
+        raise rows.fault(row, column, f"{rows.quote(row, column)} isn't a step or a time.")
     return values
 
 

@@ -36,25 +36,25 @@ class Assembly:
             self.labels.finish()
 
     def _ordered(self, block: Steps, starts: np.ndarray) -> Steps:
-        """Each episode's rows in the order of their steps, or else of their times."""
-        role = "step" if "step" in block else "time"
-        if role not in block:
-            return block
-        episodes = _episode_numbers(starts, len(block["line"]))
-        same = episodes[1:] == episodes[:-1]
-        backward = same & (np.diff(block[role]) < 0)
-        unsorted = np.isin(episodes, episodes[1:][backward])
-        if role == "time":  # times that can't all be read leave the rows as they are
-            unsorted &= ~np.isin(episodes, episodes[np.isnan(block[role])])
-        if unsorted.any():
-            block = _take(block, np.lexsort((np.where(unsorted, block[role], 0), episodes)))
-        # A coarse clock may give two steps one time, but then only the file can order them.
-        repeated = same & (np.diff(block[role]) == 0) & (unsorted[1:] | (role == "step"))
-        if repeated.any():
-            row = int(np.argmax(repeated)) + 1
-            earlier = f"{self.table.source.unit or 'row'} {block['line'][row - 1]}"
-            reason = f"the episode has this {role} already, in {earlier}. Do two share an id?"
-            raise self._fault(block, row, self.layout.roles.columns[role], reason)
+        """Each episode's rows in the order of their steps, or else as they are in the file."""
+        episodes = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(block["line"])))
+        same, columns = episodes[1:] == episodes[:-1], self.layout.roles.columns
+        if "step" in block:
+            if (same & (np.diff(block["step"]) < 0)).any():
+                block = _take(block, np.lexsort((block["step"], episodes)))
+            if (repeated := same & (np.diff(block["step"]) == 0)).any():
+                row = int(np.argmax(repeated))
+                earlier = f"{self.table.source.unit} {block['line'][row]}"
+                reason = f"the episode has this step already, in {earlier}. Do two share an id?"
+                raise self._fault(block, row + 1, columns["step"], reason)
+        elif "time" in block and (backward := same & (np.diff(block["time"]) < 0)).any():
+            # Rows out of order, or a countdown, midnight, or two episodes with one id?
+            column = columns["time"]
+            reason = (
+                f"the time goes back. To sort the rows by it, add --rename {column}=step; to keep "
+                f"their order, --kinds {column}=note."
+            )
+            raise self._fault(block, int(np.argmax(backward)) + 1, column, reason)
         return block
 
     def _check_actions(self, block: Steps, starts: np.ndarray) -> None:
@@ -67,7 +67,7 @@ class Assembly:
             raise self._fault(block, int(np.argmax(lacking)), self.layout.action.columns[0], reason)
 
     def _fault(self, block: Steps, row: int, column: str, reason: str) -> UserError:
-        step = f"{block['step'][row]:g}" if "step" in block else None
+        step = f"{block['step'][row]:.15g}" if "step" in block else None
         place = {"episode": block["episode"][row], "step": step}
         return self.table.fault(block["line"][row], column, reason, **place)
 
@@ -177,10 +177,6 @@ def _take(steps: Steps, rows: slice | np.ndarray) -> Steps:
 
 def _starts(ids: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]]))
-
-
-def _episode_numbers(starts: np.ndarray, rows: int) -> np.ndarray:
-    return np.repeat(np.arange(len(starts)), np.diff(starts, append=rows))
 
 
 def _last(rows: Steps, role: str) -> Any:

@@ -10,14 +10,14 @@ import numpy as np
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import plain
-from thinkaloud.data.tables.cells import filled, seconds, tidy
+from thinkaloud.data.tables.cells import moments
 from thinkaloud.data.tables.layout import episode_id, episode_ids
 from thinkaloud.data.tables.profile import Profile, check_decimal_marks
 from thinkaloud.data.tables.readers import read_table
 from thinkaloud.data.tables.roles import role_of
 from thinkaloud.data.tables.steps import read_reasoning
 from thinkaloud.data.tables.subtitles import SUBTITLES, read_cues
-from thinkaloud.data.tables.table import Rows, Table
+from thinkaloud.data.tables.table import Table
 
 # The words of a column's name, as in `start_step` or `Stop time`.
 _EDGES = dict.fromkeys(("start", "begin", "from", "first"), "start")
@@ -108,8 +108,9 @@ def _from_table(table: Table, decimal_comma: bool) -> LabelFile:
             texts = read_reasoning(rows, column, role == "stack")
             given = rows.where(texts.astype(bool))
             ids = episode_ids(given, columns["episode"]) if "episode" in columns else None
-            starts = _moments(given, start, required=True)
-            ends = _moments(given, edges[1], False) if edges[1:] else np.full(len(given), math.inf)
+            starts = moments(given, start, required=True)
+            ends = moments(given, edges[1], False) if edges[1:] else np.full(len(given), math.inf)
+            ends[np.isnan(ends)] = math.inf
             for at, text in enumerate(texts[texts.astype(bool)]):
                 place = f"{name}, {table.source.unit} {given.numbers[at]}"
                 episode = None if ids is None else ids[at]
@@ -119,12 +120,3 @@ def _from_table(table: Table, decimal_comma: bool) -> LabelFile:
     if units == {"steps"} and not counts:
         raise UserError(f"{name}: {' and '.join(edges)} must be whole numbers of steps.")
     return LabelFile(name, spans, units.pop() if units else None if counts else "seconds")
-
-
-def _moments(rows: Rows, column: str, required: bool) -> np.ndarray:
-    cells = tidy(rows[column])
-    values = seconds(cells)
-    if (unread := ~np.isfinite(values) & (filled(cells) | required)).any():
-        row = np.argmax(unread)
-        raise rows.fault(row, column, f"{rows.quote(row, column)} isn't a step or a time.")
-    return np.where(np.isnan(values), math.inf, values)

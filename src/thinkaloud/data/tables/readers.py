@@ -31,7 +31,7 @@ FORMATS = {
 LONGEST_CELL = 1 << 25  # characters; enough for a large picture
 HEADER_SEARCH_LINES = 100
 
-FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
+FORMULA = r"'*(?:[ \n]*[=+\-@]|[\t\r])"
 """How text starts that a spreadsheet would run. In CSV it has one more apostrophe before it."""
 
 
@@ -198,7 +198,10 @@ def _json_record(text: str, path: Path, line: int) -> dict[str, Any]:
         reason = f"{error.msg}, at character {error.colno}"
     except (ValueError, RecursionError) as error:
         reason = str(error)
-    raise UserError(f"{path}, line {line} isn't a JSON object ({reason}). Write one step a line.")
+    raise UserError(
+        f"{path}, line {line}, which starts {text.strip()[:20]!r}, isn't a JSON object ({reason}). "
+        "Write one object a line, for each step."
+    )
 
 
 def _json_columns(records: list[dict[str, Any]], prefix: str) -> Iterator[tuple[str, pa.Array]]:
@@ -237,11 +240,11 @@ def _by_name(columns: Iterator[tuple[str, pa.Array]], path: Path) -> dict[str, p
 
 @contextmanager
 def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    with path.open("rb") as raw:
-        try:
-            yield pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False)
-        except (pa.ArrowException, OSError) as error:
-            raise UserError(f"{path} isn't a whole Parquet file: {error}") from error
+    try:
+        with path.open("rb") as file:
+            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{path} can't be read as Parquet: {error}") from error
 
 
 def _parquet_batches(path: Path) -> Iterator[Batch]:

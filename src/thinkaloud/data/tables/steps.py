@@ -14,6 +14,7 @@ from thinkaloud.data.tables.cells import (
     filled,
     leaves,
     limited_texts,
+    moments,
     numbers,
     seconds,
     texts,
@@ -61,9 +62,11 @@ def read_steps(rows: Rows, layout: Layout) -> Steps:
             codes = Field(role, Kind.NUMBER, layout.action.field.shape, layout.action.field.dtype)
             steps[role], steps["advised"] = _read_note(rows, Binding(codes, (column,)), verbatim)
         elif role == "time":
-            steps[role] = seconds(tidy(rows[column]))
+            # A column in which no time can be read, such as 01/02/2024 10:00, is only a note.
+            unread = verbatim or np.isnan(layout.first_time)
+            steps[role] = seconds(tidy(rows[column])) if unread else moments(rows, column, False)
         elif role == "step":
-            steps[role] = _finite(rows, column, ()).astype(float)
+            steps[role] = moments(rows, column, True)
         elif role == "reward":
             given = filled(tidy(rows[column]))
             steps[role] = np.full(len(rows), np.nan)

@@ -3,19 +3,18 @@
 import html
 import math
 import re
-import unicodedata
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.data.tables.cells import LONGEST_TEXT, clock_seconds
+from thinkaloud.data.tables.cells import LONGEST_TEXT, clock_seconds, one_spelling
 from thinkaloud.data.tables.readers import open_text
 
 SUBTITLES = (".srt", ".vtt")
 _TIMING = re.compile(r"([\d:.,]+)\s*-->\s*([\d:.,]+)(\s.*)?")
-_MARKUP = re.compile(r"</?(?:[biuc]|v|font|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}")
+_MARKUP = re.compile(r"</?(?:[biuc]|v|font|lang|ruby|rt)(?:[\s.][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}")
 
 
 class Cue(NamedTuple):
@@ -49,7 +48,7 @@ def _cue(path: Path, number: int, timing: str, text: str) -> Cue:
         raise _no_timing(path, number, timing)
     if len(text) > LONGEST_TEXT:
         raise UserError(f"{path}, line {number}: a cue has at most {LONGEST_TEXT:,} characters.")
-    text = unicodedata.normalize("NFC", html.unescape(_MARKUP.sub("", text))).strip()
+    text = one_spelling(html.unescape(_MARKUP.sub("", text))).strip()
     return Cue(number, clock_seconds(match[1]), clock_seconds(match[2]), text)
 
 

@@ -3,10 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +11,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from thinkaloud.core.episode import Episode, Origin, Outcome
+from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.files import atomic_write
-from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.data.dataset import Dataset, writing
 from thinkaloud.data.tables.cells import nested
-from thinkaloud.data.tables.description import PARQUET_KEY, Description, column_names, sidecar
+from thinkaloud.data.tables.description import PARQUET_KEY, Description, sidecar
+from thinkaloud.data.tables.outline import Column, outline, row_count
 from thinkaloud.data.tables.readers import FORMULA, format_of
-from thinkaloud.data.tables.roles import AFTERMATH, NOTE
 
-WIDEST_VECTOR = 256  # in CSV, a longer vector goes in one cell
 _FORMULA = re.compile(FORMULA)
-_ORIGINS = np.array([origin.name.lower() for origin in Origin], object)
-
-
-@dataclass(frozen=True)
-class _Column:
-    name: str
-    read: Callable[[Episode], np.ndarray | None]  # it may be shorter than the episode's rows
-    dtype: str = "object"
-    shape: tuple[int, ...] = ()
-    labels: tuple[Any, ...] = ()  # a sample, where the values are labels
 
 
 def write_table(dataset: Dataset, out: Path) -> None:
-    """Write the table and its description, both or neither."""
+    """Write the table and its description. The table appears last, and only when it is whole."""
     kind = format_of(out)
     for path in (out, sidecar(out)):
         if path.exists():
             raise UserError(f"{path} already exists. Choose another --out, or delete it first.")
-    columns, description = _plan(dataset, flat=kind in ("csv", "tsv"))
+    columns, description = outline(dataset, flat=kind in ("csv", "tsv"))
     tables = _tables(dataset, columns, description.numbered, shortest=kind != "parquet")
     with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -52,131 +37,29 @@ def write_table(dataset: Dataset, out: Path) -> None:
             if kind == "parquet":
                 _write_parquet(scratch, tables, description)
                 return
-            (_write_json if kind == "jsonl" else partial(_write_csv, tabs=kind == "tsv"))(
-                scratch, tables
-            )
+            if kind == "jsonl":
+                _write_json(scratch, tables)
+            else:
+                _write_csv(scratch, tables, tabs=kind == "tsv")
             with atomic_write(sidecar(out)) as beside:
                 beside.write_text(description.to_json(), "utf-8")
 
 
-def _plan(dataset: Dataset, flat: bool) -> tuple[list[_Column], Description]:
-    """The columns that have something to say, from a first pass over the episodes."""
-    spaces = dataset.spaces
-    optional = [
-        _Column("reward", attrgetter("rewards"), "float64"),
-        _Column("thought", attrgetter("thoughts")),
-        _Column("stack", attrgetter("stacks")),
-        _Column("step.origin", _unusual_origins),
-        _Column("advised.thought", attrgetter("advised_thoughts")),
-        _Column(
-            "advised.action",
-            attrgetter("advised_actions"),
-            spaces.action.dtype,
-            spaces.action.shape,
-        ),
-        _constant("episode.seed", attrgetter("seed"), "uint64"),
-        _constant(
-            "episode.outcome", lambda e: None if e.outcome == Outcome.UNKNOWN else str(e.outcome)
-        ),
-        _constant("episode.truncated", lambda e: e.truncated or None, "bool"),
-        _constant("episode.halt_reason", attrgetter("halt_reason")),
-        _constant("episode.halted_reasoning", attrgetter("halted_reasoning")),
-        _constant("episode.name", attrgetter("id")),
-    ]
-    unused, notes, ids = list(optional), dict[str, Field](), set()
-    for episode in dataset:
-        unused = [column for column in unused if column.read(episode) is None]
-        ids.add(episode.id)
-        for name, values in episode.notes.items():
-            if len(values):
-                dtype = np.result_type(values, notes[name].dtype if name in notes else values)
-                kind = Kind.TEXT if dtype.kind == "O" else Kind.NUMBER
-                notes[name] = Field(name, kind, values.shape[1:], dtype.name)
-    numbered = len(ids - {None, ""}) < len(dataset)
-    steps = notes.get("step", Field("step", Kind.NUMBER))
-    columns = [_Column("step", _step_numbers, steps.dtype)]
-    for field in spaces.observation:
-        columns += _field_columns(
-            field, lambda e, name=field.name: e.observations[name], False, flat
-        )
-    columns += _field_columns(spaces.action, attrgetter("actions"), True, flat)
-    columns += [c for c in optional if c not in unused and (numbered or c.name != "episode.name")]
-    for name, note in notes.items():
-        if name != "step":
-            heading = name if name in ("time", *AFTERMATH) else NOTE + name
-            columns.append(_Column(heading, partial(_note, name), note.dtype, note.shape))
-    if len({column.name for column in columns}) < len(columns):
-        raise UserError(f"Two of {dataset.path}'s fields would share a column.")
-    known = {"task": dataset.task, "source": dict(dataset.source), "notes": tuple(notes.values())}
-    return columns, Description.of(spaces, **known, exported=True, numbered=numbered)
-
-
-def _field_columns(
-    field: Field, read: Callable[..., np.ndarray], is_action: bool, flat: bool
-) -> list[_Column]:
-    whole, elements = column_names(field, is_action)
-    column = _Column(whole, lambda episode: field.values(read(episode)), field.dtype, field.shape)
-    if elements and (field.parts or field.labels or (flat and len(elements) <= WIDEST_VECTOR)):
-        return [
-            replace(
-                column, name=name, read=partial(_element, field, read, at), shape=(), labels=labels
-            )
-            for at, name in enumerate(elements)
-            for labels in field.labels[at : at + 1] or [()]
-        ]
-    return [replace(column, labels=field.labels[0] if field.labels else ())]
-
-
-def _element(
-    field: Field, read: Callable[..., np.ndarray], at: int, episode: Episode
-) -> np.ndarray:
-    stored = read(episode)[:, at]
-    return np.array(field.labels[at], object)[stored] if field.labels else stored
-
-
-def _note(name: str, episode: Episode) -> np.ndarray | None:
-    return episode.notes.get(name)
-
-
-def _constant(name: str, read: Callable[[Episode], Any], dtype: str = "object") -> _Column:
-    def repeated(episode: Episode) -> np.ndarray | None:
-        value = read(episode)
-        return None if value is None else np.full(_rows(episode), value, dtype)
-
-    return _Column(name, repeated, dtype)
-
-
-def _rows(episode: Episode) -> int:
-    return len(next(iter(episode.observations.values())))
-
-
-def _step_numbers(episode: Episode) -> np.ndarray:
-    return episode.notes.get("step", np.arange(_rows(episode)))
-
-
-def _unusual_origins(episode: Episode) -> np.ndarray | None:
-    """None where an import would find the same ones: the teacher, for each labelled step."""
-    origins = episode.origins
-    if origins is None or np.array_equal(origins, episode.labelled * Origin.TEACHER):
-        return None
-    return _ORIGINS[origins]
-
-
 def _tables(
-    dataset: Dataset, columns: Sequence[_Column], numbered: bool, shortest: bool
+    dataset: Dataset, columns: Sequence[Column], numbered: bool, shortest: bool
 ) -> Iterator[pa.Table]:
     first = 0
     for shard in dataset.shards:
         episodes = dataset.read(shard)
-        counts = [_rows(episode) for episode in episodes]
-        ids = np.arange(first, first + len(episodes)) if numbered else [e.id for e in episodes]
-        first += len(episodes)
+        counts = [row_count(episode) for episode in episodes]
         cells = {each.name: _cells(each, episodes, counts, shortest) for each in columns}
-        owners = np.repeat(np.arange(len(episodes)), counts)
-        yield pa.table({"episode": pa.array(ids).take(owners), **cells})
+        if numbered:
+            cells = {"episode": np.repeat(first + np.arange(len(episodes)), counts), **cells}
+        first += len(episodes)
+        yield pa.table(cells)
 
 
-def _cells(column: _Column, episodes: list[Episode], counts: list[int], shortest: bool) -> pa.Array:
+def _cells(column: Column, episodes: list[Episode], counts: list[int], shortest: bool) -> pa.Array:
     dtype = "object" if column.labels else column.dtype
     parts = [np.empty((0, *column.shape), dtype)]
     present, start = np.zeros(sum(counts), bool), 0
