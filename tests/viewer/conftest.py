@@ -45,6 +45,13 @@ def cloner(folder, local_data):
 
 
 @pytest.fixture(scope="session")
+def programmer(folder, record):
+    """Its procedures are hardly trained, so some of its traces go wrong."""
+    thinkaloud.train(record("karel:maze"), folder / "programmer", method="php", updates=2)
+    return folder / "programmer"
+
+
+@pytest.fixture(scope="session")
 def kitchen_spaces():
     fields = (
         Field("order", Kind.TEXT, dtype="object", path=("order",)),

@@ -187,6 +187,16 @@ def test_runs_are_compared_on_the_same_unseen_episodes(show, thinker, cloner):
     expect(page.locator("#facts .badge")).to_have_text(f"✕ failure: {name}")
 
 
+def test_a_program_is_shown_with_its_code_and_its_first_wrong_action(show, programmer):
+    page = show(programmer, episodes=3)
+    page.locator("#list button", has=page.locator(".failure")).first.click()
+    expect(page.locator("#facts .badge")).to_contain_text("failure: ")
+    page.keyboard.press("d")
+    expect(page.locator("#verdict")).to_contain_text("≠")
+    expect(page.locator("#action")).to_contain_text("the teacher's: ")
+    assert page.locator("#report pre").text_content() == str(thinkaloud.program(programmer))
+
+
 def test_a_guard_halts_the_agent_on_the_page(show, thinker):
     page = show(thinker, episodes=2, guard=".")
     expect(page.locator("#mark")).to_have_text("halted")

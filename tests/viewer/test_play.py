@@ -124,6 +124,11 @@ def test_without_a_terminal_it_plays_the_episode_that_eval_would(thinker, capsys
     assert steered.transcript[1].startswith("  0 go to the red key (yours) -> ")
 
 
+def test_a_program_is_judged_by_its_trace_as_in_eval(programmer):
+    successes = sum(thinkaloud.play(programmer, episode=number).successes for number in range(3))
+    assert successes / 3 == thinkaloud.evaluate(programmer, episodes=3, workers=1).success < 1
+
+
 def test_an_agent_without_thoughts_cant_be_given_one(cloner):
     with pytest.raises(UserError, match="doesn't think in words"):
         thinkaloud.play(cloner, thought="go to the red key")

@@ -8,6 +8,7 @@ from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
 from thinkaloud.api.tasks import choose_task, policy_for_task
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, require_positive
+from thinkaloud.evaluation.online import clean_teacher
 from thinkaloud.rollout.agent import Agent
 from thinkaloud.rollout.loop import LONGEST_EPISODE
 
@@ -72,7 +73,8 @@ def play(
         raise UserError("Name an environment to play in with --task.")
     policy = policy_for_task(opened.policy(), opened.card.spaces, chosen)
     agent = Agent(policy, chosen.spaces, opened.guard(guard, chosen, think_again))
-    session = Session(chosen, agent, seed, episode)
+    teacher = clean_teacher(chosen) if chosen.exact_traces else None
+    session = Session(chosen, agent, seed, episode, teacher)
     with closing(session.env):
         if mission is not None:
             session.give_mission(mission)

@@ -8,7 +8,7 @@ from pathlib import Path
 import tyro
 
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
-from thinkaloud.core.console import progress_bar
+from thinkaloud.core.console import printable, progress_bar
 from thinkaloud.core.errors import UserError, require_positive
 from thinkaloud.viewer.outputs import require_replaceable, write_output
 
@@ -88,16 +88,18 @@ def view(
             if len(story.moments) > MOST_FRAMES:
                 summary.notices.append(f"The GIF shows only the first {MOST_FRAMES} steps.")
         if page_path is not None:
-            names = _names(sources)
-            opened = [open_source(*each, request) for each in zip(sources, names, strict=True)]
+            opened = []
+            for path, name in zip(sources, _names(sources), strict=True):
+                show(0, printable(name))
+                opened.append(open_source(path, name, request))
             page = render_page(opened, lambda done: show(done / (episodes * len(opened)), ""))
             files[page_path] = page.html.encode(errors="replace")
             notices = summary.notices + page.notices
             summary = replace(
                 summary, episodes=page.episodes, bytes=len(files[page_path]), notices=notices
             )
-    for path, content in files.items():
-        write_output(path, content)
+    for file, content in files.items():
+        write_output(file, content)
     return summary
 
 

@@ -149,10 +149,7 @@ def _task_settings(spec: TaskSpec | None) -> dict[str, Any]:
 def _in_environment(run: "Run", report: Report, request: Request, task: Task) -> Source:
     first, count = (0, request.episodes) if request.only is None else (request.only, 1)
     seeds = episode_seeds(Split.TEST, request.seed, first + count)[first:]
-    try:
-        teacher = clean_teacher(task)
-    except UserError:  # an agent can be watched on a level that is beyond the teacher
-        teacher = None
+    teacher = clean_teacher(task)
     episodes = play_episodes(
         task,
         policy_for_task(run.policy(), run.card.spaces, task),

@@ -8,11 +8,13 @@ import numpy as np
 
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.policy import Policy
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.task import Ending, Task
 from thinkaloud.core.transcript import action_text
 from thinkaloud.rollout.agent import Agent
+from thinkaloud.rollout.loop import roll_out
 from thinkaloud.viewer.observations import draw_observation, readings
 from thinkaloud.viewer.replay import draw_world, row_at
 from thinkaloud.viewer.shapes import Picture
@@ -36,10 +38,15 @@ class Passage:
 
 
 class Session:
-    """Its episodes are those that `eval` and `view` run for the same seed."""
+    """Its episodes are those that `eval` and `view` run for the same seed.
 
-    def __init__(self, task: Task, agent: Agent, seed: int, episode: int = 0) -> None:
-        self.task, self.agent, self.seed = task, agent, seed
+    With a `teacher`, success means repeating its actions exactly, as it does in `eval`.
+    """
+
+    def __init__(
+        self, task: Task, agent: Agent, seed: int, episode: int = 0, teacher: Policy | None = None
+    ) -> None:
+        self.task, self.agent, self.seed, self.teacher = task, agent, seed, teacher
         self.env = task.make_env()
         texts = {each.name: each for each in task.spaces.observation if each.kind is Kind.TEXT}
         self.mission_field = texts.get("mission") or next(iter(texts.values()), None)
@@ -116,7 +123,15 @@ class Session:
         if step.done or terminated or truncated:
             truncated = truncated and not terminated
             ending = Ending(self._reward, terminated, truncated, self._info, self.env)
-            self._end(self.task.judge(ending), truncated)
+            self._end(self._judge(ending), truncated)
+
+    def _judge(self, ending: Ending) -> Outcome:
+        if self.teacher is None:
+            return self.task.judge(ending)
+        (trace,) = roll_out(self.task, self.teacher, [self._env_seed])
+        right = [action_text(self.task.spaces, action) for action in trace.actions]
+        taken = [action for passage in self.passages for action in passage.actions]
+        return Outcome.SUCCESS if taken == right and not ending.truncated else Outcome.FAILURE
 
     def _end(self, outcome: Outcome, truncated: bool = False, reason: str | None = None) -> None:
         self.outcome, self.ending = outcome, ending_text(outcome, truncated, reason)
