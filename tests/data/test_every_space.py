@@ -145,3 +145,22 @@ def test_a_table_with_no_environment(command, method):
     else:
         assert all(action in stack for action, stack in zip(actions, first.stacks, strict=True))
         assert "stop" in json.dumps(command("program run"))
+
+
+def test_thousands_of_sentences_and_words_and_then_unseen_ones(command):
+    def episode(number):
+        sentences = [f"слово{at} word{at % 7} 钥匙" for at in range(10 * number, 10 * number + 10)]
+        return {"observations": {"page": sentences}, "actions": [0, 1] * 5, "thoughts": sentences}
+
+    thinkaloud.from_arrays(map(episode, range(300)), "data")
+    command(f"train data --updates 2 --out run {SMALL['tc']}")
+    agent = thinkaloud.load("run")
+    assert agent.step({"page": "κάτι νέο"}).action in (0, 1)
+    assert agent.step({"page": ""}, thought="unheard of").thought == "unheard of"
+
+
+def test_with_no_budget_and_no_environment_training_validates_and_stops(command):
+    write_log("log.csv", 60, ["episode", "light", "action", "thought"])
+    command("import log.csv --out data")
+    result = command("train data --out run --set width=16 frames=64 learning_rate=0.01")
+    assert result["validation"] == {"action_match": 1, "reasoning_match": 1}

@@ -129,6 +129,7 @@ def test_lines_are_counted_as_an_editor_counts_them(refused):
         ('episode,x,action\n1,"1,234",0', "steps.csv", "--decimal-comma"),
         ("episode;x;y;action\n1;1.234;0,5;0", "steps.csv", "has a point, but"),
         ("episode,time,x,action\n1,5,0,0\n1,4,0,0", "steps.csv", "column time: the time goes back"),
+        ('episode,x,action\n1,0,"[1, null]"', "steps.csv", "line 2 (episode 1), column action"),
         ("episode,action\n1,0", "steps.csv", "no column of observations"),
     ],
     ids=lambda value: str(value)[:20],
@@ -205,7 +206,10 @@ def test_a_final_row_is_the_final_observation_and_nothing_is_lost(imported):
 
 
 def test_what_follows_the_action_is_kept_from_the_agent(imported):
-    text = "episode,x,next_door,action,next_x,Done\n0,1,4,0,2,False\n0,2,4,1,3,True"
+    text = (
+        "episode,x,next_door,action,action_name,info.lives,next_x,Done\n"
+        "0,1,4,0,up,3,2,False\n0,2,4,1,down,2,3,True"
+    )
     (episode,) = imported(text)
     assert set(episode.observations) == {"x", "next_door"}
     assert episode.notes["Done"].tolist() == [False, True]

@@ -85,6 +85,20 @@ def test_a_log_that_does_not_fit_the_environment_is_refused(imported, text, mess
         imported(f"episode,{text}", task="MountainCar-v0")
 
 
+def test_named_actions_carry_over_to_a_second_file(imported):
+    text = "episode,position,velocity,action\n0,0,0,right\n0,0,0,left"
+    first = imported(text, actions=["left", "coast", "right"], task="MountainCar-v0")
+    for dataset in (first, data_for_agent(imported(text), first.spaces)):
+        assert next(iter(dataset)).actions.tolist() == [2, 0]
+
+
+def test_one_column_may_hold_the_environments_tuple(imported):
+    dataset = imported('episode,obs,action\n0,"(14, 10, 0)",1', task="Blackjack-v1")
+    for observation in ({"obs": (14, 10, 0)}, (14, 10, 0)):
+        columns = dataset.spaces.encode([observation])
+        assert dataset.spaces.decode(columns, 0) == {0: 14, 1: 10, 2: 0}
+
+
 def test_a_named_vector_takes_the_columns_under_its_name():
     def number(name, shape=()):
         return Field(name, Kind.NUMBER, shape, path=(name,))

@@ -129,6 +129,17 @@ def test_a_bad_action_is_refused_and_the_recording_goes_on():
     assert next(iter(open_dataset("data"))).actions.tolist() == [1, 0]
 
 
+def test_a_bad_observation_ends_the_episode_and_keeps_the_steps_before_it():
+    with Recorder(Counting(), "data") as env:
+        play(env, 1)
+        env.unwrapped.count[0] = np.nan
+        with pytest.raises(UserError, match="Episode 0, step 1: observation holds NaN"):
+            env.step(0)
+        with pytest.raises(UserError, match="Call reset"):
+            env.step(0)
+    assert open_dataset("data").steps == 1
+
+
 def test_only_an_unchanged_stock_environment_is_remembered():
     stock = gym.make("CartPole-v1")
     changed = gym.wrappers.NormalizeObservation(gym.make("CartPole-v1"))

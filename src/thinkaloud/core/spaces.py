@@ -80,7 +80,7 @@ class Field:
         try:
             if len(values) and isinstance(values[0], Mapping):
                 values = [[value[part] for part in self.parts] for value in values]
-            elif len(values) and self.shape and isinstance(values[0], str):
+            elif len(values) and self.shape and isinstance(values[0], str) and "[" in values[0]:
                 values = [json.loads(value) for value in values]
             if self.labels:
                 rows = np.array(values, object).reshape(len(values), len(self.labels))
@@ -211,12 +211,10 @@ class Spaces:
     def _search(self, field: Field, given: "Names[Any]") -> Any:
         if field.name in given:
             return given[field.name]
-        stems = {column.partition("[")[0] for column in field.columns}
-        if len(stems) == 1 and (stem := stems.pop()) in given:  # one column holds all of it
-            return given[stem]
         for names in (field.columns, field.element_names if len(field.shape) == 1 else ()):
-            if names and all(name in given for name in names):
-                return [given[name] for name in names]
+            with suppress(LookupError, TypeError, ValueError):
+                if values := [_entry(given, name) for name in names]:
+                    return values if len(values) > 1 else values[0]
         wanted = ", ".join(name for f in self.observation for name in f.columns or [f.name])
         raise UserError(f"The observation has no {field.name!r}. It should hold: {wanted}.")
 
@@ -282,6 +280,8 @@ class Names(Generic[Value]):
         return name in self._exact or len(self._near.get(bare(name), ())) == 1
 
     def __getitem__(self, name: str) -> Value:
+        if name not in self:
+            raise KeyError(name)
         return self._exact[name] if name in self._exact else self._near[bare(name)][0]
 
 
@@ -295,6 +295,15 @@ def _follow(field: Field, observations: Sequence[Any]) -> Sequence[Any] | None:
         return None
     is_row = len(values) and hasattr(values[0], "keys") and not field.parts
     return None if is_row else values
+
+
+def _entry(given: Names[Any], column: str) -> Any:
+    """The value of a column, or of `x[1]` where the column `x` holds the whole vector."""
+    if column in given:
+        return given[column]
+    stem, _, index = column.removesuffix("]").rpartition("[")
+    vector = given[stem]
+    return (json.loads(vector) if isinstance(vector, str) else vector)[int(index)]
 
 
 def _nested_items(branch: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:

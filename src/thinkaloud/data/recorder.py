@@ -1,5 +1,6 @@
 """Recording demonstrations from the user's own loop."""
 
+import math
 import time
 import weakref
 from contextlib import ExitStack
@@ -112,7 +113,13 @@ class _Tape:
             raise self._placed(error) from error
 
     def add(self, action: np.ndarray, observation: Any, reward: float) -> None:
-        self._observations.append(self._copy(observation))
+        try:
+            if not math.isfinite(reward):
+                raise self._placed(UserError(f"the reward is {reward}."))
+            self._observations.append(self._copy(observation))
+        except UserError:
+            self.end({}, truncated=True)  # the environment has moved on, and the record hasn't
+            raise
         self._steps.append((action, reward, *self.reasoning))
 
     def _copy(self, observation: Any) -> Columns:

@@ -35,9 +35,10 @@ class Translation:
         self._actions = match_actions(source.action, target.action)
         if to_environment:
             fields = tuple(_named(f, self.match.sources[f.name]) for f in target.observation)
-            target = replace(
-                target, observation=fields, action=_named(target.action, self._actions)
-            )
+            action = _named(target.action, self._actions)
+            covers = (len(source.action_names),) == action.sizes
+            names = target.action_names or (source.action_names if covers else ())
+            target = replace(target, observation=fields, action=action, action_names=names)
         self.source, self.target, self._bounded = source, target, to_environment
 
     def observations(self, columns: Columns) -> Columns:

@@ -129,6 +129,8 @@ class _Watched(gym.Wrapper):
         with _blamed_on(f"A step of {self._name}"):
             observation, reward, terminated, truncated, info = self.env.step(action)
             earned = np.asarray(reward, float).item()
+        if not np.isfinite(earned):
+            raise UserError(f"{self._name} gave the reward {earned}.")
         self.total_reward += earned
         return observation, earned, terminated, truncated, info
 

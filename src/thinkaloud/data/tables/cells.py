@@ -210,6 +210,8 @@ def leaves(
         cells = cells.flatten()
     if not found or pa.types.is_nested(cells.type) or len(found) < len(shape or ()):
         raise _misshapen(rows, 0, column)
+    if cells.null_count:
+        raise _misshapen(rows, int(np.argmin(filled(cells))) * len(rows) // len(cells), column)
     return tidy(cells), tuple(found)
 
 

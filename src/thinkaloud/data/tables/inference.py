@@ -225,17 +225,23 @@ def number_label(text: str) -> Any:
         value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return {"true": 1, "false": 0}.get(text.lower(), text)
-    return int(text) if text.isdecimal() else int(value) if value.is_integer() else value
+    if not (value.is_integer() and abs(value) < 2**63):
+        return value
+    return int(text) if text.isdecimal() else int(value)
 
 
 def _number_type(profile: Profile) -> str:
     """Floating point, so that 1.5 fits where only whole numbers were seen, unless that rounds."""
-    assert profile.low is not None and profile.high is not None
     if profile.dtypes == {"float32"}:
         return "float32"
-    if not profile.decimal and max(-profile.low.min(), profile.high.max()) >= 2**53:
-        return "uint64" if "uint64" in profile.dtypes else "int64"
+    if not profile.decimal and _magnitude(profile) >= 2**53:
+        return next((each for each in ("uint64", "int64") if each in profile.dtypes), "float64")
     return "float64"
+
+
+def _magnitude(profile: Profile) -> float:
+    assert profile.low is not None and profile.high is not None
+    return max(-profile.low.min(), profile.high.max())
 
 
 def _is_picture(profile: Profile, largest: int) -> bool:
@@ -249,6 +255,6 @@ def note_field(name: str, profile: Profile) -> Field:
     if not profile.is_numeric or profile.shape is None or (profile.comma and profile.point):
         return Field(name, Kind.TEXT, dtype="object")
     dtype = _number_type(profile)
-    if not (profile.empty or profile.decimal) and dtype == "float64":
+    if not (profile.empty or profile.decimal) and _magnitude(profile) < 2**53:
         dtype = "bool" if profile.boolean else "int64"
     return Field(name, Kind.NUMBER, profile.shape, dtype)

@@ -69,7 +69,7 @@ def lay_out(table: Table, roles: Roles, description: Description, decimal_comma:
     action = action or inference.action()
     for name, column in roles.notes.items():
         if name not in noted:
-            profile = Profile(column) if column in irregular else profiles[column]
+            profile = Profile(column) if column in irregular | as_text else profiles[column]
             notes.append(Binding(note_field(name, profile), (column,)))
     numeric = [
         c for b in (*observations, action) if b.field.kind is not Kind.TEXT for c in b.columns

@@ -206,7 +206,10 @@ def _json_record(text: str, path: Path, line: int) -> dict[str, Any]:
 
 def _json_columns(records: list[dict[str, Any]], prefix: str) -> Iterator[tuple[str, pa.Array]]:
     for key in dict.fromkeys(chain.from_iterable(records)):
-        name, values = prefix + key.strip(), [record.get(key) for record in records]
+        name, values = (
+            prefix + (key.strip() or "Unnamed: 0"),
+            [record.get(key) for record in records],
+        )
         if dict in (types := set(map(type, values))):
             yield from _json_columns([v if type(v) is dict else {} for v in values], f"{name}.")
             values = [None if type(value) is dict else value for value in values]

@@ -32,6 +32,10 @@ AFTERMATH = frozenset(
     {"done", "dones", "terminal", "terminals", "terminated", "terminations", "truncated"}
     | {"truncations", "success", "is_success"}
 )
+_ABOUT_THE_ANSWER = re.compile(
+    r"action_(name|label|text|id|index|probs?|logp|log_?probs?)|thought_.+|infos?"
+    r"|episode_(return|reward|length|success)"
+)
 _ROLE_OF = {plain(name): role for role, others in ROLES.items() for name in (role, *others)}
 _ROW_NUMBERS = re.compile(r"unnamed:_0|index_level_\d+")
 _ACTION_PART = re.compile(r"actions?(_(?!masks?(_|$)).+|\d+)")
@@ -44,7 +48,7 @@ def role_of(name: str) -> str | None:
 def observation_column(name: str) -> str:
     """The name for an observation's column, under which it can't be taken for anything else."""
     key = plain(name)
-    taken = key in _ROLE_OF or key in AFTERMATH or _ROW_NUMBERS.fullmatch(key)
+    taken = key in _ROLE_OF or _ROW_NUMBERS.fullmatch(key) or _gives_away(name, set())
     prefixed = key.startswith(("action", "next_", "note_", "unnamed"))
     return f"observation.{name}" if taken or prefixed else name
 
@@ -93,16 +97,16 @@ def assign_roles(
     present = {bare(names[column]) for column in kept} | AFTERMATH
     for column in kept:
         name, key = names[column], plain(names[column])
-        foresees = key in AFTERMATH or (key.startswith("next_") and bare(key[5:]) in present)
         if column in (whole_action, *roles.columns.values()):
             continue
         if column in noted or name.startswith(NOTE):
-            roles.notes[name.removeprefix(NOTE)] = column
+            note = name.removeprefix(NOTE)
+            roles.notes["recorded_step" if note == "step" else note] = column  # `step` orders rows
         elif _ROW_NUMBERS.fullmatch(key):
             roles.ignored[column] = "row numbers, ignored"
         elif whole_action is None and _ACTION_PART.fullmatch(key):
             roles.actions.append(column)
-        elif (foresees or key in _ROLE_OF) and column not in roles.kinds:
+        elif (key in _ROLE_OF or _gives_away(name, present)) and column not in roles.kinds:
             roles.notes[name] = column
         else:
             roles.observations.append(column)
@@ -114,6 +118,14 @@ def assign_roles(
                 f"with --rename COLUMN={role}."
             )
     return roles
+
+
+def _gives_away(name: str, present: set[str]) -> bool:
+    """Whether a column tells of the action or of what followed it."""
+    key = plain(name)
+    is_next = key.startswith("next_") and bare(key.removeprefix("next_")) in present
+    about = any(_ABOUT_THE_ANSWER.fullmatch(each) for each in (key, plain(name.partition(".")[0])))
+    return key in AFTERMATH or is_next or about
 
 
 def _claim_roles(source: str, columns: list[str], roles: Roles) -> dict[str, str]:

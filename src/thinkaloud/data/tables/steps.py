@@ -21,7 +21,7 @@ from thinkaloud.data.tables.cells import (
     tidy,
 )
 from thinkaloud.data.tables.inference import Binding, number_label
-from thinkaloud.data.tables.layout import Layout, episode_ids
+from thinkaloud.data.tables.layout import Layout, episode_id, episode_ids
 from thinkaloud.data.tables.table import Rows
 
 Steps = dict[str | tuple[str, str], np.ndarray]
@@ -153,8 +153,11 @@ def _read_note(rows: Rows, binding: Binding, verbatim: bool) -> tuple[np.ndarray
         values = found.array([text or None for text in found.distinct])
         return values, values.astype(bool)
     given = filled(tidy(rows[column]))
-    read = _finite if np.dtype(field.dtype).kind != "f" else _numbers
-    return _spread(read(rows.where(given), column, field.shape).astype(field.dtype), given), given
+    if np.dtype(field.dtype).kind == "f":  # a note may be NaN or infinite
+        values = _numbers(rows.where(given), column, field.shape).astype(field.dtype)
+    else:
+        values = _read_field(rows.where(given), binding, verbatim)
+    return _spread(values, given), given
 
 
 def _spread(values: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -177,7 +180,10 @@ def _read_choices(rows: Rows, column: str, choices: dict[str, object]) -> np.nda
 
 def _read_seeds(rows: Rows, column: str) -> np.ndarray:
     found = texts(rows[column])
-    seeds = [number_label(text) if text else None for text in found.distinct]
+    written = map(episode_id, found.distinct)
+    seeds = [
+        int(text) if text.isdecimal() and len(text) <= 20 else text or None for text in written
+    ]
     for at, seed in enumerate(seeds):
         if seed is not None and not (isinstance(seed, int) and 0 <= seed < 2**64):
             reason = f"{seed!r} isn't a whole number from 0 to 2^64 - 1."
