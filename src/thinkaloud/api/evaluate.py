@@ -55,13 +55,11 @@ def evaluate(
 
     require_positive(episodes=episodes)
     opened = open_run(run, device)
-    if think_again and guard is None:
-        raise UserError("--think-again needs a --guard.")
     if data is not None:
         if task or episodes or guard is not None or teacher_thoughts or by:
             raise UserError(
-                "--data scores all the recorded episodes as they are, so it doesn't go with --task, "
-                "--episodes, --guard, --teacher-thoughts or --by."
+                "--data scores all the recorded episodes as they are, so it doesn't go with "
+                "--task, --episodes, --guard, --teacher-thoughts or --by."
             )
         dataset = data_for_agent(open_dataset(data), opened.card.spaces)
         return score_offline(opened.policy(), dataset.spaces, dataset)

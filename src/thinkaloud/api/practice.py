@@ -20,7 +20,7 @@ from thinkaloud.rollout.loop import roll_out
 
 EVERY = 3  # one episode in so many is the agent's
 ROUND = 256  # episodes rolled out with the same weights
-PATIENCE = 4  # times the mean demonstration, after which a lost agent only repeats itself
+PATIENCE = 5  # times the mean demonstration, after which a lost agent only repeats itself
 
 
 class Practice:

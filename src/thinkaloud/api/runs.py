@@ -38,6 +38,8 @@ class Run:
 
     def guard(self, spec: GuardSpec | None, task: Task | None, think_again: bool) -> Guard | None:
         if spec is None:
+            if think_again:
+                raise UserError("--think-again needs a --guard.")
             return None
         if self.card.method == "bc":
             raise UserError("A guard reads reasoning, and this agent (--method bc) has none.")

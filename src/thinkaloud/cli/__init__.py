@@ -46,13 +46,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         result = _run(words[0], words[1:], as_json)
+        text = json.dumps(asdict(result), default=str) if as_json else printable(str(result))
+        print(text, flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:
         _fail(str(error), 2)
     except KeyboardInterrupt:
         _fail("Interrupted.", 130)
     finally:
         log.removeHandler(notices)
-    print(json.dumps(asdict(result), default=str) if as_json else printable(str(result)))
 
 
 def _run(command: str, words: list[str], as_json: bool) -> Any:

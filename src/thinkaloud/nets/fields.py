@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -44,7 +45,8 @@ def compute_dtype(device: torch.device) -> torch.dtype:
 
 def multi_hot(symbols: np.ndarray, sizes: Sequence[int], device: torch.device) -> Tensor:
     """[..., len(sizes)] symbols as [..., sum(sizes)] ones and zeros."""
-    columns = torch.from_numpy(symbols + np.cumsum([0, *sizes[:-1]])).to(device, torch.int64)
+    columns = torch.tensor(symbols, dtype=torch.int64, device=device)
+    columns += torch.tensor([0, *accumulate(sizes[:-1])], device=device)
     hot = torch.zeros(*symbols.shape[:-1], sum(sizes), dtype=compute_dtype(device), device=device)
     return hot.scatter_(-1, columns, 1)
 

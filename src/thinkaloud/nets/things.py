@@ -20,11 +20,10 @@ from thinkaloud.nets.vocabulary import round_up
 class Things(NamedTuple):
     traits: Tensor  # [batch, things, traits]
     bias: Tensor  # [batch, 1 or heads, things], added to scores; minus infinity for padding
-    places: Tensor | None  # [batch, things, 2 * places]: one-hots of its place and its far place
+    places: tuple[Tensor, Tensor] | None = None  # [batch, things, places]: near and far one-hots
 
     def take(self, rows: Tensor) -> "Things":
-        places = None if self.places is None else self.places.index_select(0, rows)
-        return Things(self.traits.index_select(0, rows), self.bias.index_select(0, rows), places)
+        return Things(self.traits.index_select(0, rows), self.bias.index_select(0, rows))
 
 
 class ThingSource:
@@ -34,7 +33,8 @@ class ThingSource:
         self.field = field
         is_set = field.kind is Kind.SET
         self.sizes = field.sizes[:-2] if is_set else (*field.sizes, *field.shape[:2])
-        self.traits = sum(self.sizes)
+        self.traits = round_up(sum(self.sizes), 16)  # which the matrix kernels much prefer
+        self.sizes = (*self.sizes[:-1], self.traits - sum(self.sizes[:-1]))
         self.places = field.sizes[-1] if is_set else 0
 
     @classmethod
@@ -57,7 +57,12 @@ class ThingSource:
         # The first empty row stays, for attention to rest on when nothing fits.
         padding = np.arange(values.shape[1]) > counts[:, None, None]
         bias = torch.from_numpy(np.where(padding, -np.inf, 0)).to(device, traits.dtype)
-        return Things(traits, bias, multi_hot(values[:, :, -2:], (self.places,) * 2, device))
+        numbers = torch.arange(1, self.places + 1, dtype=torch.uint8, device=device)
+        near, far = (
+            (torch.tensor(values[:, :, [column]], device=device) == numbers).to(traits.dtype)
+            for column in (-2, -1)
+        )
+        return Things(traits, bias, (near, far))
 
 
 class Glance(nn.Module):
@@ -99,8 +104,8 @@ class PlaceGraph(nn.Module):
         """What the agent's own place has heard, and the things scored by their far places."""
         assert things.places is not None
         count, _, traits = things.traits.shape
-        near, far = (each[..., 1:] for each in things.places.chunk(2, -1))  # place 0 is none
-        scores = things.traits @ self.query(state).view(count, -1, traits).mT
+        near, far = things.places
+        scores = (self.query(state).view(count, -1, traits) @ things.traits.mT).mT
         marks = (scores - 2).sigmoid()
         edges = (near * scores[..., :1].sigmoid()).mT @ far
         edges = edges + edges.mT

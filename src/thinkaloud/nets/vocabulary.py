@@ -62,7 +62,7 @@ class Vocabulary:
     def matrix(self, texts: Sequence[str], rows: int = 0) -> np.ndarray:
         """A row of word numbers for each text, and empty rows up to `rows`."""
         encoded = [self.encode(text) for text in texts]
-        longest = round_up(max(map(len, encoded), default=1), 4)
+        longest = round_up(max(map(len, encoded), default=1), 2)
         matrix = np.full((max(rows, len(texts)), longest), PAD, np.int64)
         matrix[:, 0] = END
         for row, numbers in zip(matrix, encoded, strict=False):

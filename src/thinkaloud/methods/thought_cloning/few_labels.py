@@ -39,14 +39,14 @@ class FewLabelsObjective(CloningObjective):
         if progress >= self.recipe.hindsight_share or not self.labelled:
             return super().forward(progress)
         self.model.average()
-        spans, room = [], self.recipe.frames
+        spans, room = [], self.batch_frames
         while room:
             frames = frames_of(
                 self.labelled[int(torch.randint(len(self.labelled), ()))], self.setting
             )
             spans.append(_labelled_span(frames, min(room, _LONGEST_SPAN)))
             room -= spans[-1][2] - spans[-1][1]
-        batch, layout = gather(spans, self.recipe.frames)
+        batch, layout = gather(spans, self.batch_frames)
         future = self.model.hindsight(batch, layout) if torch.rand(()) < _WITH_HINDSIGHT else None
         state = torch.zeros(layout.lanes, self.model.state_size)
         return self._loss(self.model.score(batch, layout, state, True, future), batch, layout, 1.0)

@@ -1,7 +1,7 @@
 """Inferring the thoughts of unlabelled steps, from the whole trace.
 
-The posterior is the agent's own network with one more input: a summary of the episode's future, from
-an LSTM that runs backwards. While the labelled episodes are learned, the network is trained with
+The posterior is the agent's own network with one more input: a summary of the future, from an
+LSTM that runs backwards. While the labelled episodes are learned, the network is trained with
 and without that input, and a running average of its weights is kept. That copy then stays fixed and
 labels the rest. A deployed agent calls none of this.
 """
@@ -75,7 +75,9 @@ def label(model: LayeredModel, setting: Setting, episodes: Iterable[Episode]) ->
                 group, _infer(model, setting, [block[i] for i in group]), strict=True
             ):
                 block[index] = done
-        yield from block
+        for episode in block:
+            certain = {"confidence": np.ones(len(episode), np.float32)}
+            yield replace(episode, notes={**certain, **episode.notes})
 
 
 def _missing(episode: Episode) -> np.ndarray:

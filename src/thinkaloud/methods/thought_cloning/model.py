@@ -21,19 +21,19 @@ from thinkaloud.methods.thought_cloning.blueprint import (
     input_fields,
     split_thought,
 )
+from thinkaloud.methods.thought_cloning.clause_loss import clause_surprise
 from thinkaloud.methods.thought_cloning.level import Level
 from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
-from thinkaloud.methods.thought_cloning.speaker import Speaker
+from thinkaloud.methods.thought_cloning.speaker import Cue, Speaker
 from thinkaloud.methods.thought_cloning.windows import Frames, Layout
 from thinkaloud.nets.actions import ActionHead, draw
 from thinkaloud.nets.fields import FieldEncoder
 from thinkaloud.nets.method import Setting
-from thinkaloud.nets.sentences import Reading, SentenceEncoder, Words
+from thinkaloud.nets.sentences import Reading, SentenceEncoder
 from thinkaloud.nets.things import Things, ThingSource
-from thinkaloud.nets.vocabulary import Vocabulary, round_up
+from thinkaloud.nets.vocabulary import Vocabulary
 
-_REPEATS = 0.25
 _ALTERNATIVES = 32
 _IMAGINATION = 2.0  # the temperature at which they are sampled
 
@@ -155,60 +155,18 @@ class LayeredModel(Network):
             features, things = self._run(depth, moment, above, earlier[depth], layout)
             spoken = [clauses._replace(rows=each) for each in rows[1]]
             contexts = self._cues(depth, texts, spoken, None)[:-1]
-            loss, accuracy = self._clause_surprise(
-                self.speakers[depth], features, things, contexts, history[depth], targets[depth]
+            loss, accuracy = clause_surprise(
+                self.speakers[depth],  # type: ignore[arg-type]
+                Cue(features, things, contexts),
+                history[depth],
+                targets[depth],
+                self.recipe.rehearsal,
             )
             surprise = surprise + loss
             name = ("intention", "plan")[depth] if self.clauses == 2 else "thought"
             metrics |= {f"{name}_{what}": value for what, value in accuracy.items()}
         features = self._run(self.clauses, moment, followed, None, layout)[0]
         return Scored(surprise, features, torch.cat(moment.memories, 1), metrics)
-
-    def _clause_surprise(
-        self,
-        speaker: nn.Module,
-        features: Tensor,
-        things: Things | None,
-        contexts: list[Reading],
-        history: np.ndarray,
-        targets: np.ndarray,
-    ) -> tuple[Tensor, dict[str, float]]:
-        assert isinstance(speaker, Speaker)
-        device = features.device
-        known, changed = targets.astype(bool), targets != history
-        gated = torch.from_numpy(known & history.astype(bool)).to(device)
-        odds, truth = speaker.gate(features)[:, 0].float(), torch.from_numpy(changed).to(device)
-        loss = nn.functional.binary_cross_entropy_with_logits(
-            odds, truth.float(), gated.float(), reduction="sum"
-        )
-        if not known.any():
-            return loss, {}
-        gate_errors = (((odds > 0) != truth) & gated).sum().item() / known.sum()
-
-        # Rehearsed clauses fill the batch up to a round size. They teach the speaker to repeat
-        # itself when the gate opens needlessly.
-        # Of a run of steps that all correct one wrong thought, a few are enough.
-        repeats = (targets == np.roll(targets, 1)) & (torch.rand(len(targets)).numpy() > _REPEATS)
-        rows = np.flatnonzero(
-            known & changed & ~(repeats & np.roll(changed, 1) & gated.cpu().numpy())
-        )
-        kept = np.flatnonzero(known & ~changed)
-        changes = len(rows)
-        size = round_up(changes + max(1, int(self.recipe.rehearsal * len(kept))), 32)
-        if self.recipe.rehearsal:
-            rows = np.concatenate([rows, kept[torch.randperm(len(kept))[: size - changes].numpy()]])
-        if not len(rows):
-            return loss, {"gate_error": gate_errors}
-        real, rows = len(rows), np.resize(rows, size)
-        chosen = torch.from_numpy(rows).to(device)
-        losses, right = speaker.surprise(
-            features.index_select(0, chosen),
-            _joined([each.words.take(each.rows[chosen]) for each in contexts]),
-            things._replace(places=None).take(chosen) if things and speaker.glance else None,
-            targets[rows].tolist(),
-        )
-        accuracy = {"accuracy": right[:changes].float().mean().item()} if changes else {}
-        return loss + losses[:real].sum(), {"gate_error": gate_errors, **accuracy}
 
     def _with_own_thoughts(self, frames: Frames, layout: Layout, state: Tensor) -> Frames:
         random, cutoff = Random(int(torch.randint(1 << 31, ()))), self.recipe.thought_cutoff
@@ -306,16 +264,10 @@ class LayeredModel(Network):
         assert moment.planning is not None
         (features, things), speaker = moment.planning, self.speakers[depth]
         assert isinstance(speaker, Speaker)
-        chosen = torch.from_numpy(rows).to(features.device)
         contexts = self._cues(depth, moment.texts, list(clauses), None)[:-1]
-        readings = [self.sentences(texts[rows]) for texts in contexts]
-        return speaker.write(
-            features[chosen],
-            _joined([each.words.take(each.rows) for each in readings]),
-            things.take(chosen) if things and speaker.glance else None,
-            pick,
-            self.blueprint.longest_clause,
-        )
+        features, things, _ = Cue(features, things, []).take(rows)
+        cue = Cue(features, things, [self.sentences(texts[rows]) for texts in contexts])
+        return speaker.write(cue, pick, self.blueprint.longest_clause)
 
     def alternatives(self, moment: Moment, row: int, thought: str, random: Random) -> list[str]:
         clauses = self._split([thought] * len(moment.seen[0]))
@@ -335,9 +287,3 @@ class LayeredModel(Network):
 
 def _summaries(reading: Reading) -> Tensor:
     return reading.summaries.index_select(0, reading.rows)
-
-
-def _joined(contexts: list[Words]) -> Words | None:
-    if len(contexts) < 2:
-        return next(iter(contexts), None)
-    return Words(*(torch.cat(parts, 1) for parts in zip(*contexts, strict=True)))

@@ -9,6 +9,10 @@ from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Layout, Windows, frames_of
 from thinkaloud.nets.method import Lesson, Loss, Objective, Setting
+from thinkaloud.nets.vocabulary import round_up
+
+_BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
+_FEWEST_FRAMES = 256
 
 
 class CloningObjective(Objective):
@@ -17,8 +21,10 @@ class CloningObjective(Objective):
     def __init__(self, recipe: CloningRecipe, setting: Setting, lesson: Lesson, model: Network):
         super().__init__()
         self.recipe, self.setting, self.lesson, self.model = recipe, setting, lesson, model
-        self.windows = Windows(self._frames, recipe.frames, recipe.window)
-        passes = int(recipe.epochs * lesson.steps / recipe.frames)
+        fitting = round_up(max(lesson.steps // _BATCHES_PER_EPOCH, recipe.window), _FEWEST_FRAMES)
+        self.batch_frames = min(recipe.frames, fitting)
+        self.windows = Windows(self._frames, self.batch_frames, recipe.window)
+        passes = int(recipe.epochs * lesson.steps / self.batch_frames)
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:

@@ -10,10 +10,10 @@ from thinkaloud.core.recipe import Recipe
 class CloningRecipe(Recipe):
     """What both architectures share."""
 
-    frames: int = 1024  # in a batch
-    window: int = 16  # steps of backpropagation through time
+    frames: int = 2048  # in a batch, or fewer for a small dataset
+    window: int = 32  # steps of backpropagation through time
     epochs: float = 3.0  # the most for a run with no budget, unless that is under `least_updates`
-    least_updates: int = 1000
+    least_updates: int = 600
     thought_weight: float = 2.0  # the paper's alpha
     entropy_weight: float = 0.01  # and its beta
 
@@ -23,7 +23,7 @@ class CloningRecipe(Recipe):
     last_forcing: float = 0.8
 
     # When acting, options under this share of the likeliest one's probability are never taken.
-    action_cutoff: float = 0.2
+    action_cutoff: float = 0.05
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,6 +46,8 @@ class CloningRecipe(Recipe):
 class LayeredRecipe(CloningRecipe):
     muon: bool = True
     learning_rate: float = 3e-3
+    decay_share: float = 0.6
+    weight_decay: float = 0.05
     width: int = 128
     heads: int = 4
     glances: int = 3  # rounds of attention over things, in the level that plans

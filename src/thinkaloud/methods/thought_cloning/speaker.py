@@ -1,17 +1,34 @@
 """Writing a clause of a thought, word by word, when it is time for a new one."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from thinkaloud.methods.thought_cloning.level import feed_forward, step_lstm
-from thinkaloud.nets.sentences import Words
+from thinkaloud.nets.sentences import Reading
 from thinkaloud.nets.things import Glance, Things, ThingSource
 from thinkaloud.nets.vocabulary import END, PAD, UNKNOWN, Vocabulary
 
 _HEADS = 4
+
+
+class Cue(NamedTuple):
+    """What a speaker goes by, with a row for each clause."""
+
+    features: Tensor
+    things: Things | None
+    contexts: list[Reading]  # texts that it may quote
+
+    def take(self, rows: np.ndarray) -> "Cue":
+        chosen = torch.from_numpy(rows).to(self.features.device)
+        return Cue(
+            self.features.index_select(0, chosen),
+            self.things and self.things.take(chosen),
+            [each._replace(rows=each.rows[chosen]) for each in self.contexts],
+        )
 
 
 def spell(
@@ -62,56 +79,46 @@ class Speaker(nn.Module):
         self.digest = feed_forward(width)
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(vocabulary)))
 
-    def surprise(
-        self, features: Tensor, context: Words | None, things: Things | None, clauses: Sequence[str]
-    ) -> tuple[Tensor, Tensor]:
-        words = torch.from_numpy(self.vocabulary.matrix(clauses)).to(features.device)
+    def surprise(self, cue: Cue, clauses: Sequence[str]) -> tuple[Tensor, Tensor]:
+        words = torch.from_numpy(self.vocabulary.matrix(clauses)).to(cue.features.device)
         previous = nn.functional.pad(words[:, :-1], (1, 0), value=END)
-        prompt = self.prompt(features)[:, None]
+        prompt = self.prompt(cue.features)[:, None]
         states = self.lstm(self.embedding(previous) + prompt)[0]
-        logits = self._logits(states, prompt, self._keys(context), context, things)
-        return spelling_surprise(logits, words)
+        return spelling_surprise(self._reader(cue)(2 * states + prompt), words)
 
     def write(
-        self,
-        features: Tensor,
-        context: Words | None,
-        things: Things | None,
-        pick: Callable[[np.ndarray, np.ndarray], np.ndarray],
-        longest: int,
+        self, cue: Cue, pick: Callable[[np.ndarray, np.ndarray], np.ndarray], longest: int
     ) -> list[str]:
-        prompt, keys = self.prompt(features), self._keys(context)
+        prompt, logits_of = self.prompt(cue.features), self._reader(cue)
         memory = (torch.zeros_like(prompt),) * 2
 
         def next_logits(previous: np.ndarray) -> Tensor:
             nonlocal memory
             embedded = self.embedding(torch.tensor(previous, device=prompt.device))
             memory = step_lstm(self.lstm, embedded + prompt, memory)
-            return self._logits(memory[0][:, None], prompt[:, None], keys, context, things)[:, 0]
+            return logits_of((2 * memory[0] + prompt)[:, None])[:, 0]
 
-        return spell(self.vocabulary, next_logits, pick, len(features), longest)
+        return spell(self.vocabulary, next_logits, pick, len(prompt), longest)
 
-    def _keys(self, context: Words | None) -> Tensor | None:
-        return None if context is None else _by_head(self.key(context.states)).contiguous()
+    def _reader(self, cue: Cue) -> Callable[[Tensor], Tensor]:
+        """A function from the LSTM's states to the next words' logits."""
+        if cue.contexts:
+            parts = zip(*(each.words.take(each.rows) for each in cue.contexts), strict=True)
+            words, present = (torch.cat(part, 1) for part in parts)
+            keys, values = _by_head(self.key(words)).contiguous(), _by_head(words).contiguous()
+            absent = ~present[:, None, None]
 
-    def _logits(
-        self,
-        states: Tensor,
-        prompt: Tensor,
-        keys: Tensor | None,
-        context: Words | None,
-        things: Things | None,
-    ) -> Tensor:
-        states = 2 * states + prompt
-        found = states
-        if context is not None and keys is not None:
-            scores = _by_head(self.query(states)) @ keys.mT / keys.shape[-1] ** 0.5
-            weights = scores.masked_fill(~context.present[:, None, None], -torch.inf).softmax(-1)
-            quoted = (weights @ _by_head(context.states)).transpose(1, 2).flatten(2)
-            found = found + self.quoted(quoted)
-        if self.glance is not None:
-            found = found + self.glance(states, things)
-        return self.output(found + self.digest(found))
+        def logits_of(states: Tensor) -> Tensor:
+            found = states
+            if cue.contexts:
+                scores = _by_head(self.query(states)) @ keys.mT / keys.shape[-1] ** 0.5
+                weights = scores.masked_fill(absent, -torch.inf).softmax(-1)
+                found = found + self.quoted((weights @ values).transpose(1, 2).flatten(2))
+            if self.glance is not None:
+                found = found + self.glance(states, cue.things)
+            return self.output(found + self.digest(found))
+
+        return logits_of
 
 
 def _by_head(states: Tensor) -> Tensor:

@@ -161,7 +161,7 @@ def _destination(twin: Twin, walk: Any) -> Any:
 
 
 def _phrase(twin: Twin, subgoal: Any, walk: Any, below: list[Any]) -> str:
-    """The plan and intention of a subgoal, judged when it first comes up from what lies under it."""
+    """The plan and intention of a subgoal, judged at first sight from what lies under it."""
     mission = twin.missions.get(subgoal)
     then = next((each for each in below if not isinstance(each, bots.GoNextToSubgoal)), None)
     if isinstance(subgoal, bots.CloseSubgoal):

@@ -57,7 +57,7 @@ class Plan(NamedTuple):
     verb: int
     purpose: int
     target: int
-    other: int  # what the target is put next to, or is dropped for
+    other: int  # what the target is put next to, or what the purpose names
     blocker: int  # the index of the thing in the way, or -1
 
 
@@ -78,8 +78,8 @@ _PURPOSE_PHRASES = {
     Purpose.TASK: "",
     Purpose.EXPLORE: " to explore",
     Purpose.GET_THERE: " to get there",
-    Purpose.FETCH_KEY: " to fetch the key",
-    Purpose.REACH_LOCK: " to reach the locked door",
+    Purpose.FETCH_KEY: " to fetch the {other}",
+    Purpose.REACH_LOCK: " to reach the locked {other}",
     Purpose.UNLOCK: " to unlock a door",
     Purpose.CLEAR_WAY: " to clear the way",
     Purpose.FREE_HANDS: " to free my hands",

@@ -8,7 +8,15 @@ PAPER_LEVELS = (
     *("SynthLoc", "GoToSeq", "SynthSeq", "GoToImpUnlock", "BossLevel"),
 )
 
-BEYOND_THE_TEACHER: dict[str, str] = {}
+_CORRIDORS = ("", "S3R2", "S3R3", "S4R3", "S5R3", "S6R3")
+BEYOND_THE_TEACHER = {
+    "KeyInBox": "it doesn't look inside boxes",
+    "PickupDistDebug": "moving an object out of the way fails the mission",
+    **{
+        f"KeyCorridor{size}": "its words can't tell apart two doors of one colour in one wall"
+        for size in _CORRIDORS
+    },
+}
 
 _NAME = re.compile(r"(babyai[-:/])?(.*?)(-v\d+)?", re.IGNORECASE | re.DOTALL)
 

@@ -166,7 +166,10 @@ def _travel(chart: Chart, description: int, purpose: Purpose, previous: Plan) ->
     if best == NONE:
         return _plan(Verb.EXPLORE, Purpose.TASK, 0)
     traits = chart.things[best].traits
-    return _plan(Verb.GO_THROUGH if traits & OPEN else Verb.OPEN, purpose, _name(traits, 0))
+    verb = Verb.GO_THROUGH if traits & OPEN else Verb.OPEN
+    names_goal = purpose == Purpose.FETCH_KEY or purpose == Purpose.REACH_LOCK
+    goal = description & (ANY_KIND | ANY_COLOUR) if names_goal else 0
+    return _plan(verb, purpose, _name(traits, 0), goal)
 
 
 @njit(cache=True)

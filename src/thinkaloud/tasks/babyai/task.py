@@ -97,7 +97,7 @@ def compare_thoughts(thought: str, teachers: str) -> str | None:
         return "misread the mission" if same_turn else "lost track of the tasks"
     for cause, signs in (
         ("wrong about a blocker", ("to clear the way", "to move the")),
-        ("wrong about a locked door", ("unlock", "locked", "to fetch the key")),
+        ("wrong about a locked door", ("unlock", "locked", "to fetch")),
     ):
         if any(sign in text for sign in signs for text in (plan, right_plan)):
             return cause

@@ -19,7 +19,7 @@ from thinkaloud.tasks.babyai.symbols import Action
 NOISE = 0.01  # the paper's chance, at each clean step, that a segment of noise starts
 LONGEST_NOISE = 5
 # Chances of the other mistakes, as multiples of the noise.
-DETOURS = 1.5
+DETOURS = 2.0
 SKIPS = 0.06
 LONGEST_DETOUR = 12
 
@@ -36,6 +36,10 @@ class Mind:
     action: int = NONE
     mistake: Origin = Origin.NONE
     mistake_steps: int = 0  # still to come
+
+    @property
+    def job(self) -> Job:
+        return self.jobs[self.current][1]
 
     def thought(self, plan: Plan) -> str:
         return f"{self.jobs[self.current][0]}: {plan_text(plan)}"
@@ -71,9 +75,9 @@ class Teacher(Policy[Mind]):
         mind.jobs = mind.jobs or read_mission(observation["mission"])
         view, heading = observation["image"], int(observation["direction"])
         taken = NONE if previous_action is None else int(previous_action)
-        if take_in(mind.chart, view, heading, taken, mind.jobs[mind.current][1]):
+        if take_in(mind.chart, view, heading, taken, mind.job):
             mind.move_on()
-        right, action = decide(mind.chart, self._search, mind.jobs[mind.current][1], mind.plan)
+        right, action = decide(mind.chart, self._search, mind.job, mind.plan)
         thought = mind.thought(right)
         if self._noise and (origin := self._err(mind, right)):
             return Reasoning(mind.thought(mind.plan), None, origin, thought)
@@ -88,13 +92,14 @@ class Teacher(Policy[Mind]):
             if luck < 1:
                 mind.mistake, mind.plan = Origin.NOISE, random_plan(random)
                 mind.mistake_steps = random.randint(1, LONGEST_NOISE)
-            elif luck < 1 + DETOURS and (plan := tempting_plan(mind.chart, right, random)):
+            elif luck < 1 + DETOURS and (
+                plan := tempting_plan(mind.chart, mind.job, right, random)
+            ):
                 mind.mistake, mind.plan = Origin.DETOUR, plan
                 mind.mistake_steps = random.randint(1, LONGEST_DETOUR)
             elif 1 + DETOURS <= luck < 1 + DETOURS + SKIPS and len(mind.jobs) > 1:
                 mind.move_on()
-                job = mind.jobs[mind.current][1]
-                mind.plan, mind.action = decide(mind.chart, self._search, job, mind.plan)
+                mind.plan, mind.action = decide(mind.chart, self._search, mind.job, mind.plan)
                 return Origin.DETOUR
             else:
                 return Origin.NONE

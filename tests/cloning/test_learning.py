@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+import thinkaloud
+from thinkaloud import Origin, UserError
+
+SMALL = {"width": 48, "glances": 1, "graph_rounds": 0, "validations": 0, "learning_rate": 6e-3}
+
+
+def collect(folder, **options):
+    thinkaloud.collect("babyai:GoToLocalS6N3", folder, episodes=1500, workers=1, **options)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return collect(tmp_path_factory.mktemp("learning") / "data")
+
+
+@pytest.mark.parametrize("method", ["tc", "bc"])
+def test_an_agent_learns_to_go_straight_to_the_object(method, data, tmp_path):
+    thinkaloud.train(data, tmp_path / "run", method=method, updates=150, settings=SMALL)
+    score = thinkaloud.evaluate(tmp_path / "run", episodes=100)
+    assert score.success >= 0.9 and score.mean_reward >= 0.78  # random moves earn about 0.25
+    if method == "tc":
+        assert score.details["thoughts"]["ill_formed"] < 0.05
+        assert score.details["thoughts"]["changes_action"] > 0.1
+    else:
+        with pytest.raises(UserError, match="has none"):
+            thinkaloud.load(tmp_path / "run", guard="red")
+
+
+def test_missing_thoughts_are_inferred_and_given_ones_kept(data, tmp_path):
+    few = collect(tmp_path / "few", labelled=300)
+    settings = {**SMALL, "hindsight_share": 0.9}
+    thinkaloud.train(few, tmp_path / "run", updates=220, settings=settings)
+    thinkaloud.label(tmp_path / "run", few, tmp_path / "labelled")
+    truth, labelled = (
+        list(thinkaloud.open_dataset(each)) for each in (data, tmp_path / "labelled")
+    )
+    pairs = list(zip(truth, labelled, strict=True))
+    assert all(np.array_equal(one.thoughts, other.thoughts) for one, other in pairs[:300])
+    assert not any(Origin.INFERRED in episode.origins for episode in labelled[:300])
+
+    inferred = np.concatenate([each.origins == Origin.INFERRED for each in labelled])
+    right = np.concatenate([one.thoughts == other.thoughts for one, other in pairs])[inferred]
+    confidence = np.concatenate([each.notes["confidence"] for each in labelled])[inferred]
+    assert right.mean() > 0.8
+    assert confidence[right].mean() > confidence[~right].mean()
+
+
+def test_thought_cloning_needs_some_thoughts(tmp_path):
+    thinkaloud.collect("babyai:GoToObj", tmp_path / "data", episodes=3, labelled=0)
+    with pytest.raises(UserError, match="no thoughts"):
+        thinkaloud.train(tmp_path / "data", tmp_path / "run")

@@ -1,0 +1,79 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import thinkaloud
+from thinkaloud.core.episode import Origin, Outcome
+from thinkaloud.core.gym_spaces import spaces_from_gymnasium
+from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.task import Task, TaskSpec
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Settings for a model that trains in a moment."""
+    return {"width": 32, "glances": 1, "graph_rounds": 1, "frames": 128, "validation_episodes": 0}
+
+
+@pytest.fixture(scope="session")
+def maze_data(tmp_path_factory):
+    path = tmp_path_factory.mktemp("maze") / "data"
+    thinkaloud.collect("babyai:MiniBossLevel", path, episodes=60, noise=0.03, workers=1)
+    return path
+
+
+@pytest.fixture(scope="session")
+def maze_run(maze_data, tiny):
+    path = maze_data.with_name("run")
+    thinkaloud.train(maze_data, path, updates=3, settings=tiny)
+    return path
+
+
+class Corridor(gym.Env):
+    """Walk to the far end. It reuses its observation array, as real environments do."""
+
+    observation_space = gym.spaces.Box(0, 100, (2,), np.float32)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.state = np.array([0, 1 + seed % 7], np.float32)
+        return self.state, {}
+
+    def step(self, action):
+        self.state[0] += action
+        arrived = bool(self.state[0] == self.state[1])
+        return self.state, float(arrived), arrived, False, {}
+
+
+class Walker(Policy):
+    def __init__(self, word="walk"):
+        self.word = word
+
+    def start(self, seed):
+        return {}
+
+    def think(self, states, observations, previous_actions):
+        for state, observation in zip(states, observations, strict=True):
+            state["thought"] = f"{self.word} from {observation[0]:.0f}"
+        return [Reasoning(state["thought"], origin=Origin.TEACHER) for state in states]
+
+    def steer(self, state, thought):
+        state["thought"] = thought
+
+    def act(self, states, allowed=None):
+        return [Choice(int("wait" not in state["thought"])) for state in states]
+
+
+@pytest.fixture
+def walker():
+    return Walker
+
+
+@pytest.fixture
+def corridor():
+    return Task(
+        TaskSpec("corridor"),
+        spaces_from_gymnasium(Corridor.observation_space, Corridor.action_space),
+        Corridor,
+        judge=lambda ending: Outcome.SUCCESS if ending.terminated else Outcome.FAILURE,
+    )
