@@ -1,10 +1,12 @@
 """The likeliest call stacks behind a trace, and how sure the model is of each."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
@@ -15,7 +17,7 @@ from thinkaloud.methods.procedures.forward_backward import backtrack, backward, 
 from thinkaloud.methods.procedures.model import ProcedureModel, Scores
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.traces import Traces, describe
-from thinkaloud.methods.procedures.variational import draw_paths
+from thinkaloud.methods.procedures.sampling import MOST_DOUBT, sample_paths
 
 PARTICLES = 64  # where the lattice is too large to search
 
@@ -70,18 +72,19 @@ def _search(model: ProcedureModel, scores: Scores, traces: Traces) -> tuple[list
 
 def _sample(model: ProcedureModel, scores: Scores, traces: Traces) -> tuple[list[str], np.ndarray]:
     """The likeliest of some paths that the procedures themselves propose."""
-    machine, logits = model.machine, scores.table[0].T[scores.rows].contiguous()
-    draws = draw_paths(machine, scores, traces, logits, PARTICLES, seed=0)
-    paths = draws.paths
-    finished = np.flatnonzero(paths.finished[0])
-    if not len(finished):
+    machine, prior = model.machine, scores.table[0].T[scores.rows].contiguous().cpu().numpy()
+    proposals = np.stack([prior, prior.clip(min=-MOST_DOUBT)])
+    paths = sample_paths(machine, traces, prior, proposals, PARTICLES, seed=0, resample=True)
+    finished = np.isfinite(paths.log_weights[0])
+    if not finished.any():
         raise UserError(f"No sampled execution fits the stacks of {describe(traces.episodes[0])}.")
-    moves = paths.first_move + paths.choice
-    chosen = draws.prior.cpu().numpy()[np.arange(len(moves)), paths.choice]
-    best = np.bincount(paths.path, chosen, PARTICLES)[finished].argmax()
-    texts = [
-        machine.narrate(machine.new_call_stack(), moves[paths.path == path]) for path in finished
-    ]
+    executions = [paths.moves(last) for last in paths.lasts[0, finished]]
+    texts = [machine.narrate(machine.new_call_stack(), moves) for moves in executions]
     chains = [[[frame[:2] for frame in parse_stack(text)] for text in each] for each in texts]
+    weights = softmax(paths.log_weights[0, finished])
+    votes: Counter[tuple[str, ...]] = Counter()
+    for each, weight in zip(texts, weights, strict=True):
+        votes[tuple(each)] += weight
+    best = texts.index(list(votes.most_common(1)[0][0]))
     alike = np.array([[a == b for a, b in zip(c, chains[best], strict=True)] for c in chains])
-    return texts[best], draws.log_weights[0].softmax(0).cpu().numpy()[finished] @ alike
+    return texts[best], weights @ alike

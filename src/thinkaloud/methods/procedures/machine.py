@@ -218,7 +218,7 @@ class Machine:
                 else:
                     after, callee = self._after(frame, index), self._entry(target, argument)
                     moves.append((op, NONE, number(after), number(callee), NONE))
-                    skipped = number(after) if self._is_optional(target) else skipped
+                    skipped = number(after) if self._may_do_nothing[target] else skipped
                 places.append((procedure, index, row))
                 self.move_operations.append(operations[index])
             rested = number(frame._replace(laps=0))

@@ -40,7 +40,7 @@ class ProcedureModel(nn.Module):
         self.inference: str = blueprint["inference"]
         self.machine = Machine(read_call_graph(blueprint["graph"]), spaces)
         self.reader = TraceReader(self.machine, blueprint["heeds_counters"])
-        self.senses = Senses(spaces.observation, self.scales, recipe.field_width)
+        self.senses = Senses(spaces.observation, self.scales, recipe)
         self.spans = [self._spans(each.sees) for each in self.machine.procedures]
         self.networks = Networks(self.machine, self.spans, recipe)
         # Actions too many to be operations are one operation, whose value this draws.
@@ -91,4 +91,4 @@ class ProcedureModel(nn.Module):
         for name in sees or ():
             if name not in spans:
                 raise unknown("observation in the call graph,", name, spans)
-        return [span for name, span in spans.items() if sees is None or name in sees]
+        return [span for name in spans if sees is None or name in sees for span in spans[name]]

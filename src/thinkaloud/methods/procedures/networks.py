@@ -13,7 +13,10 @@ from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.transitions import NONE
 
-_COUNTER_SCALE = 4.0
+_COUNTER_SCALE = 2.0
+_BIAS = 3.0  # as large as other inputs get, so that thresholds move as fast as slopes
+_IN_USE = 0.3  # the norm of weights at which an input starts to count as used
+_OUTPUT_COST = 0.15
 
 
 class ProcedureNetwork(nn.Module):
@@ -71,16 +74,21 @@ class ProcedureNetwork(nn.Module):
         return (logits.float().unflatten(2, hidden.shape[2:]) + self.forbidden).log_softmax(1)
 
     def complexity(self) -> Tensor:
-        """A group lasso, [restarts], which drives the weights of needless inputs to zero."""
-        squares = torch.cat(
-            [self.inputs.square().sum(1) @ self.groups, self.outputs.square().sum(1)], 1
-        )
-        return (self.gain**2 * squares.float() + 1e-4).sqrt().sum(1)
+        """A prior, [restarts], that charges for each input in use more than for its weights' size.
+
+        A plain group lasso would let needless inputs in, wherever they let others' weights shrink.
+        """
+        inputs = self._norms(self.inputs.square().sum(1) @ self.groups[:, 1:])  # 0 is the bias
+        outputs = self._norms(self.outputs.square().sum(1))
+        return (inputs / _IN_USE).log1p().sum(1) + _OUTPUT_COST * outputs.sum(1)
+
+    def _norms(self, squares: Tensor) -> Tensor:
+        return (self.gain**2 * squares.float() + 1e-4).sqrt()  # smooth at zero
 
 
 def _encode_situations(machine: Machine, number: int, one_hot_counters: bool) -> Tensor:
     arguments, counters, lasts = np.transpose(machine.situations[number])
-    rows = [np.ones_like(counters), counters / _COUNTER_SCALE]
+    rows = [np.full(len(counters), _BIAS), counters / _COUNTER_SCALE]
     for values in (arguments, lasts, counters) if one_hot_counters else (arguments, lasts):
         rows += [values == value for value in np.unique(values[values != NONE])]
     return torch.tensor(np.array(rows, np.float32))

@@ -20,6 +20,7 @@ from thinkaloud.methods.procedures.variational import VariationalInference
 from thinkaloud.nets.method import Lesson, Loss, Objective
 
 MOST_LABELLED = 5000  # episodes held in memory, to fill half of each batch
+PRIOR_STEPS = 1000  # added to a dataset's steps, so that the prior can't outweigh a tiny one
 RACE_EDGES = 60_000  # over all restarts; it keeps a run on a large lattice short
 STANDING_MEMORY = 0.95  # a restart's standing averages about 20 batches
 
@@ -40,7 +41,7 @@ class ProcedureObjective(Objective):
         if not self._steps:
             raise UserError("The episodes have no steps to learn from.")
         wanted = round(recipe.batch_steps * len(lesson.episodes) / self._steps)
-        self._batch = max(2, min(wanted, len(lesson.episodes)))
+        self._batch = max(4, min(wanted, len(lesson.episodes)))
         updates = math.ceil(recipe.epochs * len(lesson.episodes) / self._batch)
         self.planned_updates = min(max(updates, recipe.fewest_updates), recipe.most_updates)
 
@@ -76,7 +77,7 @@ class ProcedureObjective(Objective):
         traces = self.model.reader.read(episodes)
         surrogate, fit = self.inference(self.model.score(traces, networks), traces)
         steps = len(traces.symbols)
-        penalty = networks.complexity() * (self._recipe.sparsity / self._steps)
+        penalty = networks.complexity() * (self._recipe.sparsity / (self._steps + PRIOR_STEPS))
         standing = torch.from_numpy(fit / steps).to(self.standings) - penalty.detach()
         if self._racing:
             self.standings.lerp_(standing, 1 - STANDING_MEMORY)

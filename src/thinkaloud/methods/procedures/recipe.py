@@ -20,7 +20,7 @@ class ProcedureRecipe(Recipe):
     validation_episodes: int = 0  # a teacher's extra traces would spoil learning from few
 
     inference: str = "auto"
-    largest_lattice: int = 20_000  # stacks, for `auto` to choose exact inference
+    largest_lattice: int = 100_000  # stacks, for `auto` to choose exact inference
 
     graph_from: str = "auto"  # --graph or the task; else the labels; else a tree
     tree_branching: int = 5
@@ -29,12 +29,13 @@ class ProcedureRecipe(Recipe):
     hidden: int = 32
     field_width: int = 64  # of an encoded image, grid or text
     one_hot_counters: bool = True  # as well as the counter's value
+    ordered_categories: bool = True  # read a Discrete observation's value, as well as its one-hot
     gain: float = 7.0  # how much faster the procedures learn than the encoders
-    sparsity: float = 0.3  # nats that a unit of weight costs, against the whole dataset
+    sparsity: float = 3.0  # about the nats that an input costs, against the whole dataset
 
-    batch_steps: int = 400
+    batch_steps: int = 200  # or four traces, if they are longer
     epochs: int = 8  # a run with no budget takes this many, within the next two limits
-    fewest_updates: int = 400
+    fewest_updates: int = 600
     most_updates: int = 5000
     onset: float = 0.2  # the share of the run that uses labelled traces only
 
@@ -42,7 +43,7 @@ class ProcedureRecipe(Recipe):
     race: float = 0.4  # the share of the run after which only the best restart goes on
 
     estimator: str = "reweighted"
-    particles: int = 8  # paths drawn for each trace
+    particles: int = 16  # paths drawn for each trace
     context: int = 32  # units in each direction of the posterior's LSTM
     temperature: float = 1.0  # of the Gumbel-softmax
 
@@ -68,6 +69,7 @@ PRESETS = {
         particles=1,
         hidden=256,
         one_hot_counters=False,
+        ordered_categories=False,
         gain=1.0,
         sparsity=0.0,
         batch_steps=43,

@@ -1,7 +1,7 @@
-"""Drawing executions that show a given trace, one decision at a time, on plain arrays.
+"""Drawing executions that show a given trace, by sequential Monte Carlo on plain arrays.
 
-The logits of all decisions come in one table, so no decision needs a network call. Masks leave
-only the moves from which the step's action, and its label if it has one, can still be reached.
+The logits of all decisions come in one table, so no decision needs a network call. Particles that
+descend from one another share their early decisions, which form a tree.
 """
 
 from typing import NamedTuple
@@ -10,147 +10,210 @@ import numpy as np
 from numba import njit
 
 from thinkaloud.methods.procedures.machine import Machine
+from thinkaloud.methods.procedures.masks import leads_on
 from thinkaloud.methods.procedures.traces import Traces
-from thinkaloud.methods.procedures.transitions import (
-    NONE,
-    Op,
-    fits,
-    fitting_depth,
-    make_move,
-    obeys,
+from thinkaloud.methods.procedures.transitions import NONE, make_move
+
+MOST_DOUBT = 4.0  # nats; resampling spares a path that the procedures are too sure is wrong
+
+DECISION = np.dtype(
+    [("step", np.int64), ("frame", np.int64), ("move", np.int64), ("previous", np.int64)]
+)
+_PARTICLE = np.dtype(
+    [
+        ("depth", np.int64),
+        ("last", np.int64),  # its latest decision
+        ("log_weight", np.float64),  # log p - log q; -inf after a dead end
+        ("promise", np.float64),  # the same with p's doubts capped, which resampling goes by
+    ]
 )
 
 
-class Paths(NamedTuple):
-    """The decisions of `particles` paths for each trace. Path p belongs to trace p // particles."""
+class Tables(NamedTuple):
+    frames: np.ndarray
+    moves: np.ndarray
+    reaches: np.ndarray
+    symbols: np.ndarray  # [steps]
+    labels: np.ndarray  # [steps + 1, depth]; the last is empty
+    prior: np.ndarray  # [steps, slots]: log p
+    proposals: np.ndarray  # [proposals, steps, slots]: logits of q, an even mixture at each step
 
-    path: np.ndarray  # [decisions]
-    step: np.ndarray  # [decisions]
-    first_move: np.ndarray  # [decisions]: the frame's moves follow this one
-    choice: np.ndarray  # [decisions]: which of them was made
-    reaching: np.ndarray  # [decisions, moves]: those that can reach the action
-    allowed: np.ndarray  # [decisions, moves]: those that can also reach the label
-    finished: np.ndarray  # [traces, particles]: no dead end stopped it
+
+class Paths(NamedTuple):
+    decisions: np.ndarray
+    reaching: np.ndarray  # [decisions, moves]: those of its frame that can reach the action
+    lasts: np.ndarray  # [traces, particles]: each path's last decision
+    log_weights: np.ndarray  # [traces, particles]; their mean weight estimates p(trace)
+
+    def shares(self, weights: np.ndarray) -> np.ndarray:
+        """For each decision, the total weight of the paths that make it."""
+        return _shares(self.decisions, self.lasts.ravel(), weights.ravel())
+
+    def moves(self, last: int) -> list[int]:
+        moves = []
+        while last != NONE:
+            moves.append(int(self.decisions[last]["move"]))
+            last = self.decisions[last]["previous"]
+        return moves[::-1]
 
 
 def sample_paths(
-    machine: Machine, traces: Traces, logits: np.ndarray, particles: int, seed: int
+    machine: Machine,
+    traces: Traces,
+    prior: np.ndarray,
+    proposals: np.ndarray,
+    particles: int,
+    seed: int,
+    resample: bool,
 ) -> Paths:
-    """`logits` is [steps, slots]."""
-    room, width = 4 * particles * len(logits) + 16, int(machine.frames["move_count"].max())
+    """Without `resample`, the paths are independent draws from q."""
+    labels = np.pad(traces.labels, ((0, 1), (0, 0)), "edge")
+    labels["procedure"][-1] = NONE
+    graph = machine.frames, machine.moves, machine.reaches
+    tables = Tables(*graph, traces.symbols, labels, prior, proposals)
+    shape, width = (len(traces.episodes), particles), machine.frames["move_count"].max()
+    stacks = np.tile(machine.empty_stack(), (particles, 1))
+    room = 8 * particles * len(prior)
     while True:
-        paths = Paths(
-            *(np.empty(room, np.int64) for _ in range(4)),
-            *(np.zeros((room, width), bool) for _ in range(2)),
-            np.zeros((len(traces.episodes), particles), bool),
-        )
-        used = _sample(
-            *(machine.frames, machine.moves, machine.reaches, machine.empty_stack()),
-            *(traces.starts, traces.symbols, traces.labels, logits),
-            np.random.default_rng(seed),
-            paths,
-        )
+        decisions, reaching = np.empty(room, DECISION), np.empty((room, width), bool)
+        paths = Paths(decisions, reaching, np.empty(shape, np.int64), np.empty(shape))
+        used = _sample(tables, traces.starts, stacks, resample, np.random.default_rng(seed), paths)
         if used < room:
-            return Paths._make([*(column[:used] for column in paths[:-1]), paths.finished])
+            return paths._replace(decisions=decisions[:used], reaching=reaching[:used])
         room *= 4
 
 
 @njit(cache=True)
 def _sample(
-    frames: np.ndarray,
-    moves: np.ndarray,
-    reaches: np.ndarray,
-    stack: np.ndarray,
+    tables: Tables,
     starts: np.ndarray,
-    symbols: np.ndarray,
-    labels: np.ndarray,
-    logits: np.ndarray,
+    stacks: np.ndarray,
+    resample: bool,
     random: np.random.Generator,
     paths: Paths,
 ) -> int:
-    """Fill `paths` and count the decisions, stopping early if they fill it."""
-    particles, room, used = paths.finished.shape[1], len(paths.path), 0
-    reaching, allowed, trial = paths.reaching, paths.allowed, stack.copy()
-    no_label = labels[0].copy()
-    no_label[0]["procedure"] = NONE
-    for path in range(paths.finished.size):
-        trace = path // particles
-        step, depth, stack[0] = starts[trace], 1, 0
-        while step < starts[trace + 1] and used < room:
-            symbol, label, frame = symbols[step], labels[step], frames[stack[depth - 1]]
-            choice, top = NONE, -np.inf
-            for index in range(frame["move_count"]):
-                move = frame["first_move"] + index
-                reaching[used, index] = allowed[used, index] = _leads_on(
-                    frames, moves, reaches, stack, depth, move, symbol, no_label, trial
-                )
-                if allowed[used, index] and label[0]["procedure"] != NONE:
-                    allowed[used, index] = _leads_on(
-                        frames, moves, reaches, stack, depth, move, symbol, label, trial
+    """Fill `paths` and count the decisions. If they fill it, the result is void."""
+    swarm, used = np.empty(len(stacks), _PARTICLE), 0
+    proposals, width = len(tables.proposals), paths.reaching.shape[1]
+    trial, odds, log_q = stacks[0].copy(), np.empty((proposals, width)), np.empty(proposals)
+    for trace in range(len(starts) - 1):
+        stacks[:, 0] = 0
+        for particle in swarm:
+            particle["depth"], particle["last"] = 1, NONE
+            particle["log_weight"] = particle["promise"] = 0.0
+        for step in range(starts[trace], starts[trace + 1]):
+            if resample:
+                _resample(swarm, stacks, random.random())
+            for number in range(len(swarm)):
+                particle, stack = swarm[number], stacks[number]
+                proposal, shown = int(random.random() * proposals), False
+                log_q[:] = 0.0
+                while not shown and particle["log_weight"] > -np.inf:
+                    if used == len(paths.decisions):
+                        return used
+                    decision, frame = paths.decisions[used], stack[particle["depth"] - 1]
+                    reaching = paths.reaching[used]
+                    if not _weigh(tables, step, stack, particle["depth"], trial, reaching, odds):
+                        particle["log_weight"] = particle["promise"] = -np.inf
+                        break
+                    choice = _draw(odds[proposal], random.random())
+                    move = tables.frames[frame]["first_move"] + choice
+                    decision["step"], decision["frame"], decision["move"] = step, frame, move
+                    decision["previous"], particle["last"] = particle["last"], used
+                    used += 1
+                    for each in range(proposals):
+                        log_q[each] += np.log(odds[each, choice])
+                    log_p = tables.prior[step, tables.moves[move]["slot"]]
+                    particle["log_weight"] += log_p
+                    particle["promise"] += max(log_p, -MOST_DOUBT)
+                    particle["depth"] = make_move(
+                        tables.frames, tables.moves, stack, particle["depth"], move
                     )
-                if allowed[used, index]:
-                    gumbel = -np.log(random.standard_exponential())
-                    noisy = logits[step, moves[move]["slot"]] + gumbel
-                    if choice == NONE or noisy > top:
-                        choice, top = index, noisy
-            if choice == NONE:
-                reaching[used] = False
-                break
-            paths.path[used], paths.step[used] = path, step
-            paths.first_move[used], paths.choice[used] = frame["first_move"], choice
-            used += 1
-            depth = make_move(frames, moves, stack, depth, frame["first_move"] + choice)
-            step += moves[frame["first_move"] + choice]["symbol"] != NONE
-        paths.finished[trace, path % particles] = step == starts[trace + 1]
+                    shown = tables.moves[move]["symbol"] != NONE
+                mixture = _log_mean_exp(log_q)
+                particle["log_weight"] -= mixture
+                particle["promise"] -= mixture
+        for number in range(len(swarm)):
+            paths.lasts[trace, number] = swarm[number]["last"]
+            paths.log_weights[trace, number] = swarm[number]["log_weight"]
     return used
 
 
-# Without the runtime, passing arrays costs no reference counting. These allocate nothing.
 @njit(cache=True, _nrt=False)
-def _leads_on(
-    frames: np.ndarray,
-    moves: np.ndarray,
-    reaches: np.ndarray,
+def _weigh(
+    tables: Tables,
+    step: int,
     stack: np.ndarray,
     depth: int,
-    move: int,
-    symbol: int,
-    label: np.ndarray,
     trial: np.ndarray,
+    reaching: np.ndarray,
+    odds: np.ndarray,
 ) -> bool:
-    """Whether this step can show `symbol` under `label`, by way of `move`."""
-    shown = moves[move]["symbol"]
-    if shown != NONE and shown != symbol:
-        return False
-    for level in range(depth):
-        trial[level] = stack[level]
-    depth = make_move(frames, moves, trial, depth, move)
-    if shown != NONE:
-        return obeys(frames, trial, depth, label)
-    labelled = label[0]["procedure"] != NONE
-    fitting = fitting_depth(frames, trial, depth - 1, label) if labelled else depth
-    # Try each frame from the top down, as returns would uncover them.
-    for level in range(depth - 1, -1, -1):
-        frame = frames[trial[level]]
-        if frame["move_count"] == 0:
-            return False
-        could_act = level <= fitting and reaches[frame["procedure"], symbol]
-        if could_act and (not labelled or _can_become(frames, moves, trial[level], label[level])):
-            return True
-        way_out = moves[frame["first_move"]]
-        if way_out["op"] != Op.RETURN:
-            return False
-        if way_out["symbol"] == symbol:
-            return True
-    return False
+    """Mask the top frame's moves, and put each proposal's probabilities in `odds`, if any remain."""
+    frames, moves, reaches, symbols, labels, _, proposals = tables
+    first, count = frames[stack[depth - 1]]["first_move"], frames[stack[depth - 1]]["move_count"]
+    labelled, remain = labels[step, 0]["procedure"] != NONE, False
+    for index in range(len(reaching)):
+        move, symbol = first + index, symbols[step]
+        allowed = reaching[index] = index < count and leads_on(
+            frames, moves, reaches, stack, depth, move, symbol, labels[-1], trial
+        )
+        if allowed and labelled:
+            allowed = leads_on(
+                frames, moves, reaches, stack, depth, move, symbol, labels[step], trial
+            )
+        remain |= allowed
+        for each in range(len(odds)):
+            odds[each, index] = proposals[each, step, moves[move]["slot"]] if allowed else -np.inf
+    for each in range(len(odds) if remain else 0):
+        total = _log_mean_exp(odds[each]) + np.log(len(reaching))
+        for index in range(len(reaching)):
+            odds[each, index] = np.exp(odds[each, index] - total)
+    return remain
 
 
 @njit(cache=True, _nrt=False)
-def _can_become(frames: np.ndarray, moves: np.ndarray, number: int, wanted: np.void) -> bool:
-    """Whether a frame is as wanted after its next move, or after some calls that do nothing."""
-    while number != NONE and frames[number]["move_count"] > 0:
-        frame = frames[number]
-        if fits(frames[moves[frame["first_move"] + frame["move_count"] - 1]["after"]], wanted):
-            return True
-        number = frame["skipped"]
-    return False
+def _log_mean_exp(values: np.ndarray) -> float:
+    top, total = -np.inf, 0.0
+    for value in values:
+        top = max(top, value)
+    for value in values:
+        total += np.exp(value - top) if value > -np.inf else 0.0
+    return top + np.log(total / len(values))
+
+
+@njit(cache=True, _nrt=False)
+def _draw(chances: np.ndarray, luck: float) -> int:
+    choice = NONE
+    for index in range(len(chances)):
+        if chances[index] > 0 and luck >= 0:
+            choice, luck = index, luck - chances[index]
+    return choice
+
+
+@njit(cache=True)
+def _resample(swarm: np.ndarray, stacks: np.ndarray, luck: float) -> None:
+    """Systematic resampling, once under half of the particles carry the promise."""
+    promises = swarm["promise"].copy()
+    mean = _log_mean_exp(promises)
+    copies = np.exp(promises - mean)  # expected, of each particle
+    if mean == -np.inf or (copies**2).mean() < 2:
+        return
+    before, stacks_before, chances = swarm.copy(), stacks.copy(), copies / len(swarm)
+    for number in range(len(swarm)):
+        parent = _draw(chances, (number + luck) / len(swarm))
+        swarm[number] = before[parent]
+        swarm[number]["log_weight"] -= promises[parent] - mean
+        swarm[number]["promise"] = 0.0
+        for level in range(stacks.shape[1]):
+            stacks[number, level] = stacks_before[parent, level]
+
+
+@njit(cache=True)
+def _shares(decisions: np.ndarray, lasts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    shares = np.zeros(len(decisions) + 1)  # the last gathers what has no decision before it
+    for path in range(len(lasts)):
+        shares[lasts[path]] += weights[path]
+    for number in range(len(decisions) - 1, -1, -1):
+        shares[decisions[number]["previous"]] += shares[number]
+    return shares[:-1]

@@ -4,6 +4,7 @@ import math
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -11,9 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.spaces import Columns, Field, Kind
+from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.nets.fields import FieldEncoder, Scales, multi_hot, standardise
 
 PLAIN = (Kind.NUMBER, Kind.CATEGORY)  # read as they are, so that a program can name them
+_VALUES = "values"  # what a shared encoder calls its field
+_ORDER_RANGE = 10  # from the lowest of a category's values to the highest, at most
+_NUMBER_SPREAD = 3.0  # like that of ordered categories, or the prior would favour those
 _TEXT_BUCKETS = 4096
 _CODE_LENGTH = 4.0  # an encoded field weighs about as much as a few plain ones
 
@@ -29,56 +34,84 @@ def distinct_rows(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]
 
 
 class Senses(nn.Module):
-    def __init__(self, fields: Sequence[Field], scales: Scales, field_width: int) -> None:
+    """`spans` has, for each field, the ranges of features that are kept or dropped together."""
+
+    def __init__(self, fields: Sequence[Field], scales: Scales, recipe: ProcedureRecipe) -> None:
         super().__init__()
         self.fields, self.scales = fields, scales
+        self._ordered = {f.name for f in fields if recipe.ordered_categories and is_ordered(f)}
         self.encoders = nn.ModuleDict()
-        for number, field in enumerate(fields):
-            if field.kind is Kind.TEXT:
-                self.encoders[str(number)] = _BagOfWords(field, field_width)
-            elif field.kind not in PLAIN:
-                self.encoders[str(number)] = FieldEncoder([field], scales, field_width)
-        widths = [
-            (sum(field.sizes) or math.prod(field.shape)) if field.kind in PLAIN else field_width
-            for field in fields
-        ]
-        spans = pairwise(accumulate(widths, initial=0))
-        self.spans = {field.name: range(*span) for field, span in zip(fields, spans, strict=True)}
-        self.width = sum(widths)
+        self.spans: dict[str, list[range]] = {}
+        self.width = 0
+        for field in fields:
+            if field.kind is Kind.NUMBER:
+                widths = [1] * math.prod(field.shape)
+            elif field.kind is Kind.CATEGORY:
+                widths = [*field.sizes, *[1] * len(field.sizes) * (field.name in self._ordered)]
+            else:
+                widths = [recipe.field_width]
+                if _form(field) not in self.encoders:
+                    self.encoders[_form(field)] = _make_encoder(field, recipe.field_width)
+            bounds = list(accumulate(widths, initial=self.width))
+            self.spans[field.name] = [range(*span) for span in pairwise(bounds)]
+            self.width = bounds[-1]
 
     def forward(self, columns: Columns, device: torch.device) -> Tensor:
         parts = []
-        for number, field in enumerate(self.fields):
+        for field in self.fields:
             values = columns[field.name]
             if field.kind in PLAIN:
                 parts.append(plain_features(field, values, self.scales, device))
             else:
                 firsts, rows = distinct_rows([values])
-                codes = self.encoders[str(number)]({field.name: values[firsts]}).float()
-                parts.append(_CODE_LENGTH * nn.functional.normalize(codes)[rows])
+                codes = self.encoders[_form(field)]({_VALUES: values[firsts]}).float()
+                rows_there = torch.as_tensor(rows, device=device)
+                parts.append(
+                    _CODE_LENGTH * nn.functional.normalize(codes).index_select(0, rows_there)
+                )
+            if field.name in self._ordered:
+                sizes = np.array(field.sizes)
+                middle, spread = (sizes - 1) / 2, np.maximum(sizes / _ORDER_RANGE, 1)
+                parts.append(standardise(values, [middle.tolist(), spread.tolist()]).to(device))
         return torch.cat(parts, 1)
+
+
+def is_ordered(field: Field) -> bool:
+    """Whether a category's values are whole numbers, whose order may mean something."""
+    whole = all(type(label) is int for labels in field.labels for label in labels)
+    return field.kind is Kind.CATEGORY and max(field.sizes) > 2 and whole
+
+
+def _form(field: Field) -> str:
+    """Fields of one form share an encoder, so what one of them teaches serves the others."""
+    return "_".join(map(str, (field.kind, *field.shape, *field.sizes)))
+
+
+def _make_encoder(field: Field, width: int) -> nn.Module:
+    if field.kind is Kind.TEXT:
+        return _BagOfWords(width)
+    return FieldEncoder([replace(field, name=_VALUES)], {}, width)
 
 
 def plain_features(
     field: Field, values: np.ndarray, scales: Scales, device: torch.device
 ) -> Tensor:
     if field.kind is Kind.NUMBER:
-        return standardise(values, scales[field.name]).to(device)
+        return _NUMBER_SPREAD * standardise(values, scales[field.name]).to(device)
     return multi_hot(values.reshape(len(values), len(field.sizes)), field.sizes, device).float()
 
 
 class _BagOfWords(nn.Module):
     """Words and pairs of words are hashed, so it needs no vocabulary."""
 
-    def __init__(self, field: Field, width: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.name = field.name
         self.bag = nn.EmbeddingBag(_TEXT_BUCKETS, width)
         nn.init.normal_(self.bag.weight, std=0.05)  # so that unseen words count for little
 
     def forward(self, columns: Columns) -> Tensor:
         bags = []
-        for text in columns[self.name]:
+        for text in columns[_VALUES]:
             words = ["", *re.findall(r"\w+|\S", text.casefold())]
             terms = [*words, *map(" ".join, pairwise(words))]
             bags.append([zlib.crc32(term.encode()) % _TEXT_BUCKETS for term in terms])

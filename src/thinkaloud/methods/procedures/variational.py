@@ -1,76 +1,35 @@
-"""Variational inference: a posterior network q proposes the call stacks behind each trace.
+"""Variational inference: a posterior network q proposes the call stacks z behind each trace.
 
-Two estimators share its paths z:
-
-- `gumbel`, the paper's: the ELBO, E_q[log p(z, trace) - log q(z)], with straight-through
-  Gumbel-softmax gradients that don't cross from one decision to the next.
-- `reweighted`: several paths, weighted by w = p / q, stand for the true posterior, and both p and
-  q learn from them (reweighted wake-sleep; Bornschein and Bengio, 2015).
+- `gumbel`, the paper's estimator, climbs the ELBO, E_q[log p(z, trace) - log q(z)], with
+  straight-through Gumbel-softmax gradients that don't cross from one decision to the next.
+- `reweighted` weights many paths by p / q, resampling them on the way, so that they stand for the
+  true posterior. Both p and q learn from them, as in reweighted wake-sleep.
 
 On labelled steps both are supervised learning, of the procedures and of their twins in q.
 """
 
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import logsumexp
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from thinkaloud.methods.procedures.exact import Estimate
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.model import ProcedureModel, Scores
 from thinkaloud.methods.procedures.networks import Networks, join_slots
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
-from thinkaloud.methods.procedures.sampling import Paths, sample_paths
+from thinkaloud.methods.procedures.sampling import MOST_DOUBT, Paths, sample_paths
 from thinkaloud.methods.procedures.senses import plain_features
 from thinkaloud.methods.procedures.traces import Traces
-
-_MOST_DOUBT = 4.0  # nats; q can still propose what the procedures are sure is wrong
-
-
-class Draws(NamedTuple):
-    """Sampled paths, and each decision's log-probabilities as [decisions, moves]."""
-
-    paths: Paths
-    prior: Tensor  # p
-    twin: Tensor  # q, given the actions
-    log_weights: Tensor  # [traces, particles]: log p - log q, or -inf for a dead end
-
-
-def draw_paths(
-    machine: Machine, scores: Scores, traces: Traces, logits: Tensor, particles: int, seed: int
-) -> Draws:
-    """Sample from `logits`, [steps, slots], under the masks of the call graph and the labels."""
-    paths = sample_paths(machine, traces, logits.detach().cpu().numpy(), particles, seed)
-    moves = paths.first_move[:, None] + np.arange(paths.allowed.shape[1]) * paths.reaching
-    slots = machine.moves["slot"][moves]
-    reaching, allowed, choice, path = (
-        torch.as_tensor(each, device=logits.device)
-        for each in (paths.reaching, paths.allowed, paths.choice[:, None], paths.path)
-    )
-    table, steps = scores.table[0], paths.step[:, None]
-    prior = _pick(table, slots, scores.rows[steps])
-    options = _pick(logits, steps, slots)
-    twin = options.masked_fill(~reaching, -torch.inf).log_softmax(1)
-    proposal = options.detach().masked_fill(~allowed, -torch.inf).log_softmax(1)
-    gains = (prior.detach() - proposal).gather(1, choice)[:, 0].double()
-    log_weights = gains.new_zeros(paths.finished.size).index_add(0, path, gains)
-    dead = torch.as_tensor(~paths.finished, device=logits.device)
-    return Draws(paths, prior, twin, log_weights.view(dead.shape).masked_fill(dead, -torch.inf))
-
-
-def _pick(table: Tensor, rows: np.ndarray, columns: np.ndarray) -> Tensor:
-    """table[rows, columns], whose backward pass is fast and repeatable."""
-    places = torch.as_tensor(rows * table.shape[1] + columns, device=table.device)
-    return table.reshape(-1).index_select(0, places.view(-1)).view(places.shape)
 
 
 class VariationalInference(nn.Module):
     def __init__(self, model: ProcedureModel, recipe: ProcedureRecipe) -> None:
         super().__init__()
         self._machine, self._recipe, self._scales = model.machine, recipe, model.scales
+        self._reweights = recipe.estimator == "reweighted"
         action = model.spaces.action
         inputs = model.senses.width + (sum(action.sizes) or math.prod(action.shape)) + 1
         self.past, self.future = (nn.LSTM(inputs, recipe.context) for _ in range(2))
@@ -78,29 +37,55 @@ class VariationalInference(nn.Module):
         self.twins = Networks(model.machine, context, recipe)
 
     def forward(self, scores: Scores, traces: Traces) -> Estimate:
-        draws = self.draw(scores, traces, self._recipe.particles)
-        paths, device = draws.paths, draws.prior.device
-        choice = torch.as_tensor(paths.choice[:, None], device=device)
-        gains = (draws.prior + draws.twin).gather(1, choice)[:, 0]
-        if self._recipe.estimator == "gumbel":
-            labelled = torch.as_tensor(traces.labelled[paths.step], device=device)
-            gains = gains.where(labelled, self._straight_through(draws, choice))
-            weights = draws.log_weights.isfinite() / self._recipe.particles
+        paths, logits = self.draw(scores, traces)
+        particles = self._recipe.particles
+        totals = logsumexp(paths.log_weights, axis=1, keepdims=True)
+        explained = np.isfinite(totals)
+        if self._reweights:
+            shares = paths.shares(np.exp(paths.log_weights - np.where(explained, totals, 0)))
         else:
-            weights = draws.log_weights.softmax(1).nan_to_num(0)
-        weights = weights.where(weights > 1e-12, 0).to(gains).view(-1)[paths.path]
-        bounds = draws.log_weights.logsumexp(1) - math.log(self._recipe.particles)
-        return Estimate((weights * gains).sum(), np.array([bounds[bounds.isfinite()].sum().item()]))
+            shares = paths.shares(np.isfinite(paths.log_weights) / particles)
+        made = shares > 1e-4
+        decisions, reaching = paths.decisions[made], paths.reaching[made].T
 
-    def draw(self, scores: Scores, traces: Traces, particles: int) -> Draws:
-        context = self._context(scores, traces)
-        twin: Any
+        # From here on, the moves of each decision's frame: [moves, decisions].
+        steps, first = decisions["step"], self._machine.frames["first_move"][decisions["frame"]]
+        slots = self._machine.moves["slot"][first + np.arange(len(reaching))[:, None] * reaching]
+        choice, possible, labelled, weights = (
+            torch.as_tensor(each, device=logits.device)
+            for each in (
+                (decisions["move"] - first)[None],
+                reaching,
+                traces.labelled[steps],
+                shares[made],
+            )
+        )
+        prior = _pick(scores.table[0], slots, scores.rows[steps])
+        twin = _pick(logits, slots, steps).where(possible, -torch.inf).log_softmax(0)
+        gains = (prior + twin).gather(0, choice)[0]
+        if not self._reweights:
+            gains = gains.where(
+                labelled, straight_through(prior, twin, choice, self._recipe.temperature)
+            )
+        bound = (totals[explained] - math.log(particles)).sum()
+        return Estimate((weights.float() * gains).sum(), np.array([bound]))
+
+    def draw(self, scores: Scores, traces: Traces) -> tuple[Paths, Tensor]:
+        """Paths from q, and the twins' logits, [slots, steps]."""
+        context, prior = self._context(scores, traces), scores.table[0].detach()[:, scores.rows]
         logits = join_slots([twin.decide(twin.think(context)) for twin in self.twins])[0]
-        if self._recipe.estimator == "reweighted":
-            # The twins only correct the procedures, whose own guess is usually right.
-            logits = logits + scores.table[0].detach().clamp(min=-_MOST_DOUBT)[:, scores.rows]
-        seed = int(torch.randint(2**62, ()))
-        return draw_paths(self._machine, scores, traces, logits.T.contiguous(), particles, seed)
+        proposals = [logits]
+        if self._reweights:
+            # The twins only correct the procedures, whose own guess is usually right. Half of
+            # the moves follow that guess alone, in case the twins have overfitted the labels.
+            logits = logits + prior.clamp(min=-MOST_DOUBT)
+            proposals = [logits, prior]
+        tables = torch.stack([prior, *proposals]).detach().mT.contiguous().cpu().numpy()
+        seed, particles = int(torch.randint(2**62, ())), self._recipe.particles
+        paths = sample_paths(
+            self._machine, traces, tables[0], tables[1:], particles, seed, self._reweights
+        )
+        return paths, logits
 
     def _context(self, scores: Scores, traces: Traces) -> Tensor:
         """b_t, [steps, 2 x context]: what came before each step, and what comes after."""
@@ -117,14 +102,20 @@ class VariationalInference(nn.Module):
         future = self.future(pad_sequence([piece.flip(0) for piece in pieces]))[0]
         return torch.cat([past, future[lengths[trace] - 1 - time, trace]], 1).float()
 
-    def _straight_through(self, draws: Draws, choice: Tensor) -> Tensor:
-        """Each decision's log p - log q: its sample's in value, its relaxation's in gradient."""
-        possible = draws.twin.isfinite()
-        twin, prior = draws.twin.where(possible, 0), draws.prior.where(possible, 0)
-        noisy = draws.twin + gumbel_noise(twin.detach(), choice).where(possible, 0)
-        soft = (noisy / self._recipe.temperature).softmax(1)
-        sample = torch.zeros_like(soft).scatter(1, choice, 1) + soft - soft.detach()
-        return (sample * (prior - twin)).sum(1)
+
+def _pick(table: Tensor, rows: np.ndarray, columns: np.ndarray) -> Tensor:
+    """table[rows, columns], with a backward pass that is fast and repeatable."""
+    places = torch.as_tensor(rows * table.shape[1] + columns, device=table.device)
+    return table.reshape(-1).index_select(0, places.reshape(-1)).view(places.shape)
+
+
+def straight_through(prior: Tensor, twin: Tensor, choice: Tensor, temperature: float) -> Tensor:
+    """Each decision's log p - log q: its sample's in value, its relaxation's in gradient."""
+    possible = twin.isfinite()
+    log_p, log_q = prior.where(possible, 0), twin.where(possible, 0)
+    soft = ((twin + gumbel_noise(log_q.detach(), choice)) / temperature).softmax(0)
+    sample = torch.zeros_like(soft).scatter(0, choice, 1) + soft - soft.detach()
+    return (sample * (log_p - log_q)).sum(0)
 
 
 def gumbel_noise(log_chances: Tensor, choice: Tensor) -> Tensor:
@@ -134,6 +125,6 @@ def gumbel_noise(log_chances: Tensor, choice: Tensor) -> Tensor:
     al., 2014), and it lets the sampler stay a plain loop.
     """
     waits = torch.empty_like(log_chances).exponential_().clamp(min=1e-20)
-    first = waits.gather(1, choice)
-    arrivals = (first + waits / log_chances.exp().clamp(min=1e-30)).scatter(1, choice, first)
+    first = waits.gather(0, choice)
+    arrivals = (first + waits / log_chances.exp().clamp(min=1e-30)).scatter(0, choice, first)
     return -arrivals.log() - log_chances

@@ -15,6 +15,7 @@ CALL_GRAPH = {
         "arguments": list(range(FLOORS)),
         "counter": 1,
         "optional": True,
+        "recalls": False,
         "sees": ["floor"],
     },
 }
