@@ -212,7 +212,7 @@ def test_a_run_is_shown_beside_recorded_episodes(show, thinker, local_data):
 
 
 def test_a_run_with_no_environment_opens_on_its_report(show, kitchen, tmp_path):
-    settings = {"width": 16, "frames": 16}
+    settings = {"width": 16}
     thinkaloud.train(kitchen, tmp_path / "run", updates=2, settings=settings)
     page = show(tmp_path / "run")
     expect(page.locator(".chart", has_text="train loss")).to_be_visible()

@@ -126,7 +126,7 @@ def test_plans_lie_beneath_their_intentions():
         ([0, 1, 0], Outcome.SUCCESS, [None, None, None]),
         ([0, 0, 0], Outcome.FAILURE, [None, "another action"]),
         ([0], Outcome.FAILURE, [None, "ends too soon"]),
-        ([0, 1, 0, 1, 1], Outcome.FAILURE, [None, None, None, "goes on"]),
+        ([0, 1, 0, 1, 1], Outcome.FAILURE, [None, None, None, "ends too late"]),
         ([0], Outcome.HALTED, [None]),
     ],
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import thinkaloud
+from thinkaloud.api.program import program
 from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
 from thinkaloud.core.episode import Episode, Outcome
 from thinkaloud.core.errors import UserError
@@ -77,6 +77,8 @@ def open_source(path: str | Path, name: str, request: Request) -> Source:
         raise UserError(f"{error} Nor is it a dataset: it has no {MANIFEST}.") from error
     run = open_run(path)
     report = _describe_run(run, name)
+    if run.card.method == "php" and request.only is None:  # a GIF has no use for it
+        report = replace(report, program=str(program(run.folder)))
     if request.data is not None:
         return _on_recordings(run, report, request, open_dataset(request.data))
     if (task := request.choose_task(run.card.task)) is not None:
@@ -138,7 +140,6 @@ def _describe_run(run: "Run", name: str) -> Report:
         " · ".join(facts + ["unfinished"] * (not run.tally["finished"])),
         curves=learning_curves(read_metrics(run.folder)),
         settings=flatten({**identity, **card.training, **card.recipe}),
-        program=str(thinkaloud.program(run.folder)) if card.method == "php" else None,
     )
 
 

@@ -50,7 +50,9 @@ def advice_from_trace(episode: Episode, trace: Episode, spaces: Spaces) -> list[
         )
         if own == END and (right == END or episode.outcome == Outcome.HALTED):
             break
-        kind = "ends too soon" if own == END else "goes on" if right == END else ANOTHER_ACTION
+        kind = (
+            "ends too soon" if own == END else "ends too late" if right == END else ANOTHER_ACTION
+        )
         text = None if right == END else at_step(reasoning, step)
         advice.append(Advice(text, right, None if own == right else kind, trace.stacks is not None))
         if own != right:

@@ -84,7 +84,7 @@ function comparison(sources) {
 function causes(sources, browse) {
   const facet = "Cause of failure";
   const counts = sources.map((source) => tally(source.episodes, facet));
-  const most = Math.max(...counts.flat().map(([, count]) => count));
+  const most = Math.max(...counts.map((each) => each.reduce((sum, [, count]) => sum + count, 0)));
   return columnsOf(sources, (source, index) => {
     const rows = counts[index].map(([cause, count]) => [
       html("button", { click: () => browse(source, facet, cause) }, cause),
