@@ -37,7 +37,7 @@ class ProcedureRecipe(Recipe):
     epochs: int = 8  # a run with no budget takes this many, within the next two limits
     fewest_updates: int = 600
     most_updates: int = 5000
-    onset: float = 0.2  # the share of the run that uses labelled traces only
+    onset: float = 0.1  # the share of the run that uses labelled traces only
 
     restarts: int = 4  # the most; exact inference makes fewer on a large lattice
     race: float = 0.4  # the share of the run after which only the best restart goes on

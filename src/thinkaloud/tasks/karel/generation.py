@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, product
 from random import Random
+from typing import NamedTuple
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.seeds import EPISODES_PER_SEED
-from thinkaloud.tasks.karel.interpreter import Branch, run_program
+from thinkaloud.tasks.karel.interpreter import Branch, all_branches, run_program
 from thinkaloud.tasks.karel.language import Construct
 from thinkaloud.tasks.karel.world import (
     MOST_MARKERS,
@@ -24,7 +25,14 @@ from thinkaloud.tasks.karel.world import (
 ATTEMPTS = 2000  # for one world
 GROW_AFTER = 100  # crashes in a row, after which worlds get wider
 SURVEY = 300  # worlds in which to look for branches
+WIDEST_WIDENED = 16  # wider worlds than this have room enough
 STEPS_PER_WIDTH = 25
+
+
+class Goal(NamedTuple):
+    branch: Branch
+    width: int
+    example: World
 
 
 class _Draft(World):
@@ -77,28 +85,42 @@ class _Draft(World):
 
 
 def generate_world(program: Construct, width: int, seed: int) -> World:
-    """Consecutive seeds aim at the program's branches in turn, the rarest first."""
-    branches = reachable_branches(program, width)
-    goal = branches[seed % EPISODES_PER_SEED % len(branches)]
-    fallback = None
-    for draft, taken in _safe_drafts(program, width, Random(seed)):
-        if goal in taken:
+    """Consecutive seeds take the program's goals in turn."""
+    goals = find_goals(program, width)
+    goal = goals[seed % EPISODES_PER_SEED % len(goals)]
+    for draft, taken in _safe_drafts(program, goal.width, Random(seed)):
+        if goal.branch in taken:
             return draft.finish()
-        fallback = fallback or draft
-    # Safe worlds are very rare for this program, but the survey found one.
-    return (fallback or next(_safe_drafts(program, width, Random("survey")))[0]).finish()
+    return goal.example.copy()  # the branch is very rare, but the survey found it
 
 
 @lru_cache(maxsize=16)
-def reachable_branches(program: Construct, width: int) -> list[Branch]:
-    drafts = islice(_safe_drafts(program, width, Random("survey")), SURVEY)
-    counts = Counter(branch for _, taken in drafts for branch in taken)
-    if not counts:
+def find_goals(program: Construct, width: int) -> list[Goal]:
+    """One for each branch that a survey of random worlds takes, in an order that covers all soon."""
+    survey: list[tuple[_Draft, set[Branch]]] = []
+    widths: dict[Branch, int] = {}
+    for side in (width, 2 * width, 4 * width):  # some branches need more room than was asked for
+        for draft, taken in islice(_safe_drafts(program, side, Random("survey")), SURVEY):
+            widths = dict.fromkeys(taken, side) | widths
+            survey.append((draft, taken))
+        if width > WIDEST_WIDENED or all_branches(program) <= widths.keys():
+            break
+    if not survey:
         raise UserError(
             f"The program crashed or didn't end in each of {ATTEMPTS:,} random worlds. "
             "Give it worlds of its own with --worlds."
         )
-    return sorted(counts, key=lambda branch: (counts[branch], branch))
+    worlds = {branch: [each for each in survey if branch in each[1]] for branch in sorted(widths)}
+    untaken = dict.fromkeys(worlds, 1.0)  # the chance that the goals so far all miss a branch
+    goals = []
+    while untaken:
+        branch = max(untaken, key=lambda each: (untaken[each], -len(worlds[each])))
+        goals.append(Goal(branch, widths[branch], worlds[branch][0][0].finish()))
+        del untaken[branch]
+        together = Counter(other for _, taken in worlds[branch] for other in taken)
+        for other in untaken:
+            untaken[other] *= 1 - together[other] / len(worlds[branch])
+    return goals
 
 
 def _safe_drafts(

@@ -8,6 +8,12 @@ Branch = tuple[str, int]
 """A construct's name, and how often it ran its body: 0, 1, or 2 for more."""
 
 
+def all_branches(program: Construct) -> set[Branch]:
+    """The ways that its conditions can go, if the rest of the program lets them."""
+    ways = {"if": 2, "ifelse": 2, "while": 3}
+    return {(each.name, way) for each in program.walk() for way in range(ways.get(each.kind, 0))}
+
+
 class Interpreter:
     def __init__(self, run: Execution) -> None:
         self.run = run
