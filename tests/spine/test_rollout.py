@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -57,7 +58,7 @@ def test_a_guard_that_would_guard_nothing_is_refused(corridor, spec):
 
 def test_splits_and_seeds_share_no_level():
     ranges = [episode_seeds(split, seed, 10**8) for split in Split for seed in (0, 1, 10**7 - 1)]
-    assert all(one.stop <= other.start for one, other in zip(ranges, ranges[1:], strict=False))
+    assert all(one.stop <= other.start for one, other in pairwise(ranges))
     assert [split_of(each[-1]) for each in ranges] == [split for split in Split for _ in range(3)]
 
 

@@ -29,6 +29,7 @@ from thinkaloud.tasks import make_task
 SEEDS_PER_JOB = 500  # fixed, so that the batches are the same whatever the number of workers
 LEVELS_PER_BIN = 200
 _COMPARED_LENGTHS = 500
+_LEVELS: dict[tuple[str, str, range], list[int]] = {}  # slow to find, and the same for every agent
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ class Examination:
         bins: dict[str, dict[int, list[int]]] = {}
         for measure in _measures(task, by):
             bins[measure] = defaultdict(list)
-            for seed, level in zip(
-                seeds, spread("Sorting", _sort, seeds, task.spec, measure), strict=True
-            ):
+            if (key := (repr(task.spec), measure, seeds)) not in _LEVELS:
+                _LEVELS[key] = spread("Sorting", _sort, seeds, task.spec, measure)
+            for seed, level in zip(seeds, _LEVELS[key], strict=True):
                 if level >= 0 and len(bins[measure][level]) < LEVELS_PER_BIN:
                     bins[measure][level].append(seed)
         # The overall figure is of levels as they come, not of the bins, which favour hard ones.
@@ -96,7 +97,7 @@ class Examination:
 
     def _play(self, seeds: Sequence[int], guarded: bool) -> list[Episode]:
         run, task = open_run(self.run, self.device), make_task(self.task)
-        policy = policy_for_task(run.policy(), run.card.spaces, task)
+        policy = policy_for_task(run.policy(), run.card.spaces, task, quietly=True)
         guard = run.guard(self.guard, task, self.think_again)
         advisor: Policy | None = clean_teacher(task) if run.card.method == "tc" else None
         probes = {UNSAFE: guard.rule.is_unsafe} if guard and guard.rule.is_unsafe else None

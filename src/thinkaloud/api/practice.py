@@ -17,6 +17,7 @@ from thinkaloud.data.dataset import MANIFEST, open_dataset, write_dataset
 from thinkaloud.data.stream import EpisodeStream
 from thinkaloud.evaluation.online import clean_teacher
 from thinkaloud.rollout.loop import roll_out
+from thinkaloud.training.ranks import Ranks
 
 EVERY = 3  # one episode in so many is the agent's
 ROUND = 256  # episodes rolled out with the same weights
@@ -26,15 +27,19 @@ PATIENCE = 5  # times the mean demonstration, after which a lost agent only repe
 class Practice:
     """Each round is stored until the run ends, so that a resumed run sees the same episodes."""
 
-    def __init__(self, stream: EpisodeStream, task: Task | None, run: Path, seed: int) -> None:
-        teacher = task and clean_teacher(task)
+    def __init__(
+        self, stream: EpisodeStream, task: Task | None, run: Path, seed: int, ranks: Ranks
+    ) -> None:
+        teacher = clean_teacher(task) if task else None
         if task is None or teacher is None or task.spaces.self_ending:
             raise UserError(
                 "--dagger needs a task whose teacher can correct any state, like BabyAI."
             )
         self._stream, self._task, self._teacher = stream, task.quickened(), teacher
-        self._folder = run / "practice"
-        self._seeds = episode_seeds(Split.PRACTICE, seed, EPISODES_PER_SEED)
+        self._folder = run / "practice" / str(ranks.rank)
+        self._seeds = episode_seeds(Split.PRACTICE, seed, EPISODES_PER_SEED)[
+            ranks.rank :: ranks.count
+        ]
         self._round = lru_cache(maxsize=2)(self._load_round)
 
     def join(self, model: nn.Module, policy: Policy) -> None:

@@ -73,7 +73,7 @@ def open_run(run: str | Path, device: str = "cpu") -> Run:
             model = method.model(recipe, setting, card.blueprint)
         model.load_state_dict(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise UserError(f"{folder / MODEL} is damaged: {error!r}") from error
+        raise UserError(f"{folder / MODEL} is damaged: {error!r:.120}") from error
     model.to(setting.device).eval()
     return Run(folder, card, facts["tally"], method, recipe, setting, model)
 

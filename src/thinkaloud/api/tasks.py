@@ -51,13 +51,14 @@ def translation_to_task(spaces: Spaces, task: Task, source: object) -> Translati
     return translation
 
 
-def policy_for_task(policy: Policy, spaces: Spaces, task: Task) -> Policy:
+def policy_for_task(policy: Policy, spaces: Spaces, task: Task, quietly: bool = False) -> Policy:
     """A policy that learned in `spaces`, taking the task's observations and giving its actions."""
     if _outline(spaces) == _outline(task.spaces):
         return policy
     with _fitting(task.spec.name, "the agent"):
         translated = TranslatedPolicy(policy, spaces, task.spaces)
-    _announce(translated.inward)
+    if not quietly:
+        _announce(translated.inward)
     return translated
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, require_positive, unknown
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.recipe import Recipe
-from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.core.seeds import SEEDS_PER_SPLIT, Split, episode_seeds
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task
 from thinkaloud.data.dataset import Dataset, open_dataset
@@ -28,8 +29,9 @@ from thinkaloud.methods import find_method
 from thinkaloud.nets.method import Lesson, Method, Setting
 from thinkaloud.training.checkpoint import Card, read_checkpoint
 from thinkaloud.training.hardware import choose_device, uses_bfloat16
+from thinkaloud.training.ranks import Ranks, joined_ranks
 from thinkaloud.training.run_folder import LOCK, MODEL, RESUME, claim, read_metrics
-from thinkaloud.training.trainer import Budget, Trainer, Validation
+from thinkaloud.training.trainer import Budget, Tally, Trainer, Validation
 
 
 @dataclass(frozen=True)
@@ -60,24 +62,24 @@ class TrainingJob:
         )
         folder = Path(self.out)
         self._check_folder(folder)
-        with torch.random.fork_rng(devices=[]):
-            trainer = self._build(folder)
-            with claim(folder):
-                self._check_folder(folder)
+        with joined_ranks() as ranks, torch.random.fork_rng(devices=[]):
+            trainer = self._build(folder, ranks)
+            with claim(folder) if ranks.leads else nullcontext():
+                if ranks.leads:
+                    self._check_folder(folder)
                 if not self._restore(trainer, folder):
                     trainer.fit()
-                discard_practice(folder)
-        rows = read_metrics(folder)
-        last = {name: value for row in rows for name, value in row.items()}
-        group = "validation/"
+                if ranks.leads:
+                    discard_practice(folder)
+        tally, last = trainer.tally, trainer.last_validation
         return TrainingSummary(
             run=str(folder),
             method=self.method,
-            updates=last["update"],
-            frames=last["frames"],
-            seconds=last["seconds"],
+            updates=tally.update,
+            frames=tally.frames,
+            seconds=tally.seconds,
             parameters=sum(each.numel() for each in trainer.objective.model.parameters()),
-            validation={k.removeprefix(group): v for k, v in last.items() if k.startswith(group)},
+            validation=dict(last.metrics) if last else {},
         )
 
     def _check_folder(self, folder: Path) -> None:
@@ -99,21 +101,23 @@ class TrainingJob:
         facts = read_checkpoint(saved)[1]
         before, now = facts["card"], json.loads(json.dumps(trainer.card.to_json()))
         before, now = ({**card, **card["recipe"], **card["training"]} for card in (before, now))
-        changed = [key for key in now if key not in ("recipe", "training")]
-        if changed := [key for key in changed if before.get(key) != now[key]]:
+        named = [key for key in now if key not in ("recipe", "training")]
+        if changed := [key for key in named if before.get(key, now[key]) != now[key]]:
             raise UserError(
                 f"{folder} was started with another {', '.join(changed)}. Resume it with the same "
                 "options, or start a new run from it with --init."
             )
         if facts["tally"]["finished"]:
             log.info("%s has already finished.", folder)
+            seconds = max((row["seconds"] for row in read_metrics(folder)), default=0.0)
+            trainer.tally = Tally(**facts["tally"], seconds=seconds)
             return True
         if saved.name != RESUME:
             raise UserError(f"{folder} has no {RESUME}. Start a new run from it with --init.")
         trainer.resume()
         return False
 
-    def _build(self, folder: Path) -> Trainer:
+    def _build(self, folder: Path, ranks: Ranks) -> Trainer:
         dataset = open_dataset(self.data)
         method = find_method(self.method)
         start = open_run(self.init) if self.init else None
@@ -131,19 +135,20 @@ class TrainingJob:
 
         seeds = episode_seeds(Split.VALIDATION, self.seed, recipe.validation_episodes)
         held_out = 0 if task else min(len(seeds), len(dataset) // 10)
-        stream = EpisodeStream(dataset, self.seed, held_out)
+        own_seed = self.seed + ranks.rank * SEEDS_PER_SPLIT  # each rank draws its own batches
+        stream = EpisodeStream(dataset, own_seed, held_out)
         if 0 < dataset.failed < len(dataset):
             log.info("Leaving out %d failed episodes.", dataset.failed)
-        practice = Practice(stream, task, folder, self.seed) if self.dagger else None
+        practice = Practice(stream, task, folder, self.seed, ranks) if self.dagger else None
         lesson = Lesson(
             practice or stream,
             dataset.steps,
             dataset.labelled_steps,
             dataset.distinct_texts,
             self._call_graph(task),
-            self.seed,
+            own_seed,
         )
-        torch.manual_seed(self.seed)
+        torch.manual_seed(own_seed)  # the leader's weights are sent to the others
         blueprint = start.card.blueprint if start else method.blueprint(recipe, setting, lesson)
         model = method.model(recipe, setting, blueprint)
         if start is not None:
@@ -166,11 +171,11 @@ class TrainingJob:
             spaces,
             task.spec if task else dataset.task,
             memory.name if memory else None,
-            self._provenance(dataset, bfloat16),
+            self._provenance(dataset, bfloat16, ranks),
         )
         validate = _validator(policy, task, seeds, spaces, stream.held_out())
         budget = Budget(self.updates, self.minutes, self.checkpoint_every)
-        return Trainer(objective, recipe, card, folder, budget, validate, bfloat16)
+        return Trainer(objective, recipe, card, folder, budget, validate, bfloat16, ranks)
 
     def _recipe(self, method: Method, start: Run | None) -> tuple[str, Recipe]:
         if start is not None and start.card.method != self.method:
@@ -194,13 +199,14 @@ class TrainingJob:
         except ValueError as error:
             raise UserError(f"{self.graph} isn't JSON: {error}") from error
 
-    def _provenance(self, dataset: Dataset, bfloat16: bool) -> dict[str, Any]:
+    def _provenance(self, dataset: Dataset, bfloat16: bool, ranks: Ranks) -> dict[str, Any]:
         size = {"episodes": len(dataset), "steps": dataset.steps}
         return {
             "seed": self.seed,
             "updates": self.updates,
             "minutes": self.minutes,
             "precision": "bf16" if bfloat16 else "fp32",
+            "ranks": ranks.count,
             "dagger": self.dagger,
             "init": Path(self.init).name if self.init else None,
             "data": {**size, "labelled_steps": dataset.labelled_steps},

@@ -43,11 +43,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     notices = _Notices()
     log.addHandler(notices)
-    log.setLevel(logging.INFO)
+    speaks = os.environ.get("RANK", "0") == "0"  # under torchrun, one process reports
+    log.setLevel(logging.INFO if speaks else logging.ERROR)
     try:
         result = _run(words[0], words[1:], as_json)
         text = json.dumps(asdict(result), default=str) if as_json else printable(str(result))
-        print(text, flush=True)
+        if speaks:
+            print(text, flush=True)
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:

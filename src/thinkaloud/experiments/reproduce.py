@@ -9,7 +9,10 @@ from thinkaloud.api.options import OptionalPath
 from thinkaloud.core.errors import require_positive, unknown
 
 # Each is a module here with `run(Trial) -> Report`.
-EXPERIMENTS = ("karel", "elevator", "bubble-sort", "bosslevel")
+EXPERIMENTS = (
+    *("bosslevel", "thought-cloning", "teacher-forcing", "generalisation", "fine-tuning"),
+    *("precrime", "few-labels", "karel", "elevator", "bubble-sort"),
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ def reproduce(
     """Rerun an experiment, and set its results beside the published ones.
 
     Args:
-        name: karel, elevator, bubble-sort or bosslevel.
+        name: bosslevel, thought-cloning, teacher-forcing, generalisation, fine-tuning, precrime,
+            few-labels, karel, elevator or bubble-sort.
         out: A folder for its data, runs and figures; runs/NAME by default. Running again with the
             same folder goes on where it stopped.
         seeds: How many times to repeat each training run.

@@ -78,8 +78,7 @@ class FieldEncoder(nn.Module):
         self.flat = [field for field in dense if not _is_picture(field)]
         self.linear = nn.Linear(max(1, sum(map(_flat_size, self.flat))), width)
         self.convolutions = nn.ModuleList(
-            convolutions(_channels(field), *field.shape[:2], width)  # type: ignore[call-arg]
-            for field in self.pictures
+            convolutions(*_picture_shape(field), width) for field in self.pictures
         )
 
     def forward(self, columns: Columns) -> Tensor:
@@ -101,7 +100,7 @@ class FieldEncoder(nn.Module):
                 picture = multi_hot(values, field.sizes, device)
             else:
                 picture = torch.tensor(values, device=device) / 255
-            encoded = encoded + network(picture.permute(0, 3, 1, 2))
+            encoded = encoded + network(picture if _is_stack(field) else picture.movedim(3, 1))
         return encoded
 
 
@@ -110,8 +109,16 @@ def _is_picture(field: Field) -> bool:
     return large_grid or field.kind is Kind.IMAGE
 
 
-def _channels(field: Field) -> int:
-    return sum(field.sizes) if field.kind is Kind.GRID else math.prod(field.shape[2:])
+def _is_stack(field: Field) -> bool:
+    """Whether an image has its channels first, as a stack of frames does."""
+    return field.kind is Kind.IMAGE and len(field.shape) == 3 and field.shape[0] < field.shape[2]
+
+
+def _picture_shape(field: Field) -> tuple[int, int, int]:
+    first, second, rest = *field.shape[:2], math.prod(field.shape[2:])
+    if _is_stack(field):
+        return first, second, rest
+    return sum(field.sizes) if field.kind is Kind.GRID else rest, first, second
 
 
 def _flat_size(field: Field) -> int:

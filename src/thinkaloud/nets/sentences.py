@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -59,7 +60,7 @@ class SentenceEncoder(nn.Module):
         rows = torch.tensor([distinct[text] for text in texts], device=device)
         return Reading(Words(self.word_norm(states + embedded * 0.1), present), summaries, rows)
 
-    def recall(self, texts: Sequence[str]) -> Tensor:
+    def recall(self, texts: Sequence[str] | np.ndarray) -> Tensor:
         """Summaries without gradients, remembered for as long as the module stays in eval mode."""
         if len(self._remembered) > _REMEMBERED:
             self._remembered.clear()

@@ -33,7 +33,7 @@ class Optimiser:
         self.parameters = [each for each in module.parameters() if each.requires_grad]
         tables = {each.weight for each in module.modules() if isinstance(each, nn.Embedding)}
         self.matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
-        self.others = []
+        self.others: list[Tensor] = []
         for each in self.parameters:
             is_matrix = each.ndim == 2 and min(each.shape) >= _SMALLEST_SIDE and each not in tables
             (self.matrices[each.shape] if is_matrix and recipe.muon else self.others).append(each)

@@ -41,11 +41,14 @@ def read_metrics(run: Path) -> list[dict[str, Any]]:
 
 
 class MetricsLog:
-    """Writes JSON Lines and TensorBoard events, from `first_update` on."""
+    """Writes JSON Lines and TensorBoard events, from `first_update` on. With no run, nothing."""
 
-    def __init__(self, run: Path, first_update: int) -> None:
+    def __init__(self, run: Path | None, first_update: int) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
+        self._silent = run is None
+        if run is None:
+            return
         kept = [row for row in read_metrics(run) if row["update"] < first_update]
         with atomic_write(run / METRICS) as scratch:
             scratch.write_text("".join(json.dumps(row) + "\n" for row in kept), "utf-8")
@@ -53,11 +56,14 @@ class MetricsLog:
         self._board = SummaryWriter(str(run / "tensorboard"), purge_step=first_update)
 
     def write(self, clock: Mapping[str, Any], group: str, values: Mapping[str, float]) -> None:
+        if self._silent:
+            return
         named = {f"{group}/{name}": value for name, value in values.items()}
         self._file.write(json.dumps({**clock, **named}) + "\n")
         for name, value in named.items():
             self._board.add_scalar(name, value, clock["update"])
 
     def close(self) -> None:
-        self._file.close()
-        self._board.close()
+        if not self._silent:
+            self._file.close()
+            self._board.close()

@@ -27,6 +27,7 @@ from thinkaloud.training.checkpoint import (
     write_checkpoint,
 )
 from thinkaloud.training.optimiser import Optimiser
+from thinkaloud.training.ranks import Ranks
 from thinkaloud.training.run_folder import MODEL, RESUME, MetricsLog
 
 LOG_EVERY = 20  # updates
@@ -71,9 +72,11 @@ class Trainer:
         budget: Budget,
         validate: Callable[[], Validation] | None,
         bfloat16: bool,
+        ranks: Ranks,
     ) -> None:
         self.objective, self.recipe, self.card, self.run = objective, recipe, card, run
         self.budget, self.validate, self.bfloat16 = budget, validate, bfloat16
+        self.ranks, self.loss = ranks, ranks.averaging(objective)
         self.optimiser = Optimiser(objective, recipe, bfloat16)
         self.stops_itself = budget.updates is None and budget.minutes is None
         self.tally = Tally(
@@ -93,7 +96,9 @@ class Trainer:
         recent: dict[str, list[float]] = defaultdict(list)
         saved_at = time.monotonic()
         with (
-            closing(MetricsLog(self.run, self.tally.update + 1)) as metrics,
+            closing(
+                MetricsLog(self.run if self.ranks.leads else None, self.tally.update + 1)
+            ) as metrics,
             progress_bar("Training") as show,
             _deferred_interrupt() as interrupted,
         ):
@@ -110,10 +115,11 @@ class Trainer:
                 if tally.validations + 1 <= self.progress * self.recipe.validations:
                     self._validate(metrics)
                 overdue = time.monotonic() - saved_at > SAVE_EVERY
-                if interrupted.is_set() or (tally.update % every == 0 if every else overdue):
+                overdue_anywhere, stopping = self.ranks.total([overdue, interrupted.is_set()])
+                if stopping or (tally.update % every == 0 if every else overdue_anywhere):
                     self._save()
                     saved_at = time.monotonic()
-                if interrupted.is_set():
+                if stopping:
                     log.info("Saved at update %d. Add --resume to go on.", tally.update)
                     raise KeyboardInterrupt
             self._finish()
@@ -123,7 +129,7 @@ class Trainer:
         rate = self.recipe.rate_at(progress)
         parameters = self.optimiser.parameters
         with torch.autocast(parameters[0].device.type, torch.bfloat16, self.bfloat16):
-            loss = self.objective(progress)
+            loss = self.loss(progress)
         self.objective.zero_grad()
         loss.value.backward()
         limit = self.recipe.gradient_clip or math.inf
@@ -136,8 +142,9 @@ class Trainer:
             )
         self.optimiser.step(rate)
         self.tally.update += 1
-        self.tally.frames += loss.frames
-        self.tally.seconds += time.perf_counter() - started
+        frames, seconds = self.ranks.total([loss.frames, time.perf_counter() - started])
+        self.tally.frames += int(frames)
+        self.tally.seconds += seconds / self.ranks.count
         return {"loss": value, "gradient_norm": norm, "learning_rate": rate, **loss.metrics}
 
     def _validate(self, metrics: MetricsLog) -> None:
@@ -145,9 +152,13 @@ class Trainer:
         tally.validations = int(self.progress * self.recipe.validations)
         if self.validate is None:
             return
-        self.objective.eval()
-        result = self.last_validation = self.validate()
-        self.objective.train()
+        result = Validation(0.0, 0.0, False, {})
+        if self.ranks.leads:
+            self.objective.eval()
+            result = self.validate()
+            self.objective.train()
+        score, margin, perfect = self.ranks.from_leader(result[:3])
+        result = self.last_validation = Validation(score, margin, bool(perfect), result.metrics)
         metrics.write(self._clock(), "validation", result.metrics)
         shown = ", ".join(f"{name} {value:.3g}" for name, value in result.metrics.items())
         log.info("Update %d, %.0f s: validation %s", tally.update, tally.seconds, shown)
@@ -168,8 +179,9 @@ class Trainer:
             self.objective.model.load_state_dict(self.best_weights)
         self.objective.finish()
         self.tally.finished = True
-        self._save_model()
-        (self.run / RESUME).unlink(missing_ok=True)
+        if self.ranks.leads:
+            self._save_model()
+            (self.run / RESUME).unlink(missing_ok=True)
 
     def _clock(self) -> dict[str, Any]:
         tally = self.tally
@@ -182,13 +194,17 @@ class Trainer:
         write_checkpoint(self.run / MODEL, weights, {"card": self.card.to_json(), "tally": done})
 
     def _save(self) -> None:
+        own = with_prefix("bookmark", self.objective.bookmark())
+        places = self.ranks.gather({**own, "generator": torch.get_rng_state()})
+        if not self.ranks.leads:
+            return
         tensors = {
             **with_prefix("objective", self.objective.state_dict()),
-            **with_prefix("bookmark", self.objective.bookmark()),
             **with_prefix("optimiser", self.optimiser.state()),
             **with_prefix("best", self.best_weights),
-            "generator": torch.get_rng_state(),
         }
+        for rank, place in enumerate(places):
+            tensors |= with_prefix(f"rank{rank}", place)
         facts = {"card": self.card.to_json(), "tally": asdict(self.tally)}
         write_checkpoint(self.run / RESUME, tensors, facts)
         self._save_model()
@@ -197,10 +213,11 @@ class Trainer:
         tensors, facts = read_checkpoint(self.run / RESUME)
         self.tally = Tally(**facts["tally"])
         self.objective.load_state_dict(under_prefix("objective", tensors))
-        self.objective.return_to(under_prefix("bookmark", tensors))
+        own = under_prefix(f"rank{self.ranks.rank}", tensors)
+        self.objective.return_to(under_prefix("bookmark", own))
         self.best_weights = under_prefix("best", tensors)
         self.optimiser.restore(under_prefix("optimiser", tensors))
-        torch.set_rng_state(tensors["generator"])
+        torch.set_rng_state(own["generator"])
 
 
 @contextmanager

@@ -92,7 +92,8 @@ def _infer(model: LayeredModel, setting: Setting, episodes: Sequence[Episode]) -
     frames, layout = gather([(frames_of(each, setting), 0, len(each)) for each in episodes])
     future = None
     if isinstance(model, InferringModel):
-        model, future = model.posterior.eval(), model.hindsight(frames, layout)
+        future = model.hindsight(frames, layout)
+        model = model.posterior.eval()
     given = np.concatenate(
         [np.full(len(e), None) if e.thoughts is None else e.thoughts for e in episodes]
     )

@@ -137,7 +137,8 @@ class LayeredModel(Network):
     ) -> Scored:
         texts = [self.sentences(frames.inputs[name]) for name in self.text_names]
         moment = self._moment(frames.inputs, [_summaries(each) for each in texts], state, hindsight)
-        surprise, metrics = moment.seen[0].new_zeros((), dtype=torch.float32), {}
+        surprise = moment.seen[0].new_zeros((), dtype=torch.float32)
+        metrics: dict[str, float] = {}
         if not self.clauses:
             features = self._run_silently(moment, layout)
             return Scored(surprise, features, torch.cat(moment.memories, 1), metrics)
@@ -240,7 +241,7 @@ class LayeredModel(Network):
             changes, likelihood = draw(options, randoms, cutoff)
             moment.confidence *= likelihood
             if len(rows := np.flatnonzero(changes)):
-                chance = [randoms[row] for row in rows]
+                chance = [randoms[row] for row in rows.tolist()]
                 clauses[depth, rows] = self._write(depth, moment, clauses, rows, chance, cutoff)
             if depth + 1 < self.clauses:
                 above.append(recall(clauses[depth]))
@@ -257,7 +258,9 @@ class LayeredModel(Network):
         temperature: float = 1.0,
     ) -> list[str]:
         def pick(logits: np.ndarray, going: np.ndarray) -> np.ndarray:
-            words, likelihood = draw(logits / temperature, [randoms[row] for row in going], cutoff)
+            words, likelihood = draw(
+                logits / temperature, [randoms[row] for row in going.tolist()], cutoff
+            )
             moment.confidence[rows[going]] *= likelihood
             return words
 

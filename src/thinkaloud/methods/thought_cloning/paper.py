@@ -38,6 +38,11 @@ class Sight(NamedTuple):
     lower: Tensor
     soft_thought: Words | None = None
 
+    @classmethod
+    def of(cls, image: Tensor, mission: Words, state: Tensor) -> "Sight":
+        upper, history, lower = state.chunk(3, 1)
+        return cls(image, mission, upper, history, lower)
+
 
 def attend(query: Tensor, words: Words) -> Tensor:
     return nn.functional.scaled_dot_product_attention(
@@ -204,7 +209,7 @@ class PaperModel(Network):
             chronological.split(counts), images[chronological].split(counts), strict=True
         ):
             lane = torch.from_numpy(lanes).to(rows.device)[rows]
-            sight = Sight(image, missions.take(rows), *state[lane].chunk(3, 1))
+            sight = Sight.of(image, missions.take(rows), state[lane])
             thought = None
             if self.clauses:
                 sight = self._ponder(sight)
@@ -240,7 +245,7 @@ class PaperModel(Network):
         randoms: Sequence[Random],
     ) -> tuple[list[str | None], Sight]:
         image, mission = self._see(inputs)
-        sight = Sight(image, mission, *state.to(image.device).chunk(3, 1))
+        sight = Sight.of(image, mission, state.to(image.device))
         sight = self._ponder(sight) if self.clauses else sight
         if not self.clauses or sight.soft_thought:
             return [None] * len(state), sight

@@ -69,7 +69,8 @@ def frames_of(episode: Episode, setting: Setting) -> Frames:
 
     thoughts = padded(episode.thoughts, None, object)
     origins = padded(episode.origins, Origin.NONE, np.uint8)
-    targets = np.where((origins == Origin.NOISE) | (origins == Origin.DETOUR), None, thoughts)
+    targets = thoughts.copy()
+    targets[(origins == Origin.NOISE) | (origins == Origin.DETOUR)] = None
     if episode.advised_thoughts is not None:
         advised = padded(episode.advised_thoughts, None, object)
         targets = np.where(advised.astype(bool), advised, targets)
@@ -151,5 +152,6 @@ class Windows:
         return {"position": torch.tensor(self._position), "lanes": lanes, "state": self._carried}
 
     def return_to(self, bookmark: Mapping[str, Tensor]) -> None:
+        self._upcoming = None
         self._position, self._carried = int(bookmark["position"]), bookmark["state"]
         self._open = [(where, self._source(where), at) for where, at in bookmark["lanes"].tolist()]

@@ -113,7 +113,8 @@ class BotTeacher(Policy[Twin]):
 
 def _missions_of(stack: list[Any]) -> dict[Any, str]:
     """Read the kind of each task off the fresh stack, which is a fixed pattern for each."""
-    missions, pending = {}, stack[::-1]
+    missions: dict[Any, str] = {}
+    pending = stack[::-1]
     while pending:
         kinds = [type(subgoal) for subgoal in pending[1:3]]
         if kinds[:1] == [bots.OpenSubgoal]:

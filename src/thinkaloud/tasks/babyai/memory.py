@@ -22,12 +22,14 @@ from thinkaloud.tasks.babyai.chart import (
     traits_at,
 )
 from thinkaloud.tasks.babyai.symbols import (
+    ANY_COLOUR,
     CARRIED,
     FIRST_COLOUR,
     FIRST_KIND,
     FIRST_LOCATION,
     FIRST_SIDE,
     HERE,
+    KEY,
     LOCKED,
     OPEN,
     Cell,
@@ -39,8 +41,8 @@ PLACES = 12
 UNSEEN_EDGE = 5  # a kind of row, after the four kinds of thing
 
 _OFFSETS = np.array([-12, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 13])
-_DISTANCES = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 20])
-_AGES = np.array([3, 8, 16, 32, 80])
+_DISTANCES = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 15])
+_AGES = np.array([6, 30])
 
 _ROW = {
     "kind": 6,
@@ -56,6 +58,8 @@ _ROW = {
     "here": 2,
     "leads_to_unseen": 2,
     "age": len(_AGES) + 2,
+    "lock_of_its_colour": 2,  # whether a locked door of the same colour has been seen
+    "key_of_its_colour": 3,  # none, seen or in hand
     "place": PLACES,
     "far_place": PLACES,
 }
@@ -158,17 +162,27 @@ def _list_things(chart: Chart, rows: np.ndarray) -> None:
                 not best or distance(chart.cell, cell) < distance(chart.cell, best)
             ):
                 nearest[room] = cell
+    locks = keys = held = 0  # colours
+    for thing in chart.things[: chart.thing_count]:
+        colour = thing.traits & ANY_COLOUR
+        locks |= colour if thing.traits & LOCKED else 0
+        keys |= colour if thing.traits & KEY else 0
+        held |= colour if thing.traits & KEY and thing.traits & CARRIED else 0
+    colours = (locks, keys, held)
+
     count = 0
     for room in range(1, min(chart.room_count, ROWS) + 1):
         if nearest[room]:
             traits = HERE if room == own_room(chart) else 0
-            for index, value in enumerate(_row(chart, traits, nearest[room], 0, room, 0)):
+            for index, value in enumerate(_row(chart, traits, nearest[room], 0, room, 0, colours)):
                 rows[count, index] = value
             count += 1
     for thing in chart.things[: chart.thing_count]:
         if thing.traits and count < ROWS:
             cell = chart.cell if thing.cell == NONE else thing.cell
-            row = _row(chart, thing.traits, cell, thing.used_at, thing.room, thing.far_room)
+            row = _row(
+                chart, thing.traits, cell, thing.used_at, thing.room, thing.far_room, colours
+            )
             for index, value in enumerate(row):
                 rows[count, index] = value
             count += 1
@@ -176,12 +190,19 @@ def _list_things(chart: Chart, rows: np.ndarray) -> None:
 
 @njit(cache=True)
 def _row(
-    chart: Chart, traits: int, cell: int, used_at: int, room: int, far_room: int
+    chart: Chart,
+    traits: int,
+    cell: int,
+    used_at: int,
+    room: int,
+    far_room: int,
+    colours: tuple[int, int, int],
 ) -> tuple[int, ...]:
     """The attributes in the order of _ROW."""
     kind, colour, state = _looks(traits)
     ahead, right = offset(chart.cell, chart.heading, cell)
     wall = _which(traits, FIRST_SIDE, 1, 4)
+    locks, keys, held = colours
     return (
         kind if kind else UNSEEN_EDGE,
         colour,
@@ -196,6 +217,8 @@ def _row(
         int(traits & HERE != 0),
         int(traits & FIRST_KIND != 0 and far_room == 0),
         _bin(chart.time - used_at, _AGES) + 1 if used_at else 0,
+        int(traits & locks != 0),
+        int(traits & keys != 0) + int(traits & held != 0),
         _place(chart, room),
         _place(chart, far_room),
     )

@@ -1,0 +1,30 @@
+"""Figures from Hu and Clune (2023), in percent. Those by difficulty are read off their plots."""
+
+SUCCESS = {"TC": 96.2, "BC": 91.2, "TC, no thought imitation": 65.5}
+LEARNING_CURVE = {3e7: 74.0, 1e8: 85.0, 3e8: 90.0, 7e8: 96.2}  # by frames
+UNSAFE_EPISODES = {  # unguarded, guarded
+    "no-red": (57.21, 0.16),
+    "no-balls": (37.07, 0.53),
+    "no-mission-pickup": (41.52, 0.08),
+}
+
+
+def _bins(first: int, step: int, *values: float) -> dict[float, float]:
+    return {first + step * index: value for index, value in enumerate(values)}
+
+
+BY_DIFFICULTY = {
+    "behavioural": {
+        "TC": _bins(25, 50, 99, 96, 91, 82, 72, 59, 54, 51, 44),
+        "BC": _bins(25, 50, 96, 90, 81, 64, 44, 27, 19, 15, 10),
+        "TC, teacher's thoughts": _bins(25, 50, 100, 100, 100, 98, 97, 96, 96, 96, 97),
+        "TC, fine-tuned": _bins(175, 50, 95, 91, 84, 84, 83, 72),
+    },
+    "cognitive": {
+        "TC": _bins(1, 1, 99, 98, 94, 93, 87, 78, 66, 46, 22),
+        "BC": _bins(1, 1, 98, 94, 86, 85, 75, 60, 46, 30, 16),
+        "TC, teacher's thoughts": _bins(1, 1, *[100] * 9),
+        "TC, fine-tuned": _bins(4, 1, 98, 97, 96, 92, 82, 78),
+    },
+}
+FIRST_UNUSUAL = {"behavioural": 175, "cognitive": 4}  # out of distribution from this bin on
