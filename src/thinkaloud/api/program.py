@@ -40,7 +40,8 @@ class Program:
             "# A procedure's rule runs again after each of its calls and actions, until it returns."
             f"\n\n{self.text}\n\n"
             f"# This text agrees with the networks on {self.agreement:.1%} of {self.decisions:,} "
-            f"decisions,\n# and throughout {self.episode_agreement:.1%} of {self.episodes:,} episodes."
+            f"decisions,\n# and throughout {self.episode_agreement:.1%} of {self.episodes:,} "
+            "episodes."
         )
 
 

@@ -70,7 +70,8 @@ def graph_of_stacks(stacks: Iterable[Sequence[Frame]]) -> CallGraph:
 
 def full_tree(branching: int, depth: int) -> CallGraph:
     """`depth` levels of procedures, each of which may take every action."""
-    graph, level = {}, ["p"]
+    graph: CallGraph = {}
+    level = ["p"]
     for below in reversed(range(depth)):
         _check_size(len(graph) + len(level) * (1 + (branching if below else 0)))
         for name in level:

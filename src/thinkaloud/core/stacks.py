@@ -36,6 +36,16 @@ def parse_stack(text: str) -> tuple[Frame, ...]:
     return tuple(frames)
 
 
+def same_calls(first: str, second: str) -> bool:
+    """Whether two stacks have the same procedures, and the same arguments where both give one."""
+    ours, theirs = parse_stack(first), parse_stack(second)
+    return len(ours) == len(theirs) and all(
+        a.procedure == b.procedure
+        and (None in (a.argument, b.argument) or a.argument == b.argument)
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
 class CallStack:
     """The stack of a running program, which counts each frame's calls and actions."""
 

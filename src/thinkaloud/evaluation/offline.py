@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Kind, Spaces
-from thinkaloud.core.stacks import parse_stack
+from thinkaloud.core.stacks import same_calls
 from thinkaloud.evaluation.intervals import mean_interval, wilson_interval
 from thinkaloud.rollout.step import Step, take_steps
 
@@ -111,14 +110,11 @@ def score_offline(policy: Policy, spaces: Spaces, episodes: Iterable[Episode]) -
 
 
 def _reasoning_hits(episode: Episode, steps: Sequence[Step], scored: np.ndarray) -> list[bool]:
-    def procedures(stack: Any) -> list[str]:
-        return [frame.procedure for frame in parse_stack(stack)]
-
     hits = []
     for t in np.flatnonzero(scored[: len(steps)]).tolist():
         thought, stack = steps[t].thought, steps[t].stack
         if thought is not None and episode.thoughts is not None and episode.thoughts[t]:
             hits.append(thought.split() == episode.thoughts[t].split())
         elif stack and episode.stacks is not None and episode.stacks[t]:
-            hits.append(procedures(stack) == procedures(episode.stacks[t]))
+            hits.append(same_calls(stack, episode.stacks[t]))
     return hits

@@ -46,7 +46,7 @@ class Share(NamedTuple):
 
     def __str__(self) -> str:
         if self.low == self.high:
-            return f"{100 * self.mean:.4g}"
+            return f"{100 * self.mean:.3g}"
         return f"{100 * self.mean:.1f} ({100 * self.low:.0f}-{100 * self.high:.0f})"
 
 

@@ -48,9 +48,9 @@ def _choose_inference(recipe: ProcedureRecipe, stacks: int, longest: int) -> str
     inference = recipe.inference
     if inference == "exact" and not fits_exactly(stacks, longest):
         raise UserError(
-            f"The lattice has {stacks:,} call stacks, and the longest trace {longest:,} steps. Exact "
-            f"inference takes up to {MOST_STACKS:,} stacks, and {MOST_CELLS:,} stacks x steps. "
-            "Use --inference svi."
+            f"The lattice has {stacks:,} call stacks, and the longest trace {longest:,} steps. "
+            f"Exact inference takes up to {MOST_STACKS:,} stacks, and {MOST_CELLS:,} stacks x "
+            "steps. Use --inference svi."
         )
     if inference == "auto":
         inference = "exact" if fits_exactly(stacks, longest, recipe.largest_lattice) else "svi"

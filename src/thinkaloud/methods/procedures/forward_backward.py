@@ -107,7 +107,7 @@ def backtrack(lattice: Lattice, evidence: Evidence, sweep: Sweep) -> tuple[list[
     """From a `best` sweep: the likeliest path's moves, and its node just after each action."""
     steps, silent = len(sweep.scales), lattice.silent
     moves, nodes = [], np.empty(steps, np.int64)
-    node = np.argmax(sweep.mass[steps])
+    node = int(np.argmax(sweep.mass[steps]))
     for step in range(steps - 1, -1, -1):
         chances, here = evidence.chances[evidence.rows[step]], sweep.mass[step]
         nodes[step] = node

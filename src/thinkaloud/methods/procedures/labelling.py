@@ -10,14 +10,14 @@ from scipy.special import softmax
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.stacks import parse_stack
+from thinkaloud.core.stacks import same_calls
 from thinkaloud.methods.procedures.blueprint import fits_exactly
 from thinkaloud.methods.procedures.exact import sweeps, to_chances
 from thinkaloud.methods.procedures.forward_backward import backtrack, backward, forward
 from thinkaloud.methods.procedures.model import ProcedureModel, Scores
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
-from thinkaloud.methods.procedures.traces import Traces, describe
 from thinkaloud.methods.procedures.sampling import MOST_DOUBT, sample_paths
+from thinkaloud.methods.procedures.traces import Traces, describe
 
 PARTICLES = 64  # where the lattice is too large to search
 
@@ -80,11 +80,10 @@ def _sample(model: ProcedureModel, scores: Scores, traces: Traces) -> tuple[list
         raise UserError(f"No sampled execution fits the stacks of {describe(traces.episodes[0])}.")
     executions = [paths.moves(last) for last in paths.lasts[0, finished]]
     texts = [machine.narrate(machine.new_call_stack(), moves) for moves in executions]
-    chains = [[[frame[:2] for frame in parse_stack(text)] for text in each] for each in texts]
     weights = softmax(paths.log_weights[0, finished])
     votes: Counter[tuple[str, ...]] = Counter()
     for each, weight in zip(texts, weights, strict=True):
         votes[tuple(each)] += weight
     best = texts.index(list(votes.most_common(1)[0][0]))
-    alike = np.array([[a == b for a, b in zip(c, chains[best], strict=True)] for c in chains])
+    alike = np.array([list(map(same_calls, each, texts[best])) for each in texts])
     return texts[best], weights @ alike

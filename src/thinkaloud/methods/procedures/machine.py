@@ -195,13 +195,14 @@ class Machine:
                 found.append(frame)
             return numbers[frame]
 
-        frames, moves, places, self.slots = [], [], [], 0
+        moves: list[tuple[int, ...]] = []
+        frames, places, slots = [], [], 0
         self.move_operations: list[Operation] = []
         for frame in found:  # which grows as moves lead to new frames
             procedure, situation, laps = frame
             operations, rows = self.operations[procedure], situations[procedure]
-            self.slots += len(operations) * (situation not in rows)
-            if self.slots > MOST_DECISIONS:
+            slots += len(operations) * (situation not in rows)
+            if slots > MOST_DECISIONS:
                 raise TooManyDecisions(
                     f"The call graph is over the limit of {MOST_DECISIONS:,} decisions "
                     "(arguments x counters x operations). Lower its counters or arguments."

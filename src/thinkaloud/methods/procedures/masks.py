@@ -1,5 +1,7 @@
 """The posterior's masks: which moves can still reach a step's action, and its label."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -12,9 +14,12 @@ from thinkaloud.methods.procedures.transitions import (
     obeys,
 )
 
+# For kernels that allocate nothing: without Numba's runtime, arrays need no reference counting.
+_LEAN: dict[str, Any] = {"_nrt": False}
+lean_kernel = njit(cache=True, **_LEAN)
 
-# Without the runtime, passing arrays costs no reference counting. These allocate nothing.
-@njit(cache=True, _nrt=False)
+
+@lean_kernel
 def leads_on(
     frames: np.ndarray,
     moves: np.ndarray,
@@ -53,7 +58,7 @@ def leads_on(
     return False
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _can_become(frames: np.ndarray, moves: np.ndarray, number: int, wanted: np.void) -> bool:
     """Whether a frame is as wanted after its next move, or after some calls that do nothing."""
     while number != NONE and frames[number]["move_count"] > 0:

@@ -60,6 +60,9 @@ class ProcedureNetwork(nn.Module):
         self.outputs = weights(operations, hidden, 0.5 / hidden**0.5)
         self.bias = weights(operations, 1, 0.0)
 
+    def forward(self, features: Tensor) -> Tensor:
+        return self.decide(self.think(features))
+
     def think(self, features: Tensor) -> Tensor:
         """[rows, features] -> the hidden layer, [restarts, hidden, situations, rows]."""
         own, observed = (self.gain * self.inputs).split([len(self.code), len(self.seen)], -1)

@@ -69,7 +69,7 @@ def read_program(model: ProcedureModel, examples: Sequence[Example]) -> Reading:
 
 
 def _watch(model: ProcedureModel, examples: Sequence[Example]) -> np.ndarray:
-    """Each decision of the networks: its episode, its step among all the examples', and its move."""
+    """Each decision of the networks: its episode, its step among all examples', and its move."""
     executor = Executor(model)
     threads = [executor.start(0) for _ in examples]
     lengths = [len(example.features) for example in examples]

@@ -66,7 +66,12 @@ Rule = str | Branch
 
 
 def fit_rule(table: Table, outcomes: np.ndarray) -> Rule:
-    return _fit(table, outcomes, _LEAF_COST * len(outcomes), [v for v in _OWN if v in table])
+    """A rule with no mistakes, rare branches and all, if there is one; else a short one."""
+    own = [name for name in _OWN if name in table]
+    rule = _fit(table, outcomes, 0.01, own)
+    if (apply_rule(rule, table) == outcomes).all():
+        return rule
+    return _fit(table, outcomes, _LEAF_COST * len(outcomes), own)
 
 
 def apply_rule(rule: Rule, table: Table) -> np.ndarray:
@@ -178,9 +183,7 @@ def _select(table: Table, outcomes: np.ndarray, rows: np.ndarray) -> tuple[Table
 
 
 def _cost(rule: Rule, table: Table, outcomes: np.ndarray, leaf_cost: float) -> float:
-    """A rule with no mistakes beats any with some, so that rare branches are kept."""
-    mistakes = int((apply_rule(rule, table) != outcomes).sum())
-    return mistakes + leaf_cost * _leaves(rule) if mistakes else -1 / _leaves(rule)
+    return int((apply_rule(rule, table) != outcomes).sum()) + leaf_cost * _leaves(rule)
 
 
 def _leaves(rule: Rule) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.masks import leads_on
+from thinkaloud.methods.procedures.masks import leads_on, lean_kernel
 from thinkaloud.methods.procedures.traces import Traces
 from thinkaloud.methods.procedures.transitions import NONE, make_move
 
@@ -139,7 +139,7 @@ def _sample(
     return used
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _weigh(
     tables: Tables,
     step: int,
@@ -149,7 +149,7 @@ def _weigh(
     reaching: np.ndarray,
     odds: np.ndarray,
 ) -> bool:
-    """Mask the top frame's moves, and put each proposal's probabilities in `odds`, if any remain."""
+    """Mask the top frame's moves and, if any remain, put each proposal's chances in `odds`."""
     frames, moves, reaches, symbols, labels, _, proposals = tables
     first, count = frames[stack[depth - 1]]["first_move"], frames[stack[depth - 1]]["move_count"]
     labelled, remain = labels[step, 0]["procedure"] != NONE, False
@@ -172,7 +172,7 @@ def _weigh(
     return remain
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _log_mean_exp(values: np.ndarray) -> float:
     top, total = -np.inf, 0.0
     for value in values:
@@ -182,7 +182,7 @@ def _log_mean_exp(values: np.ndarray) -> float:
     return top + np.log(total / len(values))
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _draw(chances: np.ndarray, luck: float) -> int:
     choice = NONE
     for index in range(len(chances)):

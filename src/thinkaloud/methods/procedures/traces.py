@@ -15,6 +15,8 @@ from thinkaloud.core.stacks import Frame, parse_stack
 from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.transitions import LABEL, NONE, Op
 
+_NO_FRAME = np.array((NONE, NONE, NONE), LABEL)
+
 
 @dataclass(frozen=True)
 class Traces:
@@ -26,10 +28,6 @@ class Traces:
     actions: np.ndarray  # [steps, ...], with zeros at END
     symbols: np.ndarray  # [steps]
     labels: np.ndarray  # [steps, DEEPEST + 1] of LABEL
-
-    @property
-    def labelled(self) -> np.ndarray:
-        return self.labels[:, 0]["procedure"] != NONE
 
 
 def describe(episode: Episode) -> str:
@@ -63,7 +61,7 @@ class TraceReader:
         starts = np.cumsum([0, *counts])
         symbols = np.full(starts[-1], machine.end, np.int32)
         actions = np.zeros((starts[-1], *machine.spaces.action.shape), machine.spaces.action.dtype)
-        labels = np.full((starts[-1], DEEPEST + 1, len(LABEL)), NONE, np.int32)
+        labels = np.full((starts[-1], DEEPEST + 1), _NO_FRAME)
         for episode, start in zip(episodes, starts, strict=False):
             span = slice(start, start + len(episode))
             actions[span] = episode.actions
@@ -81,7 +79,7 @@ class TraceReader:
             )
             for field in machine.spaces.observation
         }
-        return Traces(episodes, starts, observations, actions, symbols, labels.view(LABEL)[..., 0])
+        return Traces(episodes, starts, observations, actions, symbols, labels)
 
     def _check_actions(self, episode: Episode, symbols: np.ndarray) -> None:
         possible = self._machine.reaches[0, symbols]
@@ -105,7 +103,7 @@ class TraceReader:
         if (Op.ACT, symbol, NONE) not in machine.operations[machine.names.index(actor)]:
             raise UserError(f"The call graph doesn't let {actor} take {machine.symbols[symbol]}.")
 
-        label = np.full((DEEPEST + 1, len(LABEL)), NONE, np.int32)
+        label = np.full(DEEPEST + 1, _NO_FRAME)
         for level, (name, argument, counter) in enumerate(stack):
             procedure, arguments = machine.names.index(name), machine.graph[name].arguments
             passed = advanced = NONE

@@ -5,10 +5,11 @@
 - `reweighted` weights many paths by p / q, resampling them on the way, so that they stand for the
   true posterior. Both p and q learn from them, as in reweighted wake-sleep.
 
-On labelled steps both are supervised learning, of the procedures and of their twins in q.
+On labelled traces both are supervised learning, of the procedures and of their twins in q.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ from thinkaloud.methods.procedures.networks import Networks, join_slots
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.sampling import MOST_DOUBT, Paths, sample_paths
 from thinkaloud.methods.procedures.senses import plain_features
-from thinkaloud.methods.procedures.traces import Traces
+from thinkaloud.methods.procedures.traces import Traces, has_stacks
 
 
 class VariationalInference(nn.Module):
@@ -38,42 +39,35 @@ class VariationalInference(nn.Module):
 
     def forward(self, scores: Scores, traces: Traces) -> Estimate:
         paths, logits = self.draw(scores, traces)
-        particles = self._recipe.particles
-        totals = logsumexp(paths.log_weights, axis=1, keepdims=True)
+        particles, log_weights = self._recipe.particles, paths.log_weights
+        totals = logsumexp(log_weights, axis=1, keepdims=True)
         explained = np.isfinite(totals)
-        if self._reweights:
-            shares = paths.shares(np.exp(paths.log_weights - np.where(explained, totals, 0)))
-        else:
-            shares = paths.shares(np.isfinite(paths.log_weights) / particles)
-        made = shares > 1e-4
+        # Labels leave some moves open, such as calls that do nothing, so they too need weights.
+        weighted = np.array([self._reweights or has_stacks(each) for each in traces.episodes])
+        weights = np.exp(log_weights - np.where(explained, totals, 0))
+        weights[~weighted] = np.isfinite(log_weights[~weighted]) / particles
+        shares = paths.shares(weights)
+        made = shares > 1e-8  # resampling leaves most decisions with no share
         decisions, reaching = paths.decisions[made], paths.reaching[made].T
 
-        # From here on, the moves of each decision's frame: [moves, decisions].
+        # The moves of each decision's frame, as [moves, decisions].
+        on_device = partial(torch.as_tensor, device=logits.device)
         steps, first = decisions["step"], self._machine.frames["first_move"][decisions["frame"]]
         slots = self._machine.moves["slot"][first + np.arange(len(reaching))[:, None] * reaching]
-        choice, possible, labelled, weights = (
-            torch.as_tensor(each, device=logits.device)
-            for each in (
-                (decisions["move"] - first)[None],
-                reaching,
-                traces.labelled[steps],
-                shares[made],
-            )
-        )
+        choice = on_device(decisions["move"] - first)[None]
         prior = _pick(scores.table[0], slots, scores.rows[steps])
-        twin = _pick(logits, slots, steps).where(possible, -torch.inf).log_softmax(0)
+        twin = _pick(logits, slots, steps).where(on_device(reaching), -torch.inf).log_softmax(0)
         gains = (prior + twin).gather(0, choice)[0]
-        if not self._reweights:
-            gains = gains.where(
-                labelled, straight_through(prior, twin, choice, self._recipe.temperature)
-            )
+        if not weighted.all():
+            relaxed = straight_through(prior, twin, choice, self._recipe.temperature)
+            gains = gains.where(on_device(weighted.repeat(np.diff(traces.starts))[steps]), relaxed)
         bound = (totals[explained] - math.log(particles)).sum()
-        return Estimate((weights.float() * gains).sum(), np.array([bound]))
+        return Estimate((gains * on_device(shares[made]).float()).sum(), np.array([bound]))
 
     def draw(self, scores: Scores, traces: Traces) -> tuple[Paths, Tensor]:
         """Paths from q, and the twins' logits, [slots, steps]."""
         context, prior = self._context(scores, traces), scores.table[0].detach()[:, scores.rows]
-        logits = join_slots([twin.decide(twin.think(context)) for twin in self.twins])[0]
+        logits = join_slots([twin(context) for twin in self.twins])[0]
         proposals = [logits]
         if self._reweights:
             # The twins only correct the procedures, whose own guess is usually right. Half of

@@ -5,8 +5,8 @@ from functools import partial
 
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
-from thinkaloud.tasks.bubble_sort.env import Action, BubbleSortEnv
-from thinkaloud.tasks.bubble_sort.teacher import CALL_GRAPH, LONGEST_LIST, sort
+from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, Action, BubbleSortEnv
+from thinkaloud.tasks.bubble_sort.teacher import CALL_GRAPH, sort
 from thinkaloud.tasks.scripts import ScriptedTeacher, judge_ending, read_options, whole_number
 
 

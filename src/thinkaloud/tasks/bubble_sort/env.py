@@ -6,6 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+LONGEST_LIST = 16
+
 
 class Action(IntEnum):
     FIRST_LEFT = 0
@@ -21,7 +23,7 @@ class BubbleSortEnv(gym.Env):
     def __init__(self, shortest: int = 2, longest: int = 9) -> None:
         self.shortest, self.longest = shortest, longest
         self.observation_space = gym.spaces.Dict(
-            length=gym.spaces.Box(2, np.inf, (), np.float32),
+            length=gym.spaces.Box(2, LONGEST_LIST, (), np.float32),
             first=gym.spaces.Discrete(10),
             second=gym.spaces.Discrete(10),
             first_at_end=gym.spaces.Discrete(2),

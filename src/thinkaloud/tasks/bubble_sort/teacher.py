@@ -1,9 +1,7 @@
 """Bubble sort as six procedures."""
 
-from thinkaloud.tasks.bubble_sort.env import Action
+from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, Action
 from thinkaloud.tasks.scripts import Actions, Execution
-
-LONGEST_LIST = 16
 
 # The length is the root's argument, so no other procedure sees it.
 _POINTERS = ["first", "second", "first_at_end", "second_at_end"]

@@ -96,7 +96,7 @@ def generate_world(program: Construct, width: int, seed: int) -> World:
 
 @lru_cache(maxsize=16)
 def find_goals(program: Construct, width: int) -> list[Goal]:
-    """One for each branch that a survey of random worlds takes, in an order that covers all soon."""
+    """One for each branch that a survey of random worlds takes, ordered to cover all soon."""
     survey: list[tuple[_Draft, set[Branch]]] = []
     widths: dict[Branch, int] = {}
     for side in (width, 2 * width, 4 * width):  # some branches need more room than was asked for

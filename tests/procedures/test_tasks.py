@@ -1,0 +1,85 @@
+import gzip
+import struct
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.core.task import TaskSpec
+from thinkaloud.rollout.loop import roll_out
+from thinkaloud.tasks import make_task
+
+
+def demonstrate(task, seeds):
+    probes = {"scene": lambda env, action: task.scene(env)}
+    return list(roll_out(task, task.teachers["program"](None), seeds, probes=probes))
+
+
+def test_bubble_sort_sorts_in_the_published_number_of_steps():
+    for episode in demonstrate(make_task(TaskSpec("bubble-sort")), range(30)):
+        values = episode.notes["scene"][0]["values"]
+        n, inversions = len(values), sum(a > b for a, b in combinations(values, 2))
+        assert len(episode) == (n - 1) * (4 * n - 3) + inversions
+        assert episode.notes["scene"][-1]["values"] == sorted(values)
+        assert episode.stacks[0] == f"sort({n})@0 > pass@0"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("bubble-sort", {"longest": 99}, "from 2 to 16"),
+        ("bubble-sort", {"longst": 5}, "Did you mean longest"),
+        ("karel:maze", {"width": "wide"}, "whole number"),
+        ("karel:mase", {}, "Did you mean maze"),
+        ("karel:nowhere/maze.txt", {}, "no file"),
+    ],
+)
+def test_bad_options_are_refused(name, options, message):
+    with pytest.raises(UserError, match=message):
+        make_task(TaskSpec(name, options))
+
+
+def images_seen(task, split):
+    episodes = demonstrate(task, episode_seeds(split, 0, 150))
+    for episode in (each for each in episodes if len(each)):
+        scene = episode.notes["scene"][0]
+        direction = int(scene["floor"] > scene["target"])
+        assert episode.actions.tolist() == [direction] * abs(scene["floor"] - scene["target"])
+        assert episode.stacks[0] == f"elevator@0 > navigate({scene['target']})@0"
+    return {image.tobytes() for e in episodes for each in e.observations.values() for image in each}
+
+
+def test_the_elevator_never_shows_an_image_in_two_splits():
+    pytest.importorskip("mlxtend")
+    task = make_task(TaskSpec("mnist-elevator"))
+    seen = [images_seen(task, split) for split in (Split.TRAIN, Split.VALIDATION, Split.TEST)]
+    assert min(map(len, seen)) > 300
+    assert not any(a & b for a, b in combinations(seen, 2))
+
+
+@pytest.fixture
+def idx_folder(tmp_path):
+    random = np.random.default_rng(0)
+    for part, suffix, pack in (("train", "", bytes), ("t10k", ".gz", gzip.compress)):
+        images = random.integers(256, size=(30, 28, 28), dtype=np.uint8).tobytes()
+        labels = struct.pack(">II", 2049, 30) + bytes(range(10)) * 3
+        header = struct.pack(">4I", 2051, 30, 28, 28)
+        (tmp_path / f"{part}-images-idx3-ubyte{suffix}").write_bytes(pack(header + images))
+        (tmp_path / f"{part}-labels-idx1-ubyte{suffix}").write_bytes(pack(labels))
+    return tmp_path
+
+
+def test_idx_files_are_read_plain_or_zipped(idx_folder):
+    task = make_task(TaskSpec("mnist-elevator", {"mnist": str(idx_folder)}))
+    stored = gzip.decompress((idx_folder / "t10k-images-idx3-ubyte.gz").read_bytes())
+    assert all(image in stored for image in images_seen(task, Split.TEST))
+    assert not any(image in stored for image in images_seen(task, Split.TRAIN))
+
+
+def test_a_truncated_idx_file_is_named(idx_folder):
+    path = idx_folder / "train-images-idx3-ubyte"
+    path.write_bytes(path.read_bytes()[:-5])
+    with pytest.raises(UserError, match="train-images-idx3-ubyte isn't"):
+        make_task(TaskSpec("mnist-elevator", {"mnist": str(idx_folder)})).make_env()
