@@ -55,7 +55,7 @@ def random_model(seed):
         Field("action", Kind.CATEGORY, sizes=(2,)),
         self_ending=seed % 4 > 0,
     )
-    blueprint = {"graph": graph, "scales": {}, "inference": "exact", "heeds_counters": True}
+    blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
     model = ProcedureModel(RECIPE, spaces, {**blueprint, "example_steps": 0})
     with torch.no_grad():
         for weights in model.parameters():
@@ -266,7 +266,7 @@ def one_loop(weights):
         True,
     )
     graph = {"top": {"calls": ["low"], "actions": []}, "low": {"optional": weights is not None}}
-    blueprint = {"graph": graph, "scales": {}, "inference": "exact", "heeds_counters": True}
+    blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
     model = ProcedureModel(RECIPE, spaces, {**blueprint, "example_steps": 0})
     with torch.no_grad():
         for network, bias in zip(model.networks, weights or (), strict=False):

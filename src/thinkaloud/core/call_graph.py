@@ -10,6 +10,7 @@ from thinkaloud.core.stacks import Frame
 
 MOST_PROCEDURES = 256
 DEEPEST = 16
+HIGHEST_COUNTER = 1000
 UNNAMED_ROOT = ""  # stands above labels that start with different procedures
 
 
@@ -99,7 +100,8 @@ def _read_procedure(name: str, entry: Any) -> Procedure:
         if isinstance(defaults[key], bool):
             valid, wanted = isinstance(value, bool), "true or false"
         elif isinstance(defaults[key], int):
-            valid, wanted = type(value) is int and value > 0, "a whole number above 0"
+            valid = type(value) is int and 0 < value <= HIGHEST_COUNTER
+            wanted = f"a whole number from 1 to {HIGHEST_COUNTER}"
         elif isinstance(value, list | tuple):
             valid, wanted = all(type(each) in (str, int) for each in value), "a list of names"
             value = tuple(dict.fromkeys(map(str, value)))

@@ -86,7 +86,7 @@ def score_offline(policy: Policy, spaces: Spaces, episodes: Iterable[Episode]) -
         actions[: len(acted)] = spaces.action.encode(acted)
         shown.append(episode.actions[scored].reshape(scored.sum(), -1))
         chosen.append(actions[scored].reshape(scored.sum(), -1))
-        ended_rightly.append(len(steps) <= len(episode) or steps[-1].done)
+        ended_rightly.append(len(steps) <= len(episode) or steps[-1].done or episode.truncated)
         reasoning_hits += _reasoning_hits(episode, steps, scored)
     if not shown:
         raise UserError("There are no steps to score.")

@@ -1,4 +1,4 @@
-"""Choosing the call graph and the kind of inference for a dataset."""
+"""Choosing the call graph, and measuring the numbers, of a dataset."""
 
 from typing import Any
 
@@ -20,42 +20,20 @@ from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.nets.fields import measure_scales
 from thinkaloud.nets.method import Lesson
 
-MOST_STACKS = 200_000  # for exact inference, even when it is asked for
-MOST_CELLS = 50_000_000  # stacks x the steps of one trace, which forward-backward holds in memory
 _COMFORTABLE_STACKS = 2000
 _COMFORTABLE_SITUATIONS = 300
 
 
 def draw_up(recipe: ProcedureRecipe, spaces: Spaces, lesson: Lesson) -> dict[str, Any]:
     graph, given = _choose_graph(recipe, spaces, lesson)
-    longest = max(map(len, lesson.episodes)) + 1
     columns = ({**e.observations, spaces.action.name: e.actions} for e in lesson.episodes)
     return {
         "graph": call_graph_to_json(graph),
         # A graph read from labels can't explain counters that jump over calls that did nothing.
         "heeds_counters": given,
-        "inference": _choose_inference(recipe, Machine(graph, spaces).count_stacks(), longest),
         "scales": measure_scales([*spaces.observation, spaces.action], columns),
         "example_steps": min(MOST_EXAMPLE_STEPS, lesson.steps + len(lesson.episodes)),
     }
-
-
-def fits_exactly(stacks: int, steps: int, most_stacks: int = MOST_STACKS) -> bool:
-    return stacks <= min(most_stacks, MOST_STACKS) and stacks * steps <= MOST_CELLS
-
-
-def _choose_inference(recipe: ProcedureRecipe, stacks: int, longest: int) -> str:
-    inference = recipe.inference
-    if inference == "exact" and not fits_exactly(stacks, longest):
-        raise UserError(
-            f"The lattice has {stacks:,} call stacks, and the longest trace {longest:,} steps. "
-            f"Exact inference takes up to {MOST_STACKS:,} stacks, and {MOST_CELLS:,} stacks x "
-            "steps. Use --inference svi."
-        )
-    if inference == "auto":
-        inference = "exact" if fits_exactly(stacks, longest, recipe.largest_lattice) else "svi"
-    log.info("Inference: %s, over %s call stacks.", inference, f"{stacks:,}")
-    return inference
 
 
 def _choose_graph(

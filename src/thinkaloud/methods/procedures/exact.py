@@ -8,13 +8,36 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError
 from thinkaloud.methods.procedures.forward_backward import Evidence, Sweep, backward, forward
 from thinkaloud.methods.procedures.lattice import Lattice
 from thinkaloud.methods.procedures.model import Scores
+from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.traces import Traces, describe
 
+MOST_STACKS = 200_000  # for exact inference, even when it is asked for
+MOST_CELLS = 50_000_000  # stacks x the steps of one trace, which forward-backward holds in memory
 _LEAST_LOG_CHANCE = -60.0  # keeps a step's product of chances within floating-point range
+
+
+def fits_exactly(recipe: ProcedureRecipe, stacks: int, steps: int) -> bool:
+    most = MOST_STACKS if recipe.inference == "exact" else min(MOST_STACKS, recipe.largest_lattice)
+    return stacks <= most and stacks * steps <= MOST_CELLS
+
+
+def choose_inference(recipe: ProcedureRecipe, stacks: int, longest: int) -> str:
+    inference, fits = recipe.inference, fits_exactly(recipe, stacks, longest)
+    if inference == "exact" and not fits:
+        raise UserError(
+            f"The lattice has {stacks:,} call stacks, and the longest trace {longest:,} steps. "
+            f"Exact inference takes up to {MOST_STACKS:,} stacks, and {MOST_CELLS:,} stacks x "
+            "steps. Use --inference svi."
+        )
+    if inference == "auto":
+        inference = "exact" if fits else "svi"
+    log.info("Inference: %s, over %s call stacks.", inference, f"{stacks:,}")
+    return inference
 
 
 class Estimate(NamedTuple):

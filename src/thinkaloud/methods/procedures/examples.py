@@ -35,6 +35,7 @@ class Examples(nn.Module):
     @torch.no_grad()
     def keep(self, senses: Senses, episodes: Iterable[Columns]) -> None:
         start = 0
+        self.episode.fill_(-1)
         for number, observations in enumerate(episodes):
             if start == len(self.episode):
                 break

@@ -11,8 +11,7 @@ from scipy.special import softmax
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.stacks import same_calls
-from thinkaloud.methods.procedures.blueprint import fits_exactly
-from thinkaloud.methods.procedures.exact import sweeps, to_chances
+from thinkaloud.methods.procedures.exact import fits_exactly, sweeps, to_chances
 from thinkaloud.methods.procedures.forward_backward import backtrack, backward, forward
 from thinkaloud.methods.procedures.model import ProcedureModel, Scores
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
@@ -27,7 +26,6 @@ def label_episodes(
 ) -> Iterator[Episode]:
     """A step's confidence is the posterior probability of its procedures and their arguments."""
     stacks = model.machine.count_stacks()
-    most_stacks = stacks if model.inference == "exact" else recipe.largest_lattice
     for episode in episodes:
         known = (
             np.zeros(len(episode), bool) if episode.stacks is None else episode.stacks.astype(bool)
@@ -36,7 +34,7 @@ def label_episodes(
             yield episode
             continue
         traces = model.reader.read([episode])
-        infer = _search if fits_exactly(stacks, len(traces.symbols), most_stacks) else _sample
+        infer = _search if fits_exactly(recipe, stacks, len(traces.symbols)) else _sample
         with torch.no_grad():
             texts, confidence = infer(model, model.score(traces), traces)
         inferred = np.array(texts, object)

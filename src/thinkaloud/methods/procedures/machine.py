@@ -12,7 +12,7 @@ from thinkaloud.core.stacks import CallStack
 from thinkaloud.core.transcript import action_text
 from thinkaloud.methods.procedures.transitions import FRAME, MOVE, NONE, Op
 
-MOST_DECISIONS = 50_000  # scores that the networks give for one observation
+MOST_DECISIONS = 20_000  # scores that the networks give for one observation
 MOST_NAMED_ACTIONS = 32  # more than this share one operation, as continuous actions do
 _RUN_AWAY = 2  # laps
 

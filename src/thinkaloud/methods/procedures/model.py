@@ -37,7 +37,6 @@ class ProcedureModel(nn.Module):
     ) -> None:
         super().__init__()
         self.spaces, self.scales = spaces, blueprint["scales"]
-        self.inference: str = blueprint["inference"]
         self.machine = Machine(read_call_graph(blueprint["graph"]), spaces)
         self.reader = TraceReader(self.machine, blueprint["heeds_counters"])
         self.senses = Senses(spaces.observation, self.scales, recipe)

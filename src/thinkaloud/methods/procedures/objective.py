@@ -11,7 +11,7 @@ from torch import Tensor
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
-from thinkaloud.methods.procedures.exact import ExactInference
+from thinkaloud.methods.procedures.exact import ExactInference, choose_inference
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.networks import Networks
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
@@ -47,7 +47,8 @@ class ProcedureObjective(Objective):
 
         restarts = 1
         self.inference: ExactInference | VariationalInference
-        if model.inference == "exact":
+        longest = max(map(model.reader.count_steps, lesson.episodes))
+        if choose_inference(recipe, model.machine.count_stacks(), longest) == "exact":
             self.inference = ExactInference(model.lattice)
             restarts = min(recipe.restarts, RACE_EDGES // (len(model.lattice.silent) + 1))
         else:

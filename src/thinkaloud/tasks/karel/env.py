@@ -25,8 +25,8 @@ class KarelEnv(gym.Env):
         super().reset(seed=seed)
         start = self._world_for(int(self.np_random.integers(2**31)) if seed is None else seed)
         self.world, self._goal = start.copy(), start.copy()
-        self.program_steps, _ = run_program(self._program, self._goal, LONGEST_TRACE)
-        self._steps_left = 2 * self.program_steps + 10
+        steps, _ = run_program(self._program, self._goal, LONGEST_TRACE)
+        self._steps_left = 2 * steps + 10
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
