@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.nets.packed_lstm import read_words
 from thinkaloud.nets.vocabulary import PAD, Vocabulary, round_up
 
 _REMEMBERED = 20_000
@@ -29,7 +30,7 @@ class Reading(NamedTuple):
 
 
 class SentenceEncoder(nn.Module):
-    """A bidirectional LSTM, as two plain ones: PyTorch has no fast kernel for packed sequences."""
+    """A bidirectional LSTM."""
 
     def __init__(self, vocabulary: Vocabulary, width: int) -> None:
         super().__init__()
@@ -45,14 +46,13 @@ class SentenceEncoder(nn.Module):
         distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
         padded = round_up(len(distinct), 32) if self.training else 0
         device = self.embedding.weight.device
-        numbers = torch.from_numpy(self.vocabulary.matrix(list(distinct), padded)).to(device)
-        present = numbers != PAD
+        words = self.vocabulary.matrix(list(distinct), padded)
+        lengths = (words != PAD).sum(1)
+        right = read_words(self.rightwards, self.embedding, words, lengths)
+        left = read_words(self.leftwards, self.embedding, words, lengths, backwards=True)
+        numbers = torch.from_numpy(words).to(device)
+        present, embedded = numbers != PAD, self.embedding(numbers)
         last = present.sum(1, keepdim=True) - 1
-        mirror = (last - torch.arange(numbers.shape[1], device=device)) % numbers.shape[1]
-        embedded = self.embedding(numbers)
-        right = self.rightwards(embedded)[0]
-        left = self.leftwards(self.embedding(numbers.gather(1, mirror)))[0]
-        left = left.gather(1, mirror[..., None].expand_as(left))
         states = torch.cat([right, left], -1)
         ends = right[torch.arange(len(right), device=device), last[:, 0]], left[:, 0]
         bag = (present[:, None] / (last[..., None] + 1).sqrt()) @ embedded

@@ -13,17 +13,19 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.spaces import Columns, Field, Kind
-from thinkaloud.nets.fields import FLAT_CELLS, multi_hot
+from thinkaloud.nets.fields import FLAT_CELLS
+from thinkaloud.nets.traits import Traits
 from thinkaloud.nets.vocabulary import round_up
 
 
 class Things(NamedTuple):
-    traits: Tensor  # [batch, things, traits]
+    traits: Traits
     bias: Tensor  # [batch, 1 or heads, things], added to scores; minus infinity for padding
     places: tuple[Tensor, Tensor] | None = None  # [batch, things, places]: near and far one-hots
 
-    def take(self, rows: Tensor) -> "Things":
-        return Things(self.traits.index_select(0, rows), self.bias.index_select(0, rows))
+    def take(self, rows: np.ndarray) -> "Things":
+        chosen = torch.from_numpy(rows).to(self.bias.device)
+        return Things(self.traits.take(rows), self.bias.index_select(0, chosen))
 
 
 class ThingSource:
@@ -49,17 +51,17 @@ class ThingSource:
             cells = values.reshape(len(values), -1, len(self.field.sizes))
             positions = np.indices(self.field.shape[:2]).reshape(2, -1).T
             symbols = np.dstack([cells, np.broadcast_to(positions, (*cells.shape[:2], 2))])
-            traits = multi_hot(symbols, self.sizes, device)
-            return Things(traits, traits.new_zeros(len(values), 1, cells.shape[1]), None)
+            traits = Traits(symbols, np.full(len(cells), cells.shape[1]), self.sizes)
+            return Things(traits, torch.zeros(len(cells), 1, cells.shape[1], device=device))
         counts = np.count_nonzero(values[:, :, 0], axis=1)
         values = values[:, : round_up(counts.max() + 1, 8)]
-        traits = multi_hot(values[:, :, :-2], self.sizes, device)
         # The first empty row stays, for attention to rest on when nothing fits.
+        traits = Traits(values[:, :, :-2], np.minimum(counts + 1, values.shape[1]), self.sizes)
         padding = np.arange(values.shape[1]) > counts[:, None, None]
-        bias = torch.from_numpy(np.where(padding, -np.inf, 0)).to(device, traits.dtype)
+        bias = torch.from_numpy(np.where(padding, -np.inf, 0)).to(device, torch.float32)
         numbers = torch.arange(1, self.places + 1, dtype=torch.uint8, device=device)
         near, far = (
-            (torch.tensor(values[:, :, [column]], device=device) == numbers).to(traits.dtype)
+            (torch.tensor(values[:, :, [column]], device=device) == numbers).float()
             for column in (-2, -1)
         )
         return Things(traits, bias, (near, far))
@@ -70,15 +72,15 @@ class Glance(nn.Module):
 
     def __init__(self, width: int, traits: int, heads: int) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.traits = heads, traits
         self.query = nn.Linear(width, heads * traits)
         self.output = nn.Linear(heads * traits, width)
 
     def forward(self, state: Tensor, things: Things) -> Tensor:
-        count, size, traits = things.traits.shape
-        scores = self.query(state).view(count, -1, traits) @ things.traits.mT
+        count, _, size = things.bias.shape
+        scores = things.traits.score(self.query(state).view(count, -1, self.traits))
         scores = scores.view(count, -1, self.heads, size) + things.bias[:, None, : self.heads]
-        picked = scores.softmax(-1).view(count, -1, size) @ things.traits
+        picked = things.traits.blend(scores.softmax(-1).view(count, -1, size))
         return self.output(picked.view(*state.shape[:-1], -1))
 
 
@@ -103,9 +105,8 @@ class PlaceGraph(nn.Module):
     def forward(self, state: Tensor, things: Things) -> tuple[Tensor, Things]:
         """What the agent's own place has heard, and the things scored by their far places."""
         assert things.places is not None
-        count, _, traits = things.traits.shape
         near, far = things.places
-        scores = (self.query(state).view(count, -1, traits) @ things.traits.mT).mT
+        scores = things.traits.score(self.query(state).view(len(state), self.MARKS, -1)).mT
         marks = (scores - 2).sigmoid()
         edges = (near * scores[..., :1].sigmoid()).mT @ far
         edges = edges + edges.mT
@@ -113,8 +114,13 @@ class PlaceGraph(nn.Module):
         is_own = torch.zeros_like(marked[..., :1])
         is_own[:, 0] = 1
         start = self.start(torch.cat([marked, is_own], -1)) * 2
-        places = start.tanh()
+        places = _tanh(start)
         for _ in range(self.rounds):
-            places = torch.baddbmm(start, edges, self.message(places)).tanh()
+            places = _tanh(torch.baddbmm(start, edges, self.message(places)))
         appeal = (4 * self.appeal(places)).mT @ far.mT
         return self.output(places[:, 0]), things._replace(bias=things.bias + appeal)
+
+
+def _tanh(values: Tensor) -> Tensor:
+    """Through the sigmoid, whose CPU kernel is several times as fast."""
+    return (2 * values).sigmoid_().mul(2).sub_(1)

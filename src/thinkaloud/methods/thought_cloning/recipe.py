@@ -48,7 +48,7 @@ class LayeredRecipe(CloningRecipe):
     learning_rate: float = 3e-3
     decay_share: float = 0.6
     weight_decay: float = 0.05
-    width: int = 128
+    width: int = 96
     heads: int = 4
     glances: int = 3  # rounds of attention over things, in the level that plans
     graph_rounds: int = 6

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.methods.thought_cloning.level import feed_forward, step_lstm
+from thinkaloud.nets.packed_lstm import read_words
 from thinkaloud.nets.sentences import Reading
 from thinkaloud.nets.things import Glance, Things, ThingSource
 from thinkaloud.nets.vocabulary import END, PAD, UNKNOWN, Vocabulary
@@ -26,7 +27,7 @@ class Cue(NamedTuple):
         chosen = torch.from_numpy(rows).to(self.features.device)
         return Cue(
             self.features.index_select(0, chosen),
-            self.things and self.things.take(chosen),
+            self.things and self.things.take(rows),
             [each._replace(rows=each.rows[chosen]) for each in self.contexts],
         )
 
@@ -80,11 +81,12 @@ class Speaker(nn.Module):
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(vocabulary)))
 
     def surprise(self, cue: Cue, clauses: Sequence[str]) -> tuple[Tensor, Tensor]:
-        words = torch.from_numpy(self.vocabulary.matrix(clauses)).to(cue.features.device)
-        previous = nn.functional.pad(words[:, :-1], (1, 0), value=END)
-        prompt = self.prompt(cue.features)[:, None]
-        states = self.lstm(self.embedding(previous) + prompt)[0]
-        return spelling_surprise(self._reader(cue)(2 * states + prompt), words)
+        words = self.vocabulary.matrix(clauses)
+        previous = np.pad(words[:, :-1], ((0, 0), (1, 0)), constant_values=END)
+        prompt = self.prompt(cue.features)
+        states = read_words(self.lstm, self.embedding, previous, (words != PAD).sum(1), prompt)
+        logits = self._reader(cue)(2 * states + prompt[:, None])
+        return spelling_surprise(logits, torch.from_numpy(words).to(logits.device))
 
     def write(
         self, cue: Cue, pick: Callable[[np.ndarray, np.ndarray], np.ndarray], longest: int

@@ -1,0 +1,127 @@
+"""LSTMs that do no work for padding. PyTorch's own packed sequences are slow on a CPU."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+
+def read_words(
+    lstm: nn.LSTM,
+    embedding: nn.Embedding,
+    words: np.ndarray,
+    lengths: np.ndarray,
+    prompts: Tensor | None = None,
+    backwards: bool = False,
+) -> Tensor:
+    """`lstm(embedding(words) + prompts[:, None])[0]`, with zeros past each sentence's length."""
+    device = embedding.weight.device
+    steps, sentences = _packed(lengths)
+    positions = lengths[sentences] - 1 - steps if backwards else steps
+    distinct, which, sentence, cell_of = (
+        torch.from_numpy(each).to(device)
+        for each in (
+            *np.unique(words[sentences, positions], return_inverse=True),
+            sentences,
+            sentences * words.shape[1] + positions,
+        )
+    )
+    from_input, from_hidden, *biases = lstm.all_weights[0]
+    # Shapes differ in every batch, and the bfloat16 kernels would be compiled anew for each.
+    with torch.autocast(device.type, enabled=False):
+        inputs = linear(embedding(distinct), from_input, torch.add(*biases)).index_select(0, which)
+        if prompts is not None:
+            inputs = inputs + linear(prompts.float(), from_input).index_select(0, sentence)
+        start = inputs.new_zeros(len(words), 2 * lstm.hidden_size)
+        states = _Unroll.apply(inputs, from_hidden, start, np.bincount(steps).tolist())[0]
+    padded = states.new_zeros(words.size, lstm.hidden_size).index_copy(0, cell_of, states)
+    return padded.view(*words.shape, -1)
+
+
+def read_lanes(
+    lstm: nn.LSTM, inputs: Tensor, lengths: np.ndarray, start: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Outputs for rows that lie lane after lane, and each lane's last state, without gradient.
+
+    A state is the hidden vector and then the cell. Rows past the lanes' are padding.
+    """
+    steps, lanes = _packed(lengths)
+    ends = lengths.cumsum()
+    rows = (ends - lengths)[lanes] + steps
+    unpacked = np.resize(rows.argsort(), len(inputs))
+    packed, first_lanes, back, last = (
+        torch.from_numpy(each).to(inputs.device)
+        for each in (np.resize(rows, len(inputs)), lanes[steps == 0], unpacked, unpacked[ends - 1])
+    )
+    from_input, from_hidden, *biases = lstm.all_weights[0]
+    gates = linear(inputs.index_select(0, packed), from_input, torch.add(*biases)).float()
+    with torch.autocast(inputs.device.type, enabled=False):
+        hidden, cell = _Unroll.apply(
+            gates[: len(rows)], from_hidden, start[first_lanes], np.bincount(steps).tolist()
+        )
+    return hidden.index_select(0, back), torch.cat([hidden[last].detach(), cell[last]], 1)
+
+
+def _packed(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every (step, sequence), step by step, with the longest sequences first."""
+    longest_first = np.argsort(-lengths, kind="stable")
+    steps, ranks = np.nonzero(np.arange(lengths.max())[:, None] < lengths[longest_first])
+    return steps, longest_first[ranks]
+
+
+class _Unroll(torch.autograd.Function):
+    """Rows are grouped by step. Each step's sequences are the first of the step before."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, start: Tensor, counts: list[int]
+    ) -> tuple[Tensor, Tensor]:
+        gates = inputs.clone()
+        kept = gates.new_zeros(5, len(gates), weight.shape[1])
+        last_hidden, last_cell = start.chunk(2, 1)
+        for step, parts in zip(gates.split(counts), kept.split(counts, 1), strict=True):
+            old_hidden, old_cell, new_cell, squashed, hidden = parts
+            step.addmm_(old_hidden.copy_(last_hidden[: len(step)]), weight.T)
+            old_cell.copy_(last_cell[: len(step)])
+            admit, keep, proposal, emit = step.chunk(4, 1)
+            proposal.mul_(2)  # tanh(x) = 2 sigmoid(2x) - 1, which is faster
+            step.sigmoid_()
+            proposal.mul_(2).sub_(1)
+            last_cell = torch.mul(keep, old_cell, out=new_cell).addcmul_(admit, proposal)
+            torch.mul(new_cell, 2, out=squashed).sigmoid_().mul_(2).sub_(1)
+            last_hidden = torch.mul(emit, squashed, out=hidden)
+        ctx.counts = counts
+        ctx.save_for_backward(gates, kept, weight)
+        hidden, cell = kept[4], kept[2]
+        ctx.mark_non_differentiable(cell)
+        return hidden, cell
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor, _cell: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        gates, (old_hidden, old_cell, _, squashed, _), weight = ctx.saved_tensors
+        admit, keep, proposal, emit = gates.chunk(4, 1)
+        through_sigmoid = torch.ops.aten.sigmoid_backward
+        through_tanh = torch.ops.aten.tanh_backward
+        slopes = torch.stack(
+            [
+                through_sigmoid(proposal, admit),
+                through_sigmoid(old_cell, keep),
+                through_tanh(admit, proposal),
+                through_sigmoid(squashed, emit),
+            ],
+            1,
+        )
+        per_row = (slopes, upstream.clone(), through_tanh(emit, squashed), keep)
+        later_gates, later_cell = gates[:0], keep[:0]
+        steps = zip(*(each.split(ctx.counts) for each in per_row), strict=True)
+        for slope, of_hidden, cell_slope, kept_share in reversed(list(steps)):
+            of_hidden[: len(later_gates)].addmm_(later_gates, weight)
+            of_cell = cell_slope * of_hidden
+            of_cell[: len(later_cell)] += later_cell
+            slope[:, :3] *= of_cell[:, None]
+            slope[:, 3] *= of_hidden
+            later_gates, later_cell = slope.flatten(1), of_cell * kept_share
+        of_inputs = slopes.flatten(1)
+        return of_inputs, of_inputs.T @ old_hidden, None, None
