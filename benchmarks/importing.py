@@ -6,14 +6,13 @@ Each import is a process of its own, so its time includes starting Python. The b
 process that only parses the CSV file, with PyArrow on one thread, and holds all of it.
 """
 
-import os
 import shutil
-import subprocess
 import sys
-import time
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from timing import command, python
 
 EPISODE_STEPS = 50
 CASES = {
@@ -64,16 +63,6 @@ def write_tables(folder: Path, rows: int) -> None:
             file.writelines(f"{{{template % row}}}\n" for row in zip(*cells, strict=True))
 
 
-def measure(*arguments: str | Path) -> str:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return f"{time.perf_counter() - start:.1f} s, {megabytes:.0f} MB"
-
-
 def main(rows: int) -> None:
     results: dict[str, list[str]] = {name: [] for name in (*CASES, "Baseline: parsing the CSV")}
     sizes = (rows // 10, rows)
@@ -86,12 +75,10 @@ def main(rows: int) -> None:
             writer.join()
             for name, file in CASES.items():
                 out = folder / "dataset"
-                results[name].append(
-                    measure("-m", "thinkaloud", "import", folder / file, "--out", out)
-                )
+                results[name].append(str(command("import", folder / file, "--out", out)))
                 shutil.rmtree(out)
             results["Baseline: parsing the CSV"].append(
-                measure("-c", BASELINE, folder / CASES["CSV"])
+                str(python("-c", BASELINE, folder / CASES["CSV"]))
             )
     print(f"| Table | {sizes[0]:,} rows | {sizes[1]:,} rows |\n|---|---|---|")
     for name, cells in results.items():

@@ -29,7 +29,8 @@ maze, sorting, tiny = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 update, step = Trainer._update, Optimiser.step
 
 def gradient(trainer):
-    parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in trainer.optimiser.parameters]
+    weights = trainer.optimiser.parameters
+    parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in weights]
     return torch.cat([part.flatten() for part in parts])
 
 def spied(trainer):
@@ -57,7 +58,8 @@ with joined_ranks() as ranks:
     Trainer._update = spied
     for method, data, settings in ("tc", maze, tiny), ("bc", maze, tiny), ("php", sorting, {}):
         settings = {**settings, "gradient_clip": 0.0, "validation_episodes": 0}
-        thinkaloud.train(data, method, method=method, updates=1, precision="fp32", settings=settings)
+        options = {"method": method, "updates": 1, "precision": "fp32", "settings": settings}
+        thinkaloud.train(data, method, **options)
     Trainer._update = interrupted
     try:
         thinkaloud.train(maze, "broken", updates=6, settings=tiny)

@@ -1,0 +1,68 @@
+"""What the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.{2 if self.seconds < 1 else 1}f} s, {self.megabytes:.0f} MB"
+
+
+def python(*arguments: object, **environment: str) -> Cost:
+    """A new process, start-up included. Its peak memory is at least its caller's."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    messages = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments} failed:\n{messages}")
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return Cost(time.perf_counter() - started, megabytes)
+
+
+def command(*arguments: object, **environment: str) -> Cost:
+    return python("-m", "thinkaloud", *arguments, **environment)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def step_seconds(run: str | Path, task: str, steps: int = 2000) -> list[float]:
+    """The time of each `agent.step`, in the task's own environment."""
+    import thinkaloud
+    from thinkaloud.core.task import TaskSpec
+    from thinkaloud.tasks import make_task
+
+    agent, env = thinkaloud.load(run), make_task(TaskSpec(task)).make_env()
+    times: list[float] = []
+    over = True
+    while len(times) <= steps:
+        if over:
+            agent.reset()
+            observation = env.reset(seed=len(times))[0]
+        started = time.perf_counter()
+        step = agent.step(observation)
+        times.append(time.perf_counter() - started)
+        if not (over := step.done):
+            observation, _, terminated, truncated, _ = env.step(step.action)
+            over = terminated or truncated
+    return times[1:]  # the first loads the kernels
