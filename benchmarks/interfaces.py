@@ -1,7 +1,7 @@
 """Every command and its Python function, on a small job and on one ten times as large.
 
-"First" is a command with no compiled kernels in the cache. A function is timed in a process that has
-already called it. The baselines are processes that only import a library.
+"First" is a command with no compiled kernels in the cache. A function is timed in a process that
+has already called it. The baselines are processes that only import a library.
 """
 
 import tempfile

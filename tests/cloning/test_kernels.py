@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch import nn
 
-from thinkaloud.nets.packed_lstm import read_lanes, read_words
+from thinkaloud.nets.packed_lstm import read_words
 from thinkaloud.nets.traits import Traits
 
 
@@ -39,16 +39,3 @@ def test_sparse_products_equal_the_dense_ones_that_a_gpu_takes(seed):
     queries, weights = (torch.randn(4, 2, size, requires_grad=True) for size in (10, 6))
     assert_same_with_gradients(traits.score(queries), queries @ dense.mT, [queries])
     assert_same_with_gradients(traits.blend(weights), weights @ dense, [weights])
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_reading_lanes_equals_pytorchs_lstm(seed):
-    torch.manual_seed(seed)
-    lstm, lengths = nn.LSTM(6, 4), np.random.default_rng(seed).integers(1, 6, size=7)
-    real = int(lengths.sum())
-    inputs, start = torch.randn(real + 3, 6, requires_grad=True), torch.randn(7, 8)
-    lanes = zip(inputs[:real].split(lengths.tolist()), start, strict=True)
-    outputs, states = zip(*(lstm(x, state[None].chunk(2, 1)) for x, state in lanes), strict=True)
-    ours, last = read_lanes(lstm, inputs, lengths, start)
-    assert_same_with_gradients(ours[:real], torch.cat(outputs), [inputs, *lstm.parameters()])
-    torch.testing.assert_close(last, torch.cat([torch.cat(each, 1) for each in states]))

@@ -1,4 +1,4 @@
-"""LSTMs that do no work for padding. PyTorch's own packed sequences are slow on a CPU."""
+"""An LSTM over sentences that skips padding. PyTorch's packed sequences are slow on a CPU."""
 
 from typing import Any
 
@@ -18,7 +18,9 @@ def read_words(
 ) -> Tensor:
     """`lstm(embedding(words) + prompts[:, None])[0]`, with zeros past each sentence's length."""
     device = embedding.weight.device
-    steps, sentences = _packed(lengths)
+    longest_first = np.argsort(-lengths, kind="stable")
+    steps, ranks = np.nonzero(np.arange(lengths.max())[:, None] < lengths[longest_first])
+    sentences = longest_first[ranks]
     positions = lengths[sentences] - 1 - steps if backwards else steps
     distinct, which, sentence, cell_of = (
         torch.from_numpy(each).to(device)
@@ -34,53 +36,19 @@ def read_words(
         inputs = linear(embedding(distinct), from_input, torch.add(*biases)).index_select(0, which)
         if prompts is not None:
             inputs = inputs + linear(prompts.float(), from_input).index_select(0, sentence)
-        start = inputs.new_zeros(len(words), 2 * lstm.hidden_size)
-        states = _Unroll.apply(inputs, from_hidden, start, np.bincount(steps).tolist())[0]
+        states = _Unroll.apply(inputs, from_hidden, np.bincount(steps).tolist())
     padded = states.new_zeros(words.size, lstm.hidden_size).index_copy(0, cell_of, states)
     return padded.view(*words.shape, -1)
-
-
-def read_lanes(
-    lstm: nn.LSTM, inputs: Tensor, lengths: np.ndarray, start: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Outputs for rows that lie lane after lane, and each lane's last state, without gradient.
-
-    A state is the hidden vector and then the cell. Rows past the lanes' are padding.
-    """
-    steps, lanes = _packed(lengths)
-    ends = lengths.cumsum()
-    rows = (ends - lengths)[lanes] + steps
-    unpacked = np.resize(rows.argsort(), len(inputs))
-    packed, first_lanes, back, last = (
-        torch.from_numpy(each).to(inputs.device)
-        for each in (np.resize(rows, len(inputs)), lanes[steps == 0], unpacked, unpacked[ends - 1])
-    )
-    from_input, from_hidden, *biases = lstm.all_weights[0]
-    gates = linear(inputs.index_select(0, packed), from_input, torch.add(*biases)).float()
-    with torch.autocast(inputs.device.type, enabled=False):
-        hidden, cell = _Unroll.apply(
-            gates[: len(rows)], from_hidden, start[first_lanes], np.bincount(steps).tolist()
-        )
-    return hidden.index_select(0, back), torch.cat([hidden[last].detach(), cell[last]], 1)
-
-
-def _packed(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every (step, sequence), step by step, with the longest sequences first."""
-    longest_first = np.argsort(-lengths, kind="stable")
-    steps, ranks = np.nonzero(np.arange(lengths.max())[:, None] < lengths[longest_first])
-    return steps, longest_first[ranks]
 
 
 class _Unroll(torch.autograd.Function):
     """Rows are grouped by step. Each step's sequences are the first of the step before."""
 
     @staticmethod
-    def forward(
-        ctx: Any, inputs: Tensor, weight: Tensor, start: Tensor, counts: list[int]
-    ) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, counts: list[int]) -> Tensor:
         gates = inputs.clone()
         kept = gates.new_zeros(5, len(gates), weight.shape[1])
-        last_hidden, last_cell = start.chunk(2, 1)
+        last_hidden = last_cell = gates.new_zeros(counts[0], weight.shape[1])
         for step, parts in zip(gates.split(counts), kept.split(counts, 1), strict=True):
             old_hidden, old_cell, new_cell, squashed, hidden = parts
             step.addmm_(old_hidden.copy_(last_hidden[: len(step)]), weight.T)
@@ -94,12 +62,10 @@ class _Unroll(torch.autograd.Function):
             last_hidden = torch.mul(emit, squashed, out=hidden)
         ctx.counts = counts
         ctx.save_for_backward(gates, kept, weight)
-        hidden, cell = kept[4], kept[2]
-        ctx.mark_non_differentiable(cell)
-        return hidden, cell
+        return kept[-1]
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor, _cell: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
         gates, (old_hidden, old_cell, _, squashed, _), weight = ctx.saved_tensors
         admit, keep, proposal, emit = gates.chunk(4, 1)
         through_sigmoid = torch.ops.aten.sigmoid_backward
@@ -124,4 +90,4 @@ class _Unroll(torch.autograd.Function):
             slope[:, 3] *= of_hidden
             later_gates, later_cell = slope.flatten(1), of_cell * kept_share
         of_inputs = slopes.flatten(1)
-        return of_inputs, of_inputs.T @ old_hidden, None, None
+        return of_inputs, of_inputs.T @ old_hidden, None

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.methods.thought_cloning.windows import Layout
-from thinkaloud.nets.packed_lstm import read_lanes
 from thinkaloud.nets.things import Glance, PlaceGraph, Things, ThingSource
 
 
@@ -68,7 +67,12 @@ class Level(nn.Module):
         if layout is None:
             hidden, cell = step_lstm(self.lstm, inputs, memory.chunk(2, 1))
             return hidden, torch.cat([hidden, cell], 1)
-        return read_lanes(self.lstm, inputs, layout.lengths, memory)
+        cells = torch.from_numpy(layout.cells).to(inputs.device)
+        grid = inputs.new_zeros(layout.steps * layout.lanes, inputs.shape[1])
+        grid = grid.index_copy(0, cells[: layout.real], inputs[: layout.real])
+        start = [each.contiguous().to(inputs.dtype) for each in memory[None].chunk(2, 2)]
+        outputs, last = self.lstm(grid.view(layout.steps, layout.lanes, -1), start)
+        return outputs.flatten(0, 1).index_select(0, cells), torch.cat(last, 2)[0]
 
 
 def step_lstm(lstm: nn.LSTM, inputs: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:

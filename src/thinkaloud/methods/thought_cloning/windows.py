@@ -40,11 +40,6 @@ class Layout:
     real: int
     cells: np.ndarray  # step * lanes + lane
 
-    @property
-    def lengths(self) -> np.ndarray:
-        """Of the lanes that have frames."""
-        return np.bincount(self.cells[: self.real] % self.lanes)
-
 
 def perceive(setting: Setting, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:
     """The model's inputs for steps of one episode. Before the first, the previous action is -1."""
