@@ -56,6 +56,8 @@ def test_a_ray_cluster_gives_the_same_data_and_scores(small_jobs, tmp_path):
         timeout=200,
     )
     assert result.returncode == 0, result.stderr[-3000:]
-    assert thinkaloud.open_dataset(tmp_path / "data").shards == thinkaloud.open_dataset(local).shards
+    assert (
+        thinkaloud.open_dataset(tmp_path / "data").shards == thinkaloud.open_dataset(local).shards
+    )
     expected = json.dumps(asdict(thinkaloud.evaluate(tmp_path / "run", episodes=8, workers=1)))
     assert (tmp_path / "score.json").read_text() == expected

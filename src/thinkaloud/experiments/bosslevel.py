@@ -11,12 +11,11 @@ OFFLINE, CORRECTED, SILENT = "babyai-boss-offline", "babyai-boss", "babyai-boss-
 
 
 def run(trial: Trial) -> Report:
-    data = demonstrations(trial, "boss", "babyai:BossLevel", scaled(trial, 150_000))
+    data = demonstrations(trial, "boss", "babyai:BossLevel", scaled(trial, 100_000))
     folders = {name: trial.folder / name for name in (OFFLINE, SILENT, CORRECTED)}
     common = {"validations": 5, "validation_episodes": scaled(trial, 200)}
-    for name, method in ((OFFLINE, "tc"), (SILENT, "bc")):
-        updates = scaled(trial, 5000)
-        train(data, folders[name], method=method, updates=updates, settings=common, resume=True)
+    updates = scaled(trial, 5000)
+    train(data, folders[OFFLINE], updates=updates, settings=common, resume=True)
     train(
         data,
         folders[CORRECTED],
@@ -27,6 +26,7 @@ def run(trial: Trial) -> Report:
         settings={"learning_rate": 1e-3, "decay_share": 0.9, "last_forcing": 1.0, "validations": 2},
         resume=True,
     )
+    train(data, folders[SILENT], method="bc", updates=updates, settings=common, resume=True)
 
     results, curves = {}, {}
     for name, folder in folders.items():

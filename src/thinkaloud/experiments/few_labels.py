@@ -52,13 +52,14 @@ def run(trial: Trial) -> Report:
         for name, runs in results.items()
         if "inferred" in name
     }
-    full = {100.0: success["all labelled"].mean}
+
+    def curve(arm: str) -> dict[float, float]:
+        names = {**{share: f"{share}% {arm}" for share in SHARES}, 100: "all labelled"}
+        return {share: success[name].mean for share, name in names.items()}
+
     curves = {
-        "the rest inferred": {
-            **{s: success[f"{s}% labelled, the rest inferred"].mean for s in SHARES},
-            **full,
-        },
-        "the labelled part alone": {**{s: success[f"{s}% alone"].mean for s in SHARES}, **full},
+        "the rest inferred": curve("labelled, the rest inferred"),
+        "the labelled part alone": curve("alone"),
         "BC, on all episodes": dict.fromkeys((SHARES[0], 100.0), success["BC"].mean),
     }
     picture = trial.folder / "few-labels.png"
@@ -84,7 +85,7 @@ def _inferred_rightly(run: Path, labelled_data: Path) -> float:
     hidden = (episode.without_reasoning() for episode in truths)
     guesses = opened.method.label(opened.recipe, opened.setting, opened.model, hidden)
     hits = [
-        (guess.thoughts == truth.thoughts)[guess.origins == Origin.INFERRED]
+        np.asarray(guess.thoughts == truth.thoughts)[guess.origins == Origin.INFERRED]
         for guess, truth in zip(guesses, truths, strict=True)
     ]
     return float(np.concatenate(hits).mean())

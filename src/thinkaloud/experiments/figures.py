@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -66,7 +67,7 @@ def curves(
 ) -> None:
     """Success in percent. A published curve is dashed, in the colour of ours of the same name."""
     for index, name in enumerate({**ours, **published}):
-        style = {"color": COLOURS[index], "marker": _MARKERS[index], "markersize": 4}
+        style: dict[str, Any] = {"color": COLOURS[index], "marker": _MARKERS[index], "ms": 4}
         for curve, line, label in (
             (ours.get(name), "-", name),
             (published.get(name), "--", f"{name}, published"),
