@@ -1,5 +1,6 @@
 """Thought Cloning when labels are missing: learn to infer them, and then train on both kinds."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +16,7 @@ from thinkaloud.nets.method import Lesson, Loss, Setting
 MOST_LABELLED_STEPS = 1_000_000  # held in memory to train the posterior
 _WITH_HINDSIGHT = 0.8  # of its batches; the others keep the agent itself in practice
 _LONGEST_SPAN = 192
+_BLOCK_STEPS = 40_000  # labelled at a time, just before they are needed
 
 
 class FewLabelsObjective(CloningObjective):
@@ -33,6 +35,8 @@ class FewLabelsObjective(CloningObjective):
                 steps += len(episode)
             if steps > MOST_LABELLED_STEPS:
                 break
+        fitting = _BLOCK_STEPS * len(lesson.episodes) // lesson.steps
+        self._block_size = min(BLOCK, len(lesson.episodes), max(fitting, 32))
         self._block = lru_cache(maxsize=2)(self._label_block)
 
     def forward(self, progress: float) -> Loss:
@@ -47,15 +51,21 @@ class FewLabelsObjective(CloningObjective):
             spans.append(_labelled_span(frames, min(room, _LONGEST_SPAN)))
             room -= spans[-1][2] - spans[-1][1]
         batch, layout = gather(spans, self.batch_frames)
-        future = self.model.hindsight(batch, layout) if torch.rand(()) < _WITH_HINDSIGHT else None
+        future = None
+        if torch.rand(()) < _WITH_HINDSIGHT:
+            # The posterior explains actions, so it learns the thought acted on, even a wrong one.
+            batch = replace(batch, targets=np.where(batch.imitated, batch.heard, batch.targets))
+            future = self.model.hindsight(batch, layout)
         state = torch.zeros(layout.lanes, self.model.state_size)
         return self._loss(self.model.score(batch, layout, state, True, future), batch, layout, 1.0)
 
     def _frames(self, position: int) -> Frames:
-        return frames_of(self._block(position // BLOCK)[position % BLOCK], self.setting)
+        number, index = divmod(position, self._block_size)
+        return frames_of(self._block(number)[index], self.setting)
 
     def _label_block(self, number: int) -> list[Episode]:
-        episodes = [self.lesson.episodes[number * BLOCK + index] for index in range(BLOCK)]
+        size = self._block_size
+        episodes = [self.lesson.episodes[number * size + index] for index in range(size)]
         with torch.autocast(self.setting.device.type, enabled=False):
             return list(label(self.model, self.setting, episodes))
 

@@ -8,6 +8,7 @@ labels the rest. A deployed agent calls none of this.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from random import Random
 
@@ -17,13 +18,14 @@ from torch import Tensor, nn
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.methods.thought_cloning.blueprint import Blueprint, input_fields
+from thinkaloud.methods.thought_cloning.explaining import explain_actions
 from thinkaloud.methods.thought_cloning.model import LayeredModel
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Layout, frames_of, gather
 from thinkaloud.nets.fields import FieldEncoder
 from thinkaloud.nets.method import Setting
 
-BLOCK = 128  # episodes labelled together
+BLOCK = 512  # the most episodes labelled together
 _BLOCK_CELLS = 100_000  # lanes times steps, which bounds the memory
 _ACTION = "(action)"
 _AVERAGING = 0.05
@@ -98,8 +100,9 @@ def _infer(model: LayeredModel, setting: Setting, episodes: Sequence[Episode]) -
         [np.full(len(e), None) if e.thoughts is None else e.thoughts for e in episodes]
     )
     state = torch.zeros(layout.lanes, model.state_size)
+    revise = partial(explain_actions, model, frames, given, Random(0))
     _, thoughts, confidence = model.think_through(
-        frames, layout, state, Random(0), 1.0, given, future
+        frames, layout, state, Random(0), 1.0, future, revise
     )
 
     labelled = []

@@ -6,7 +6,7 @@ A level that speaks keeps its clause until its gate says otherwise, so few steps
 With no clauses this is behaviour cloning: the same levels hand down vectors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -35,7 +35,7 @@ from thinkaloud.nets.things import Things, ThingSource
 from thinkaloud.nets.vocabulary import Vocabulary
 
 _ALTERNATIVES = 32
-_IMAGINATION = 2.0  # the temperature at which they are sampled
+_IMAGINATION = 1.5  # the temperature at which they are sampled
 
 
 @dataclass
@@ -49,6 +49,19 @@ class Moment:
     memories: list[Tensor]
     confidence: np.ndarray  # the probability of the choices that made each thought
     planning: tuple[Tensor, Things | None] | None = None  # the last upper level's outputs
+
+    def take(self, rows: np.ndarray) -> "Moment":
+        """Copies of some frames, once they have been thought about, with their confidence reset."""
+        assert self.planning is not None
+        return Moment(
+            [each[rows] for each in self.seen],
+            self.things and self.things.take(rows),
+            [each[rows] for each in self.texts],
+            [each[rows] for each in self.text_cues],
+            [each[rows] for each in self.memories],
+            np.ones(len(rows)),
+            Cue(*self.planning, []).take(rows)[:2],
+        )
 
 
 class LayeredModel(Network):
@@ -185,12 +198,13 @@ class LayeredModel(Network):
         state: Tensor,
         random: Random,
         cutoff: float,
-        given: np.ndarray | None = None,
         hindsight: Tensor | None = None,
+        revise: Callable[[np.ndarray, np.ndarray, Moment], np.ndarray] | None = None,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Think through recorded steps as the agent would, except where thoughts are `given`.
+        """Think through recorded steps as the agent would.
 
-        Returns each step's previous thought, its thought, and the confidence in that.
+        Returns each step's previous thought, its thought, and the confidence in that. At each step,
+        `revise` gets the rows, their thoughts and the moment, and may change the last two.
         """
         steps, lanes = np.divmod(layout.cells[: layout.real], layout.lanes)
         history, own, sure = frames.history.copy(), frames.heard.copy(), np.ones(len(frames))
@@ -206,15 +220,14 @@ class LayeredModel(Network):
                 cutoff,
                 None if hindsight is None else hindsight[rows],
             )
+            if revise is not None:
+                own[rows] = revise(rows, own[rows], moment)
             state[lanes[rows]] = torch.cat(moment.memories, 1).cpu()
             # Keeping a thought is no surer than having chosen it.
             kept = own[rows] == history[rows]
             sure[rows] = np.minimum(
                 moment.confidence, np.where(kept & (step > 0), sure[rows - 1], 1)
             )
-            if given is not None:
-                known = rows[given[rows].astype(bool)]
-                own[known], sure[known] = given[known], 1
         return history, own, sure
 
     def think(
@@ -272,11 +285,18 @@ class LayeredModel(Network):
         cue = Cue(features, things, [self.sentences(texts[rows]) for texts in contexts])
         return speaker.write(cue, pick, self.blueprint.longest_clause)
 
+    def imagine(self, moment: Moment, thoughts: Sequence[str], random: Random) -> list[str]:
+        """Another plan for each frame, sampled more freely than the agent would."""
+        clauses, rows = self._split(thoughts), np.arange(len(thoughts))
+        randoms = [random] * len(rows)
+        clauses[-1] = self._write(
+            self.clauses - 1, moment, clauses, rows, randoms, 0.01, _IMAGINATION
+        )
+        return [SEPARATOR.join(each) for each in clauses.T]
+
     def alternatives(self, moment: Moment, row: int, thought: str, random: Random) -> list[str]:
-        clauses = self._split([thought] * len(moment.seen[0]))
-        rows, randoms = np.full(_ALTERNATIVES, row), [random] * _ALTERNATIVES
-        plans = self._write(self.clauses - 1, moment, clauses, rows, randoms, 0.01, _IMAGINATION)
-        return [SEPARATOR.join([*clauses[:-1, row], plan]) for plan in dict.fromkeys(plans)]
+        copies = moment.take(np.full(_ALTERNATIVES, row))
+        return list(dict.fromkeys(self.imagine(copies, [thought] * _ALTERNATIVES, random)))
 
     def act(self, moment: Moment, thoughts: Sequence[str | None]) -> tuple[Tensor, Tensor]:
         moment = replace(moment, memories=list(moment.memories))
