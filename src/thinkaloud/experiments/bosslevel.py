@@ -21,9 +21,9 @@ def run(trial: Trial) -> Report:
         folders[CORRECTED],
         init=folders[OFFLINE],
         dagger=True,
-        updates=scaled(trial, 1200),
+        updates=scaled(trial, 500),
         seed=1,
-        settings={"learning_rate": 1e-3, "decay_share": 0.9, "last_forcing": 1.0, "validations": 2},
+        settings={"learning_rate": 5e-4, "decay_share": 0.9, "last_forcing": 1.0, "validations": 2},
         resume=True,
     )
     train(data, folders[SILENT], method="bc", updates=updates, settings=common, resume=True)
