@@ -11,7 +11,7 @@ from thinkaloud.experiments.common import table
 from thinkaloud.tasks import make_task
 from thinkaloud.tasks.babyai.levels import PAPER_LEVELS
 
-TEACHER_EPISODES, AGENT_EPISODES = 1000, 200
+TEACHER_EPISODES, AGENT_EPISODES = 1000, 100
 
 
 def success(player: str, level: str) -> str:
