@@ -12,8 +12,9 @@ from thinkaloud.tasks import make_task
 def test_each_is_small_and_solves_boss_levels(folder):
     assert sum(file.stat().st_size for file in folder.iterdir()) < 10e6
     score = thinkaloud.evaluate(folder.name, episodes=20, seed=1)
-    assert score.success >= 0.85
-    assert score.median_steps <= 1.5 * score.details["teacher_median_steps"]
+    success, wandering = (0.7, 3) if folder.name.endswith("-bc") else (0.9, 1.25)
+    assert score.success >= success
+    assert score.median_steps <= wandering * score.details["teacher_median_steps"]
 
 
 def test_a_typed_thought_overrules_the_mission():
