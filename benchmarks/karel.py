@@ -24,6 +24,5 @@ def row(program: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    shipped = sorted(Path(karel.__file__).parent.glob("programs/*.karel"))
-    jobs = [(program,) for program in (*shipped, *map(Path, sys.argv[1:]))]
+    jobs = [(program,) for program in (*karel.PROGRAMS.values(), *map(Path, sys.argv[1:]))]
     print(table(["Program", "Traces right", "Training, s"], list(run_jobs(row, jobs, None))))
