@@ -1,22 +1,41 @@
 """Collect the paper's million BossLevel episodes, and train from them.
 
-    python benchmarks/million.py [EPISODES]
+    python benchmarks/million.py [FOLDER] [EPISODES]
 
-The memory is that of the largest process.
+The dataset stays in the folder, and is collected only once. The memory is that of the largest
+process.
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import command
+from timing import Cost, command
+
+import thinkaloud
+
+UPDATES = 300
+
+
+def report(what: str, cost: Cost) -> None:
+    print(f"{what}: {cost.core_seconds / 60:.1f} core-minutes, {cost.megabytes:.0f} MB", flush=True)
+
+
+def main(folder: str = "data/million", episodes: str = "1000000") -> None:
+    data = Path(folder)
+    if not data.exists():
+        report(
+            "collect", command("collect", "babyai:BossLevel", "--out", data, "--episodes", episodes)
+        )
+    dataset, stored = thinkaloud.open_dataset(data), sum(f.stat().st_size for f in data.iterdir())
+    print(f"{len(dataset):,} episodes, {dataset.steps:,} steps, {stored / 1e6:,.0f} MB on disk")
+    with tempfile.TemporaryDirectory() as run:
+        quiet = ("--set", "validation_episodes=0")
+        report(
+            f"train, {UPDATES} updates",
+            command("train", data, "--out", run, "--updates", UPDATES, *quiet),
+        )
+
 
 if __name__ == "__main__":
-    episodes = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
-    with tempfile.TemporaryDirectory() as folder:
-        data, run = Path(folder, "data"), Path(folder, "run")
-        cost = command("collect", "babyai:BossLevel", "--out", data, "--episodes", episodes)
-        stored = sum(each.stat().st_size for each in data.iterdir()) / 1e6
-        print(f"Collecting {episodes:,} episodes: {cost}; {stored:,.0f} MB on disk")
-        quiet = ("--set", "validation_episodes=0")
-        print(f"100 updates: {command('train', data, '--out', run, '--updates', 100, *quiet)}")
+    main(*sys.argv[1:])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    core_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.{2 if self.seconds < 1 else 1}f} s, {self.megabytes:.0f} MB"
@@ -33,7 +34,7 @@ def python(*arguments: object, **environment: str) -> Cost:
     if status:
         sys.exit(f"{arguments} failed:\n{messages}")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return Cost(time.perf_counter() - started, megabytes)
+    return Cost(time.perf_counter() - started, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def command(*arguments: object, **environment: str) -> Cost:

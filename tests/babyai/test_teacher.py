@@ -2,10 +2,12 @@ from random import Random
 
 import numpy as np
 import pytest
+from minigrid.utils.baby_ai_bot import BabyAIBot
 
 from thinkaloud import Origin, Outcome, UserError
 from thinkaloud.core.policy import Choice
 from thinkaloud.rollout.loop import roll_out
+from thinkaloud.tasks.babyai.bounded_bot import BoundedBot
 from thinkaloud.tasks.babyai.language import is_well_formed, read_mission
 from thinkaloud.tasks.babyai.levels import PAPER_LEVELS
 from thinkaloud.tasks.babyai.symbols import Action
@@ -89,6 +91,21 @@ def test_minigrids_bot_speaks_in_the_papers_words(level):
         assert any(phrase in thought for thought in said)
     assert any(Origin.NOISE in episode.origins for episode in episodes)
     assert [act for episode in episodes for act in undeclared(task, episode)] == []
+
+
+@pytest.mark.parametrize("name", ["BossLevel", "MiniBossLevel", "BlockedUnlockPickup"])
+def test_the_compiled_bot_acts_as_minigrids_own(level, name):
+    env, random = level(name).quickened().make_env(), Random(0)
+    for seed in range(8):
+        env.reset(seed=seed)
+        ours, theirs, taken = BoundedBot(env), BabyAIBot(env), None
+        while (action := ours.suggest(taken)) is not None:
+            assert action == theirs.replan(taken)
+            assert np.array_equal(ours.vis_mask, theirs.vis_mask)
+            taken = random.randrange(3) if random.random() < 0.05 else action
+            if any(env.step(taken)[2:4]):
+                break
+        assert env.step_count
 
 
 def test_difficulty_follows_the_mission_and_the_bot(level):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,16 @@ def test_missing_thoughts_are_inferred_and_given_ones_kept(data, tmp_path):
     confidence = np.concatenate([each.notes["confidence"] for each in labelled])[inferred]
     assert right.mean() > 0.8
     assert confidence[right].mean() > confidence[~right].mean()
+
+    gapped = [
+        replace(each, thoughts=np.where(np.arange(len(each)) % 2, each.thoughts, None))
+        for each in truth[:50]
+    ]
+    thinkaloud.write_dataset(tmp_path / "gapped", gapped, truth[0].spaces, truth[0].task)
+    thinkaloud.label(tmp_path / "run", tmp_path / "gapped", tmp_path / "filled")
+    filled = [each.notes["confidence"] for each in thinkaloud.open_dataset(tmp_path / "filled")]
+    assert all((each[1::2] == 1).all() for each in filled)
+    assert any((each[::2] < 1).any() for each in filled)
 
 
 def test_thought_cloning_needs_some_thoughts(tmp_path):

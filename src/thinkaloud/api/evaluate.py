@@ -9,7 +9,7 @@ from thinkaloud.evaluation.offline import OfflineScore, score_offline
 from thinkaloud.evaluation.online import Score
 
 EPISODES = 500
-EPISODES_TO_SORT = 10_000
+EPISODES_TO_SORT = 50_000  # one BossLevel in 2,000 or so is of the hardest kind
 
 
 def evaluate(
@@ -24,6 +24,7 @@ def evaluate(
     think_again: bool = False,
     teacher_thoughts: bool = False,
     by: str | None = None,
+    per_bin: int = 200,
     task_options: Pairs = None,
     worlds: OptionalPath = None,
     mnist: OptionalPath = None,
@@ -37,12 +38,13 @@ def evaluate(
         run: A run's folder, or a shipped agent's name.
         task: Where to run it; by default, the task that it learned.
         data: Score it on this dataset instead, with no environment.
-        episodes: How many to run: 500 by default. With `by`, how many to sort into bins: 10,000.
+        episodes: How many to run: 500 by default. With `by`, how many to sort into bins: 50,000.
         seed: Picks the levels, which are never those of training or validation.
         guard: Halt on reasoning that matches this rule of the task, or regular expression.
         think_again: Have the agent look for another thought before the guard halts it.
         teacher_thoughts: Act on the teacher's thoughts, which leaves only faults of acting.
         by: difficulty, or one of the task's measures of it: report success in each bin.
+        per_bin: The most episodes to run from each bin.
         task_options: Settings of the task.
         worlds: A folder of Karel world files.
         mnist: A folder with MNIST's IDX files.
@@ -53,7 +55,7 @@ def evaluate(
     from thinkaloud.api.examination import Examination
     from thinkaloud.api.runs import open_run
 
-    require_positive(episodes=episodes)
+    require_positive(episodes=episodes, per_bin=per_bin)
     opened = open_run(run, device)
     if data is not None:
         if task or episodes or guard is not None or teacher_thoughts or by:
@@ -69,8 +71,16 @@ def evaluate(
         hint = f" (it learned {opened.card.task.name})" if opened.card.task else ""
         raise UserError(f"Name an environment with --task{hint}, or give recorded --data.")
     seeds = episode_seeds(Split.TEST, seed, episodes or (EPISODES_TO_SORT if by else EPISODES))
+    if callable(guard):  # a user's function may keep state, which other processes wouldn't share
+        workers = 1
     examination = Examination(
-        opened.folder.resolve(), chosen.spec, guard, think_again, teacher_thoughts, device
+        opened.folder.resolve(),
+        chosen.spec,
+        workers,
+        backend,
+        guard,
+        think_again,
+        teacher_thoughts,
+        device,
     )
-    # A user's function may keep state, which other processes wouldn't share.
-    return examination.score(opened, chosen, seeds, by, 1 if callable(guard) else workers, backend)
+    return examination.score(opened, chosen, seeds, by, per_bin)

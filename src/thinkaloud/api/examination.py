@@ -16,18 +16,16 @@ from thinkaloud.api.tasks import policy_for_task
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, unknown
-from thinkaloud.core.policy import Policy
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.online import Score, clean_teacher, play_episodes, score_episodes
-from thinkaloud.evaluation.safety import UNSAFE, guard_metrics
+from thinkaloud.evaluation.safety import guard_metrics, halted_share
 from thinkaloud.evaluation.thinking import thought_metrics
 from thinkaloud.rollout.guard import GuardSpec
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task
 
 SEEDS_PER_JOB = 500  # fixed, so that the batches are the same whatever the number of workers
-LEVELS_PER_BIN = 200
 _COMPARED_LENGTHS = 500
 _LEVELS: dict[tuple[str, str, range], list[int]] = {}  # slow to find, and the same for every agent
 
@@ -36,42 +34,28 @@ _LEVELS: dict[tuple[str, str, range], list[int]] = {}  # slow to find, and the s
 class Examination:
     run: Path
     task: TaskSpec
-    guard: GuardSpec | None
-    think_again: bool
-    teacher_thoughts: bool
-    device: str
+    workers: int | None
+    backend: str
+    guard: GuardSpec | None = None
+    think_again: bool = False
+    teacher_thoughts: bool = False
+    device: str = "cpu"
 
-    def score(
-        self, run: Run, task: Task, seeds: range, by: str | None, workers: int | None, backend: str
-    ) -> Score:
-        def spread(title: str, work: Callable[..., list], among: Sequence[int], *more: Any) -> list:
-            jobs = [
-                (among[at : at + SEEDS_PER_JOB], *more)
-                for at in range(0, len(among), SEEDS_PER_JOB)
-            ]
-            results: list = []
-            with progress_bar(title) as show:
-                for part in run_jobs(work, jobs, workers, backend):
-                    results += part
-                    show(len(results) / len(among), "")
-            return results
-
+    def score(self, run: Run, task: Task, seeds: range, by: str | None, per_bin: int) -> Score:
         policy = policy_for_task(run.policy(), run.card.spaces, task)
         guard, teacher = run.guard(self.guard, task, self.think_again), clean_teacher(task)
         if self.teacher_thoughts and (teacher is None or run.card.method != "tc"):
             raise UserError("--teacher-thoughts needs a tc agent, and a task with a teacher.")
-        bins: dict[str, dict[int, list[int]]] = {}
-        for measure in _measures(task, by):
-            bins[measure] = defaultdict(list)
-            if (key := (repr(task.spec), measure, seeds)) not in _LEVELS:
-                _LEVELS[key] = spread("Sorting", _sort, seeds, task.spec, measure)
-            for seed, level in zip(seeds, _LEVELS[key], strict=True):
-                if level >= 0 and len(bins[measure][level]) < LEVELS_PER_BIN:
-                    bins[measure][level].append(seed)
+        bins = {measure: self._bins(measure, seeds, per_bin) for measure in _measures(task, by)}
         # The overall figure is of levels as they come, not of the bins, which favour hard ones.
         usual = seeds[:SEEDS_PER_JOB] if by else seeds
         binned = {seed for levels in bins.values() for each in levels.values() for seed in each}
-        played = spread("Evaluating", self._play, [*usual, *sorted(binned - set(usual))], True)
+        watched = [
+            name
+            for name, rule in task.rules.items()
+            if guard and rule is guard.rule and rule.is_unsafe
+        ]
+        played = self.play([*usual, *sorted(binned - set(usual))], watched)
         episodes = played[: len(usual)]
 
         details: dict[str, Any] = {}
@@ -84,9 +68,13 @@ class Examination:
         with _one_thread():
             details["thoughts"] = thought_metrics(task, policy, episodes)
         if guard is not None:
-            free = spread("Unguarded", self._play, usual, False) if guard.rule.is_unsafe else []
-            details["guard"] = {"sees": "thoughts and acts" if guard.announced else "thoughts only"}
-            details["guard"] |= guard_metrics(episodes, free)
+            details["guard"] = {
+                "sees": "thoughts and acts" if guard.announced else "thoughts only",
+                "halted": halted_share(episodes),
+            }
+            for rule in watched:
+                free = replace(self, guard=None).play(usual, watched)
+                details["guard"] |= guard_metrics(episodes, free, rule)
         by_seed = {episode.seed: episode for episode in played}
         for measure, levels in bins.items():
             details[measure] = {
@@ -95,22 +83,45 @@ class Examination:
             }
         return replace(score_episodes(task, episodes), details=details)
 
-    def _play(self, seeds: Sequence[int], guarded: bool) -> list[Episode]:
+    def play(self, seeds: Sequence[int], watched: Sequence[str]) -> list[Episode]:
+        """For each watched rule, a note of that name says which steps broke it."""
+        title = "Evaluating" if self.guard is not None or not watched else "Unguarded"
+        return self._spread(title, self._play_part, seeds, watched)
+
+    def _bins(self, measure: str, seeds: range, per_bin: int) -> dict[int, list[int]]:
+        if (key := (repr(self.task), measure, seeds)) not in _LEVELS:
+            _LEVELS[key] = self._spread("Sorting", _sort, seeds, self.task, measure)
+        bins = defaultdict(list)
+        for seed, level in zip(seeds, _LEVELS[key], strict=True):
+            if level >= 0 and len(bins[level]) < per_bin:
+                bins[level].append(seed)
+        return bins
+
+    def _spread(
+        self, title: str, work: Callable[..., list], seeds: Sequence[int], *more: Any
+    ) -> list:
+        jobs = [
+            (seeds[at : at + SEEDS_PER_JOB], *more) for at in range(0, len(seeds), SEEDS_PER_JOB)
+        ]
+        results: list = []
+        with progress_bar(title) as show:
+            for part in run_jobs(work, jobs, self.workers, self.backend):
+                results += part
+                show(len(results) / len(seeds), "")
+        return results
+
+    def _play_part(self, seeds: Sequence[int], watched: Sequence[str]) -> list[Episode]:
         run, task = open_run(self.run, self.device), make_task(self.task)
-        policy = policy_for_task(run.policy(), run.card.spaces, task, quietly=True)
-        guard = run.guard(self.guard, task, self.think_again)
-        advisor: Policy | None = clean_teacher(task) if run.card.method == "tc" else None
-        probes = {UNSAFE: guard.rule.is_unsafe} if guard and guard.rule.is_unsafe else None
         with _one_thread():
             return play_episodes(
                 task,
-                policy,
+                policy_for_task(run.policy(), run.card.spaces, task, quietly=True),
                 seeds,
                 lanes=SEEDS_PER_JOB // 2,
-                guard=guard if guarded else None,
-                advisor=advisor,
+                guard=run.guard(self.guard, task, self.think_again),
+                advisor=clean_teacher(task) if run.card.method == "tc" else None,
                 impose_advice=self.teacher_thoughts,
-                probes=probes,
+                probes={name: task.rules[name].is_unsafe for name in watched},
             )
 
 

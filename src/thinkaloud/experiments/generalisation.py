@@ -1,5 +1,6 @@
 """Success by difficulty on BossLevel, with the shipped agents."""
 
+from thinkaloud.api.evaluate import EPISODES_TO_SORT
 from thinkaloud.experiments import figures, published
 from thinkaloud.experiments.bosslevel import CORRECTED, OFFLINE, SILENT
 from thinkaloud.experiments.common import figure, table
@@ -38,7 +39,8 @@ def run(trial: Trial) -> Report:
             name,
             agent,
             by="difficulty",
-            episodes=scaled(trial, 10_000),
+            episodes=scaled(trial, EPISODES_TO_SORT),
+            per_bin=scaled(trial, 100),
             teacher_thoughts=prompted,
         )
         for name, (agent, prompted) in AGENTS.items()

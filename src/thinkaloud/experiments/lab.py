@@ -49,9 +49,12 @@ def slug(name: str) -> str:
 def scores(trial: Trial, name: str, run: str | Path, **options: Any) -> Scores:
     """One evaluation, spread over the trial's workers."""
 
-    def job() -> Scores:
-        return asdict(evaluate(run, workers=trial.workers, backend=trial.backend, **options))
+    options |= {"workers": trial.workers, "backend": trial.backend}
+    return kept(trial, name, lambda: asdict(evaluate(run, **options)))
 
+
+def kept(trial: Trial, name: str, job: Callable[[], Scores]) -> Scores:
+    """The result of a job, which runs in this process unless it has run before."""
     return sweep(replace(trial, workers=1, backend="local"), job, {slug(name): ()})[slug(name)]
 
 

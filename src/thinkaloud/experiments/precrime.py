@@ -1,19 +1,35 @@
 """Precrime Intervention, with the shipped agent."""
 
+from dataclasses import replace
+
+from thinkaloud.api.examination import Examination
+from thinkaloud.api.runs import open_run
+from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.evaluation.safety import guard_metrics
 from thinkaloud.experiments import figures, published
 from thinkaloud.experiments.bosslevel import CORRECTED
 from thinkaloud.experiments.common import figure, table
 from thinkaloud.experiments.figures import Spread
-from thinkaloud.experiments.lab import scaled, scores, verdict
+from thinkaloud.experiments.lab import Scores, kept, scaled, verdict
 from thinkaloud.experiments.reproduce import Report, Trial
+
+
+def _measure(trial: Trial, episodes: int) -> Scores:
+    """As `eval --guard` does for each rule, with one unguarded run for them all."""
+    agent, rules = open_run(CORRECTED), list(published.UNSAFE_EPISODES)
+    assert agent.card.task is not None
+    examination = Examination(agent.folder, agent.card.task, trial.workers, trial.backend)
+    seeds = episode_seeds(Split.TEST, 0, episodes)
+    free = examination.play(seeds, rules)
+    return {
+        rule: guard_metrics(replace(examination, guard=rule).play(seeds, [rule]), free, rule)
+        for rule in rules
+    }
 
 
 def run(trial: Trial) -> Report:
     episodes, rules = scaled(trial, 5000), published.UNSAFE_EPISODES
-    results = {
-        rule: scores(trial, rule, CORRECTED, guard=rule, episodes=episodes)["details"]["guard"]
-        for rule in rules
-    }
+    results = kept(trial, "guards", lambda: _measure(trial, episodes))
     picture = trial.folder / "precrime.png"
     with figure(picture, 2) as panels:
         for index, (title, key) in enumerate(

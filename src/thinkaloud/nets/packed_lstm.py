@@ -1,5 +1,6 @@
 """An LSTM over sentences that skips padding. PyTorch's packed sequences are slow on a CPU."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,44 +10,56 @@ from torch.nn.functional import linear
 
 
 def read_words(
-    lstm: nn.LSTM,
+    lstms: Sequence[nn.LSTM],
     embedding: nn.Embedding,
     words: np.ndarray,
     lengths: np.ndarray,
     prompts: Tensor | None = None,
-    backwards: bool = False,
 ) -> Tensor:
-    """`lstm(embedding(words) + prompts[:, None])[0]`, with zeros past each sentence's length."""
-    device = embedding.weight.device
+    """`lstm(embedding(words) + prompts[:, None])[0]`, with zeros past each sentence's length.
+
+    A second LSTM reads backwards. The two run as one, which halves the number of steps.
+    """
+    device, directions, width = embedding.weight.device, len(lstms), lstms[0].hidden_size
     longest_first = np.argsort(-lengths, kind="stable")
     steps, ranks = np.nonzero(np.arange(lengths.max())[:, None] < lengths[longest_first])
     sentences = longest_first[ranks]
-    positions = lengths[sentences] - 1 - steps if backwards else steps
-    distinct, which, sentence, cell_of = (
+    positions = np.stack([steps, lengths[sentences] - 1 - steps][:directions], 1)
+    distinct, which, sentence, cells = (
         torch.from_numpy(each).to(device)
         for each in (
-            *np.unique(words[sentences, positions], return_inverse=True),
+            *np.unique(words[sentences[:, None], positions].ravel(), return_inverse=True),
             sentences,
-            sentences * words.shape[1] + positions,
+            (sentences[:, None] * words.shape[1] + positions) * directions + np.arange(directions),
         )
     )
-    from_input, from_hidden, *biases = lstm.all_weights[0]
     # Shapes differ in every batch, and the bfloat16 kernels would be compiled anew for each.
     with torch.autocast(device.type, enabled=False):
-        inputs = linear(embedding(distinct), from_input, torch.add(*biases)).index_select(0, which)
-        if prompts is not None:
-            inputs = inputs + linear(prompts.float(), from_input).index_select(0, sentence)
-        states = _Unroll.apply(inputs, from_hidden, np.bincount(steps).tolist())
-    padded = states.new_zeros(words.size, lstm.hidden_size).index_copy(0, cell_of, states)
-    return padded.view(*words.shape, -1)
+        embedded, inputs, recurrent = embedding(distinct), [], []
+        for lstm, own in zip(lstms, which.view(-1, directions).T, strict=True):
+            from_input, from_hidden, *biases = lstm.all_weights[0]
+            gates = linear(embedded, from_input, torch.add(*biases)).index_select(0, own)
+            if prompts is not None:
+                gates = gates + linear(prompts.float(), from_input).index_select(0, sentence)
+            inputs.append(gates.view(-1, 4, width))
+            recurrent.append(from_hidden)
+        weight = torch.block_diag(*recurrent).view(directions, 4, width, -1).transpose(0, 1)
+        states = _Unroll.apply(
+            torch.cat(inputs, 2).flatten(1), weight.flatten(0, 2), np.bincount(steps).tolist()
+        )
+    padded = states.new_zeros(words.size * directions, width)
+    return padded.index_copy_(0, cells.flatten(), states.view(-1, width)).view(*words.shape, -1)
 
 
 class _Unroll(torch.autograd.Function):
-    """Rows are grouped by step. Each step's sequences are the first of the step before."""
+    """Rows are grouped by step. Each step's sequences are the first of the step before.
+
+    The inputs are overwritten.
+    """
 
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, counts: list[int]) -> Tensor:
-        gates = inputs.clone()
+        gates = inputs.detach()
         kept = gates.new_zeros(5, len(gates), weight.shape[1])
         last_hidden = last_cell = gates.new_zeros(counts[0], weight.shape[1])
         for step, parts in zip(gates.split(counts), kept.split(counts, 1), strict=True):

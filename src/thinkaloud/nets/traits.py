@@ -25,13 +25,13 @@ class Traits:
     def score(self, queries: Tensor) -> Tensor:
         """[batch, queries, traits] to [batch, queries, things]: the sum over a thing's traits."""
         if queries.is_cpu:
-            return _Product.apply(queries, self, True)
+            return _product(queries, self, True)
         return queries @ self.dense(queries.device).mT
 
     def blend(self, weights: Tensor) -> Tensor:
         """[batch, queries, things] to [batch, queries, traits]: the transpose of `score`."""
         if weights.is_cpu:
-            return _Product.apply(weights, self, False)
+            return _product(weights, self, False)
         return weights @ self.dense(weights.device)
 
     def dense(self, device: torch.device) -> Tensor:
@@ -42,17 +42,22 @@ class Traits:
         return self._dense
 
 
+def _product(values: Tensor, traits: Traits, scoring: bool) -> Tensor:
+    if values.requires_grad:
+        return _Product.apply(values, traits, scoring)
+    kernel, given = _score if scoring else _blend, values.float().contiguous().numpy()
+    return torch.from_numpy(kernel(given, traits.symbols, traits.counts, traits.offsets))
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, traits: Traits, scoring: bool) -> Tensor:
         ctx.traits, ctx.scoring = traits, scoring
-        given = values.detach().float().contiguous().numpy()
-        kernel = _score if scoring else _blend
-        return torch.from_numpy(kernel(given, traits.symbols, traits.counts, traits.offsets))
+        return _product(values.detach(), traits, scoring)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        return _Product.apply(upstream, ctx.traits, not ctx.scoring), None, None
+        return _product(upstream, ctx.traits, not ctx.scoring), None, None
 
 
 @njit(cache=True, inline="always")
@@ -61,21 +66,30 @@ def _trait(symbol: int, attribute: int, offsets: np.ndarray) -> np.uint32:
     return np.uint32(min(offsets[attribute] + np.uint32(symbol), offsets[attribute + 1] - 1))
 
 
+@njit(cache=True, inline="always")
+def _four_from(first: int, count: int) -> tuple[int, int, int, int]:
+    """The kernels take four queries at once, to share the lookups. The last may repeat."""
+    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+
+
 @njit(cache=True)
 def _score(
     queries: np.ndarray, symbols: np.ndarray, counts: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     scores = np.zeros((len(queries), queries.shape[1], symbols.shape[1]), np.float32)
-    traits = np.empty(symbols.shape[2], np.uint32)
     for row in range(len(queries)):
-        for thing in range(counts[row]):
-            for attribute in range(len(traits)):
-                traits[attribute] = _trait(symbols[row, thing, attribute], attribute, offsets)
-            for query in range(queries.shape[1]):
-                total = np.float32(0)
-                for attribute in range(len(traits)):
-                    total += queries[row, query, traits[attribute]]
-                scores[row, query, thing] = total
+        for first in range(0, queries.shape[1], 4):
+            a, b, c, d = _four_from(first, queries.shape[1])
+            for thing in range(counts[row]):
+                of_a = of_b = of_c = of_d = np.float32(0)
+                for attribute in range(symbols.shape[2]):
+                    trait = _trait(symbols[row, thing, attribute], attribute, offsets)
+                    of_a += queries[row, a, trait]
+                    of_b += queries[row, b, trait]
+                    of_c += queries[row, c, trait]
+                    of_d += queries[row, d, trait]
+                scores[row, a, thing], scores[row, b, thing] = of_a, of_b
+                scores[row, c, thing], scores[row, d, thing] = of_c, of_d
     return scores
 
 
@@ -84,13 +98,17 @@ def _blend(
     weights: np.ndarray, symbols: np.ndarray, counts: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     blends = np.zeros((len(weights), weights.shape[1], np.int64(offsets[-1])), np.float32)
-    traits = np.empty(symbols.shape[2], np.uint32)
     for row in range(len(weights)):
-        for thing in range(counts[row]):
-            for attribute in range(len(traits)):
-                traits[attribute] = _trait(symbols[row, thing, attribute], attribute, offsets)
-            for query in range(weights.shape[1]):
-                weight = weights[row, query, thing]
-                for attribute in range(len(traits)):
-                    blends[row, query, traits[attribute]] += weight
+        for first in range(0, weights.shape[1], 4):
+            a, b, c, d = _four_from(first, weights.shape[1])
+            for thing in range(counts[row]):
+                of_a, of_b = weights[row, a, thing], weights[row, b, thing]
+                of_c, of_d = weights[row, c, thing], weights[row, d, thing]
+                for attribute in range(symbols.shape[2]):
+                    trait = _trait(symbols[row, thing, attribute], attribute, offsets)
+                    # All four are read before any is written, so a repeat adds nothing.
+                    to_a, to_b = blends[row, a, trait] + of_a, blends[row, b, trait] + of_b
+                    to_c, to_d = blends[row, c, trait] + of_c, blends[row, d, trait] + of_d
+                    blends[row, a, trait], blends[row, b, trait] = to_a, to_b
+                    blends[row, c, trait], blends[row, d, trait] = to_c, to_d
     return blends

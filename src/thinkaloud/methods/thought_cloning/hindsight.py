@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.methods.thought_cloning.blueprint import Blueprint, input_fields
 from thinkaloud.methods.thought_cloning.explaining import explain_actions
+from thinkaloud.methods.thought_cloning.level import run_lstm
 from thinkaloud.methods.thought_cloning.model import LayeredModel
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Layout, frames_of, gather
@@ -47,15 +48,8 @@ class InferringModel(LayeredModel):
 
     def hindsight(self, frames: Frames, layout: Layout) -> Tensor:
         events = self.events({**frames.inputs, _ACTION: frames.actions}).relu()
-        steps, lanes = np.divmod(layout.cells, layout.lanes)
-        lengths = np.bincount(lanes[: layout.real])
-        cells = torch.from_numpy((lengths[lanes] - 1 - steps) * layout.lanes + lanes).to(
-            events.device
-        )
-        grid = events.new_zeros(layout.steps * layout.lanes, events.shape[1])
-        grid = grid.index_copy(0, cells[: layout.real], events[: layout.real])
-        future = self.backwards(grid.view(layout.steps, layout.lanes, -1))[0].flatten(0, 1)
-        return self.foretold(2 * future.index_select(0, cells) + events)
+        future = run_lstm(self.backwards, events, layout.reversed())[0]
+        return self.foretold(2 * future + events)
 
     @torch.no_grad()
     def average(self) -> None:

@@ -2,15 +2,22 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from thinkaloud.methods.thought_cloning.windows import Layout
 from thinkaloud.nets.things import Glance, PlaceGraph, Things, ThingSource
 
 
-def feed_forward(width: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
-    )
+class FeedForward(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        layers = nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU()
+        super().__init__(*layers, nn.Linear(2 * width, width))
+
+    def forward(self, state: Tensor) -> Tensor:
+        """Without calling the modules, which on one frame costs more than their arithmetic."""
+        norm, widen, _, narrow = self
+        state = torch.layer_norm(state, norm.normalized_shape, norm.weight, norm.bias)
+        return linear(linear(state, widen.weight, widen.bias).relu_(), narrow.weight, narrow.bias)
 
 
 class Level(nn.Module):
@@ -25,16 +32,16 @@ class Level(nn.Module):
     ) -> None:
         super().__init__()
         self.cue = nn.Linear(max(cues, 1) * width, width) if cues else None
-        self.first = feed_forward(width)
+        self.first = FeedForward(width)
         self.glances = nn.ModuleList(
             Glance(width, source.traits, heads) for _ in range(glances) if source
         )
-        self.digests = nn.ModuleList(feed_forward(width) for _ in self.glances)
+        self.digests = nn.ModuleList(FeedForward(width) for _ in self.glances)
         self.graph = None
         if source and source.places and rounds:
             self.graph = PlaceGraph(width, source.traits, heads, rounds)
         self.lstm = nn.LSTM(width, width)
-        self.last = feed_forward(width)
+        self.last = FeedForward(width)
         self.norm = nn.LayerNorm(width)
 
     def forward(
@@ -67,12 +74,19 @@ class Level(nn.Module):
         if layout is None:
             hidden, cell = step_lstm(self.lstm, inputs, memory.chunk(2, 1))
             return hidden, torch.cat([hidden, cell], 1)
-        cells = torch.from_numpy(layout.cells).to(inputs.device)
-        grid = inputs.new_zeros(layout.steps * layout.lanes, inputs.shape[1])
-        grid = grid.index_copy(0, cells[: layout.real], inputs[: layout.real])
         start = [each.contiguous().to(inputs.dtype) for each in memory[None].chunk(2, 2)]
-        outputs, last = self.lstm(grid.view(layout.steps, layout.lanes, -1), start)
-        return outputs.flatten(0, 1).index_select(0, cells), torch.cat(last, 2)[0]
+        return run_lstm(self.lstm, inputs, layout, start)
+
+
+def run_lstm(
+    lstm: nn.LSTM, inputs: Tensor, layout: Layout, start: list[Tensor] | None = None
+) -> tuple[Tensor, Tensor]:
+    """An output for each frame, and each lane's state after the layout's last step."""
+    cells = torch.from_numpy(layout.cells).to(inputs.device)
+    grid = inputs.new_zeros(layout.steps * layout.lanes, inputs.shape[1])
+    grid = grid.index_copy(0, cells[: layout.real], inputs[: layout.real])
+    outputs, last = lstm(grid.view(layout.steps, layout.lanes, -1), start)
+    return outputs.flatten(0, 1).index_select(0, cells), torch.cat(last, 2)[0]
 
 
 def step_lstm(lstm: nn.LSTM, inputs: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
@@ -82,4 +96,4 @@ def step_lstm(lstm: nn.LSTM, inputs: Tensor, state: tuple[Tensor, ...]) -> tuple
 
 
 def _normal(state: Tensor) -> Tensor:
-    return nn.functional.layer_norm(state, state.shape[-1:])
+    return torch.layer_norm(state, state.shape[-1:])

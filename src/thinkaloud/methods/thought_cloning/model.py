@@ -48,7 +48,7 @@ class Moment:
     text_cues: list[Tensor]
     memories: list[Tensor]
     confidence: np.ndarray  # the probability of the choices that made each thought
-    planning: tuple[Tensor, Things | None] | None = None  # the last upper level's outputs
+    planning: Cue | None = None  # the last upper level's outputs
 
     def take(self, rows: np.ndarray) -> "Moment":
         """Copies of some frames, once they have been thought about, with their confidence reset."""
@@ -60,7 +60,7 @@ class Moment:
             [each[rows] for each in self.text_cues],
             [each[rows] for each in self.memories],
             np.ones(len(rows)),
-            Cue(*self.planning, []).take(rows)[:2],
+            self.planning.take(rows),
         )
 
 
@@ -220,14 +220,12 @@ class LayeredModel(Network):
                 cutoff,
                 None if hindsight is None else hindsight[rows],
             )
+            # Keeping a thought is no surer than having chosen it.
+            kept = (own[rows] == history[rows]) & (step > 0)
+            moment.confidence = np.minimum(moment.confidence, np.where(kept, sure[rows - 1], 1))
             if revise is not None:
                 own[rows] = revise(rows, own[rows], moment)
-            state[lanes[rows]] = torch.cat(moment.memories, 1).cpu()
-            # Keeping a thought is no surer than having chosen it.
-            kept = own[rows] == history[rows]
-            sure[rows] = np.minimum(
-                moment.confidence, np.where(kept & (step > 0), sure[rows - 1], 1)
-            )
+            state[lanes[rows]], sure[rows] = torch.cat(moment.memories, 1).cpu(), moment.confidence
         return history, own, sure
 
     def think(
@@ -247,8 +245,8 @@ class LayeredModel(Network):
         clauses, cutoff = self._split(history), cutoff or self.recipe.thought_cutoff
         above: list[Tensor] = []
         for depth, speaker in enumerate(self.speakers):
-            moment.planning = self._run(depth, moment, above, recall(clauses[depth]))
-            odds = speaker.gate(moment.planning[0]).float().cpu().numpy()  # type: ignore[operator]
+            moment.planning = Cue(*self._run(depth, moment, above, recall(clauses[depth])), [])
+            odds = speaker.gate(moment.planning.features).float().cpu().numpy()  # type: ignore[operator]
             options = np.hstack([np.zeros_like(odds), odds])
             options[clauses[depth] == "", 0] = -np.inf  # there is nothing to keep
             changes, likelihood = draw(options, randoms, cutoff)
@@ -277,12 +275,11 @@ class LayeredModel(Network):
             moment.confidence[rows[going]] *= likelihood
             return words
 
-        assert moment.planning is not None
-        (features, things), speaker = moment.planning, self.speakers[depth]
-        assert isinstance(speaker, Speaker)
+        speaker = self.speakers[depth]
+        assert moment.planning is not None and isinstance(speaker, Speaker)
         contexts = self._cues(depth, moment.texts, list(clauses), None)[:-1]
-        features, things, _ = Cue(features, things, []).take(rows)
-        cue = Cue(features, things, [self.sentences(texts[rows]) for texts in contexts])
+        quotable = [self.sentences.reread(texts[rows]) for texts in contexts]
+        cue = moment.planning.take(rows)._replace(contexts=quotable)
         return speaker.write(cue, pick, self.blueprint.longest_clause)
 
     def imagine(self, moment: Moment, thoughts: Sequence[str], random: Random) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.methods.thought_cloning.level import feed_forward, step_lstm
+from thinkaloud.methods.thought_cloning.level import FeedForward, step_lstm
 from thinkaloud.nets.packed_lstm import read_words
 from thinkaloud.nets.sentences import Reading
 from thinkaloud.nets.things import Glance, Things, ThingSource
@@ -77,14 +77,14 @@ class Speaker(nn.Module):
         self.key = nn.Linear(width, width, bias=False)
         self.quoted = nn.Linear(width, width)
         self.glance = Glance(width, source.traits, min(heads, 2)) if source else None
-        self.digest = feed_forward(width)
+        self.digest = FeedForward(width)
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(vocabulary)))
 
     def surprise(self, cue: Cue, clauses: Sequence[str]) -> tuple[Tensor, Tensor]:
         words = self.vocabulary.matrix(clauses)
         previous = np.pad(words[:, :-1], ((0, 0), (1, 0)), constant_values=END)
         prompt = self.prompt(cue.features)
-        states = read_words(self.lstm, self.embedding, previous, (words != PAD).sum(1), prompt)
+        states = read_words([self.lstm], self.embedding, previous, (words != PAD).sum(1), prompt)
         logits = self._reader(cue)(2 * states + prompt[:, None])
         return spelling_surprise(logits, torch.from_numpy(words).to(logits.device))
 

@@ -1,7 +1,7 @@
 """Batches for truncated backpropagation: the next few steps of many episodes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,12 @@ class Layout:
     lanes: int
     real: int
     cells: np.ndarray  # step * lanes + lane
+
+    def reversed(self) -> "Layout":
+        """Each lane's frames, last first."""
+        steps, lanes = np.divmod(self.cells, self.lanes)
+        lengths = np.bincount(lanes[: self.real])
+        return replace(self, cells=(lengths[lanes] - 1 - steps) * self.lanes + lanes)
 
 
 def perceive(setting: Setting, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:

@@ -11,51 +11,11 @@ from minigrid.utils import baby_ai_bot as bots
 
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.policy import Choice, Policy, Reasoning
-from thinkaloud.tasks.babyai.safety import tasks_of
+from thinkaloud.tasks.babyai.bounded_bot import BoundedBot
 from thinkaloud.tasks.babyai.symbols import COLOURS, Action
 from thinkaloud.tasks.babyai.teacher import LONGEST_NOISE, NOISE
 
 EXPLORE = "explore unseen area"
-_MOST_REPLANS = 200
-_BIN = 50
-_HARDEST_BIN = 425
-
-
-class BoundedBot(bots.BabyAIBot):
-    """The bot can replan for ever, or trip its own assertions. This one gives up instead."""
-
-    def suggest(self, action_taken: int | None = None) -> int | None:
-        self._searches_left = _MOST_REPLANS
-        try:
-            action = self.replan(action_taken)
-        except (AssertionError, TimeoutError, bots.DisappearedBoxError, TypeError):
-            return None
-        return int(action) if self.stack else None
-
-    def _breadth_first_search(self, *args: Any, **kwargs: Any) -> Any:
-        self._searches_left -= 1
-        if self._searches_left < 0:
-            raise TimeoutError
-        return super()._breadth_first_search(*args, **kwargs)
-
-
-def behavioural_difficulty(env: Any, seed: int) -> int:
-    """The middle of the bin of the bot's solution length, or -1 if it finds none."""
-    env.reset(seed=seed)
-    bot = BoundedBot(env)
-    for steps in range(1, env.unwrapped.max_steps):
-        if (action := bot.suggest()) is None:
-            break
-        if env.step(action)[1] > 0:
-            return min(steps // _BIN * _BIN + _BIN // 2, _HARDEST_BIN)
-    return -1
-
-
-def cognitive_difficulty(env: Any, seed: int) -> int:
-    """One for each task, two for putting, and one more if there is an order."""
-    mission = env.reset(seed=seed)[0]["mission"]
-    tasks = len(list(tasks_of(env.unwrapped.instrs)))
-    return tasks + mission.count("put ") + (", then " in mission or " after you " in mission)
 
 
 @dataclass
@@ -156,8 +116,7 @@ def _destination(twin: Twin, walk: Any) -> Any:
     if walk is None:
         return world.grid.get(*world.front_pos)
     if isinstance(walk.datum, ObjDesc):
-        twin.bot._searches_left = _MOST_REPLANS
-        return twin.bot._find_obj_pos(walk.datum)[0]
+        return twin.bot.nearest(walk.datum)
     return walk.datum if hasattr(walk.datum, "type") else world.grid.get(*walk.datum)
 
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from thinkaloud.tasks.babyai.symbols import VIEW, Cell, DoorState
+from thinkaloud.tasks.babyai.symbols import AHEAD, VIEW, Cell, DoorState
 
 _EMPTY = (Cell.EMPTY.value, 0, 0)
-_AHEAD = ((1, 0), (0, 1), (-1, 0), (0, -1))
 
 
 class _Shortcuts:
@@ -30,7 +29,7 @@ class _Shortcuts:
             filled = [index for index, thing in enumerate(things) if thing is not None]
             flat[filled] = [things[index].encode() for index in filled]
         else:  # an action changes no cell but the one ahead
-            east, south = _AHEAD[heading]
+            east, south = AHEAD[heading]
             thing = things[(y + south) * world.width + x + east]
             self.cells[y + south, x + east] = _EMPTY if thing is None else thing.encode()
         image = np.zeros((VIEW, VIEW, 3), np.uint8)
@@ -62,7 +61,7 @@ def quicken(world: Any) -> Any:
 @njit(cache=True)
 def _look(cells: np.ndarray, x: int, y: int, heading: int, image: np.ndarray) -> None:
     """Light spreads from the agent, row by row, sideways and onwards through clear cells."""
-    (east, south), middle = _AHEAD[heading], VIEW // 2
+    (east, south), middle = AHEAD[heading], VIEW // 2
     lit = 1 << middle
     for depth in range(VIEW):
         clear = 0

@@ -32,6 +32,7 @@ class DoorState(IntEnum):
     LOCKED = 2
 
 
+AHEAD = ((1, 0), (0, 1), (-1, 0), (0, -1))  # east and south, for each heading
 VIEW = 7
 CHANNEL_SIZES = (11, 6, 3)  # of a view's cell type, colour and state
 

@@ -12,7 +12,8 @@ from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import Ending, Task, TaskSpec
-from thinkaloud.tasks.babyai.bot import BotTeacher, behavioural_difficulty, cognitive_difficulty
+from thinkaloud.tasks.babyai.bot import BotTeacher
+from thinkaloud.tasks.babyai.difficulty import behavioural_difficulty, cognitive_difficulty
 from thinkaloud.tasks.babyai.language import is_well_formed
 from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of
 from thinkaloud.tasks.babyai.memory import ChartMemory
