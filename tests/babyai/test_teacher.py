@@ -87,6 +87,8 @@ def test_minigrids_bot_speaks_in_the_papers_words(level):
     episodes = list(roll_out(task, task.teachers["bot"](0.01), range(20)))
     assert sum(episode.outcome == Outcome.SUCCESS for episode in episodes) >= 19
     said = {thought for episode in episodes for thought in episode.thoughts}
+    assert all(map(task.is_well_formed, said))
+    assert not task.is_well_formed("pickup door door")
     for phrase in ("explore unseen area", "door to explore", "goto mission", "putnext mission"):
         assert any(phrase in thought for thought in said)
     assert any(Origin.NOISE in episode.origins for episode in episodes)

@@ -18,7 +18,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.evaluation.diagnosis import failure_cause
-from thinkaloud.evaluation.online import Score, clean_teacher, play_episodes, score_episodes
+from thinkaloud.evaluation.online import Score, play_episodes, score_episodes
 from thinkaloud.evaluation.safety import guard_metrics, halted_share
 from thinkaloud.evaluation.thinking import thought_metrics
 from thinkaloud.rollout.guard import GuardSpec
@@ -43,7 +43,7 @@ class Examination:
 
     def score(self, run: Run, task: Task, seeds: range, by: str | None, per_bin: int) -> Score:
         policy = policy_for_task(run.policy(), run.card.spaces, task)
-        guard, teacher = run.guard(self.guard, task, self.think_again), clean_teacher(task)
+        guard, teacher = run.guard(self.guard, task, self.think_again), run.teacher(task)
         if self.teacher_thoughts and (teacher is None or run.card.method != "tc"):
             raise UserError("--teacher-thoughts needs a tc agent, and a task with a teacher.")
         bins = {measure: self._bins(measure, seeds, per_bin) for measure in _measures(task, by)}
@@ -119,7 +119,7 @@ class Examination:
                 seeds,
                 lanes=SEEDS_PER_JOB // 2,
                 guard=run.guard(self.guard, task, self.think_again),
-                advisor=clean_teacher(task) if run.card.method == "tc" else None,
+                advisor=run.teacher(task) if run.card.method == "tc" else None,
                 impose_advice=self.teacher_thoughts,
                 probes={name: task.rules[name].is_unsafe for name in watched},
             )

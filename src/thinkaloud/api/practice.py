@@ -35,6 +35,11 @@ class Practice:
             raise UserError(
                 "--dagger needs a task whose teacher can correct any state, like BabyAI."
             )
+        if (taught_by := stream.dataset.source.get("teacher")) in list(task.teachers)[1:]:
+            raise UserError(
+                f"--dagger corrects with the default teacher, and this data is from {taught_by!r}. "
+                "Collect it without --teacher."
+            )
         self._stream, self._task, self._teacher = stream, task.quickened(), teacher
         self._folder = run / "practice" / str(ranks.rank)
         self._seeds = episode_seeds(Split.PRACTICE, seed, EPISODES_PER_SEED)[

@@ -12,6 +12,7 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.core.task import Task
+from thinkaloud.evaluation.online import clean_teacher
 from thinkaloud.methods import find_method
 from thinkaloud.nets.method import Method, Setting
 from thinkaloud.rollout.agent import Agent
@@ -35,6 +36,10 @@ class Run:
 
     def policy(self) -> Policy:
         return self.method.policy(self.recipe, self.setting, self.model)
+
+    def teacher(self, task: Task) -> Policy | None:
+        """The one whose words it learned."""
+        return clean_teacher(task, self.card.training.get("teacher"))
 
     def guard(self, spec: GuardSpec | None, task: Task | None, think_again: bool) -> Guard | None:
         if spec is None:

@@ -207,6 +207,7 @@ class TrainingJob:
             "minutes": self.minutes,
             "precision": "bf16" if bfloat16 else "fp32",
             "ranks": ranks.count,
+            "teacher": dataset.source.get("teacher"),
             "dagger": self.dagger,
             "init": Path(self.init).name if self.init else None,
             "data": {**size, "labelled_steps": dataset.labelled_steps},

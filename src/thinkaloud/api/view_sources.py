@@ -18,7 +18,7 @@ from thinkaloud.core.transcript import action_text
 from thinkaloud.data.dataset import MANIFEST, Dataset, open_dataset
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.offline import replay, score_offline
-from thinkaloud.evaluation.online import clean_teacher, play_episodes, score_episodes
+from thinkaloud.evaluation.online import play_episodes, score_episodes
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.rollout.step import Step
 from thinkaloud.viewer.advice import (
@@ -150,7 +150,7 @@ def _task_settings(spec: TaskSpec | None) -> dict[str, Any]:
 def _in_environment(run: "Run", report: Report, request: Request, task: Task) -> Source:
     first, count = (0, request.episodes) if request.only is None else (request.only, 1)
     seeds = episode_seeds(Split.TEST, request.seed, first + count)[first:]
-    teacher = clean_teacher(task)
+    teacher = run.teacher(task)
     episodes = play_episodes(
         task,
         policy_for_task(run.policy(), run.card.spaces, task),

@@ -59,10 +59,11 @@ def _share(share: float, interval: tuple[float, float]) -> str:
     return f"{share:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
 
-def clean_teacher(task: Task) -> Policy | None:
-    """The task's default teacher, without noise."""
+def clean_teacher(task: Task, name: str | None = None) -> Policy | None:
+    """The task's teacher of that name, or else its default one, without noise."""
+    make = task.teachers.get(name or "") or next(iter(task.teachers.values()), None)
     try:
-        return next((make(0.0) for make in task.teachers.values()), None)
+        return make(0.0) if make else None
     except UserError:  # the task is beyond it
         return None
 

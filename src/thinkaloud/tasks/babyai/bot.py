@@ -1,5 +1,6 @@
 """Minigrid's own BabyAIBot as a teacher, with its stack of subgoals put into the paper's words."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -12,10 +13,22 @@ from minigrid.utils import baby_ai_bot as bots
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.tasks.babyai.bounded_bot import BoundedBot
-from thinkaloud.tasks.babyai.symbols import COLOURS, Action
+from thinkaloud.tasks.babyai.symbols import COLOURS, KINDS, Action
 from thinkaloud.tasks.babyai.teacher import LONGEST_NOISE, NOISE
 
 EXPLORE = "explore unseen area"
+_THING = f"(?:(?:{'|'.join(COLOURS)}) (?:{'|'.join(KINDS)})|object)"
+_PHRASES = (
+    EXPLORE,
+    "go to {} to complete goto mission",
+    "(?:open|unlock) {} to (?:complete open mission|explore)",
+    "close {} to open it again",
+    "pickup {} to (?:complete (?:pickup|putnext) mission|unlock a door|resume)",
+    "drop {} to (?:complete putnext mission|free hands|find a key|remove a blocker)",
+    "drop {} after opening a door",
+    "remove blocking {}",
+)
+GRAMMAR = re.compile("|".join(_PHRASES).replace("{}", _THING))
 
 
 @dataclass

@@ -12,9 +12,8 @@ from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import Ending, Task, TaskSpec
-from thinkaloud.tasks.babyai.bot import BotTeacher
+from thinkaloud.tasks.babyai import bot, language
 from thinkaloud.tasks.babyai.difficulty import behavioural_difficulty, cognitive_difficulty
-from thinkaloud.tasks.babyai.language import is_well_formed
 from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of
 from thinkaloud.tasks.babyai.memory import ChartMemory
 from thinkaloud.tasks.babyai.quick import quicken
@@ -49,7 +48,7 @@ def build(spec: TaskSpec) -> Task:
         judge=_judge,
         teachers={
             "chart": partial(_teacher, level_of(env_id)),
-            "bot": partial(BotTeacher, make_quick_env),
+            "bot": partial(bot.BotTeacher, make_quick_env),
         },
         difficulties={"behavioural": behavioural_difficulty, "cognitive": cognitive_difficulty},
         memory=ChartMemory(),
@@ -86,12 +85,19 @@ def _judge(ending: Ending) -> Outcome:
     return Outcome.SUCCESS if ending.reward > 0 else Outcome.FAILURE
 
 
+def is_well_formed(thought: str) -> bool:
+    """Whether either teacher could have said it."""
+    return language.is_well_formed(thought) or bot.GRAMMAR.fullmatch(thought) is not None
+
+
 def compare_thoughts(thought: str, teachers: str) -> str | None:
     """How a thought differs from the teacher's."""
     if thought == teachers:
         return None
     if not is_well_formed(thought):
         return "ill-formed thought"
+    if not (language.is_well_formed(thought) and language.is_well_formed(teachers)):
+        return "wrong thought"
     (intention, plan), (right_intention, right_plan) = thought.split(": "), teachers.split(": ")
     if intention != right_intention:
         same_turn = intention.partition(",")[0] == right_intention.partition(",")[0]
