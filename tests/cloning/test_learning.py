@@ -5,6 +5,10 @@ import pytest
 
 import thinkaloud
 from thinkaloud import Origin, UserError
+from thinkaloud.api.runs import open_run
+from thinkaloud.core.task import TaskSpec
+from thinkaloud.tasks import make_task
+from thinkaloud.tasks.babyai.bot import BotTeacher
 
 SMALL = {"width": 48, "glances": 1, "graph_rounds": 0, "validations": 0, "learning_rate": 6e-3}
 
@@ -59,6 +63,17 @@ def test_missing_thoughts_are_inferred_and_given_ones_kept(data, tmp_path):
     filled = [each.notes["confidence"] for each in thinkaloud.open_dataset(tmp_path / "filled")]
     assert all((each[1::2] == 1).all() for each in filled)
     assert any((each[::2] < 1).any() for each in filled)
+
+
+def test_an_agent_taught_by_the_bot_is_given_and_judged_in_the_bots_words(tmp_path):
+    data, run = tmp_path / "data", tmp_path / "run"
+    thinkaloud.collect("babyai:GoToObjS4", data, episodes=10, teacher="bot")
+    thinkaloud.train(data, run, updates=1, settings=SMALL)
+    score = thinkaloud.evaluate(run, episodes=2, teacher_thoughts=True)
+    assert score.details["thoughts"]["ill_formed"] == 0
+    assert isinstance(open_run(run).teacher(make_task(TaskSpec("babyai:GoToObj"))), BotTeacher)
+    with pytest.raises(UserError, match="from 'bot'"):
+        thinkaloud.train(data, tmp_path / "corrected", dagger=True)
 
 
 def test_thought_cloning_needs_some_thoughts(tmp_path):

@@ -24,7 +24,8 @@ from thinkaloud.data.dataset import open_dataset, staging, write_manifest, write
 from thinkaloud.data.shards import Shard
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task, names_code
-from thinkaloud.tasks.user import function_teacher, source_digest
+from thinkaloud.tasks.user_code import source_digest
+from thinkaloud.tasks.user_expert import function_teacher
 
 EPISODES_PER_JOB = 1000
 

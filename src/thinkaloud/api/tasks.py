@@ -13,7 +13,8 @@ from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.dataset import Dataset
-from thinkaloud.data.translation import TranslatedDataset, TranslatedPolicy, Translation
+from thinkaloud.data.translated import TranslatedDataset, TranslatedPolicy
+from thinkaloud.data.translation import Translation
 from thinkaloud.tasks import make_task, names_code
 
 

@@ -25,3 +25,11 @@ def require_unused(path: Path) -> None:
     """Refuse an output path that holds anything, so that nothing is overwritten."""
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise UserError(f"{path} already exists. Choose another --out, or delete it first.")
+
+
+def require_known_format(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise UserError(
+            f"{path} has format {version}, and this thinkaloud reads up to {newest}. "
+            "Upgrade thinkaloud."
+        )

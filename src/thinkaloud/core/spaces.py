@@ -2,23 +2,21 @@
 
 import json
 import math
-import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from functools import cached_property, lru_cache
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.names import Names
 
 Columns = dict[str, np.ndarray]
 """One array per field name, with time or batch first. Text is an object array of str."""
-
-Value = TypeVar("Value")
 
 
 class Kind(StrEnum):
@@ -197,7 +195,7 @@ class Spaces:
             columns[field.name] = field.encode(values)
         return columns
 
-    def _name_values(self, observation: Any) -> "Names[Any]":
+    def _name_values(self, observation: Any) -> Names[Any]:
         if hasattr(observation, "keys"):  # a dict, or a row of pandas
             return Names(_nested_items(dict(observation), ""))
         names = [field.name for field in self.observation]
@@ -208,7 +206,7 @@ class Spaces:
             return Names(zip(names, observation, strict=True))
         return Names([])
 
-    def _search(self, field: Field, given: "Names[Any]") -> Any:
+    def _search(self, field: Field, given: Names[Any]) -> Any:
         if field.name in given:
             return given[field.name]
         for names in (field.columns, field.element_names if len(field.shape) == 1 else ()):
@@ -250,39 +248,6 @@ def field_from_json(stored: dict[str, Any]) -> Field:
 
     values = {name: frozen(value) for name, value in stored.items()}
     return Field(**{**values, "kind": Kind(stored["kind"])})
-
-
-@lru_cache(maxsize=65536)
-def plain(name: str) -> str:
-    """A name without the differences that people don't mean: `Obs [0]` is `obs_0`."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_.\-\[\]]+", "_", folded).strip("_")
-
-
-@lru_cache(maxsize=65536)
-def bare(name: str) -> str:
-    """A plain name, without a word that only says that it is an observation."""
-    return re.sub(r"^obs(ervations?)?(_|$|(?=\d))", "", plain(name))
-
-
-class Names(Generic[Value]):
-    """Values by name: the exact one, or else the only one that is spelled nearly so."""
-
-    def __init__(self, items: Iterable[tuple[str, Value]]) -> None:
-        self._exact = dict(items)
-        self._near: dict[str, list[Value]] = {}
-        for name, value in self._exact.items():
-            alike = self._near.setdefault(bare(name), [])
-            if not any(value is other for other in alike):
-                alike.append(value)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._exact or len(self._near.get(bare(name), ())) == 1
-
-    def __getitem__(self, name: str) -> Value:
-        if name not in self:
-            raise KeyError(name)
-        return self._exact[name] if name in self._exact else self._near[bare(name)][0]
 
 
 def _follow(field: Field, observations: Sequence[Any]) -> Sequence[Any] | None:

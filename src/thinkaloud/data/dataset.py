@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.files import atomic_write, require_unused
+from thinkaloud.core.files import atomic_write, require_known_format, require_unused
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.data.checks import check_episodes
@@ -72,7 +72,7 @@ def open_dataset(path: str | Path) -> Dataset:
         raise UserError(f"{path} isn't a dataset. Make one with `collect` or `import`.")
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
-        require_known_format(path, manifest["format_version"])
+        require_known_format(path, manifest["format_version"], FORMAT_VERSION)
         dataset = Dataset(
             path,
             Spaces.from_json(manifest["spaces"]),
@@ -87,14 +87,6 @@ def open_dataset(path: str | Path) -> Dataset:
         if file.parent != path or not file.is_file() or file.stat().st_size != shard.size:
             raise UserError(f"{file} is missing or damaged: it should have {shard.size} bytes.")
     return dataset
-
-
-def require_known_format(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format {version}, and this thinkaloud reads up to {FORMAT_VERSION}. "
-            "Upgrade thinkaloud."
-        )
 
 
 def write_dataset(

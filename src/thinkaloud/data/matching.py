@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Field, Names, bare
+from thinkaloud.core.names import Names, bare
+from thinkaloud.core.spaces import Field
 
 
 @dataclass(frozen=True, eq=False)

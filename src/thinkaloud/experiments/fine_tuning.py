@@ -27,7 +27,11 @@ def run(trial: Trial) -> Report:
     task = f"babyai:{LEVEL}"
     usual = demonstrations(trial, "usual", task, scaled(trial, 6000))
     hard = _hard_part(demonstrations(trial, "more", task, scaled(trial, 6000, 40), seed=1))
-    evaluation = {"by": MEASURE, "episodes": scaled(trial, 600, 40)}
+    evaluation = {
+        "by": MEASURE,
+        "episodes": scaled(trial, 20_000, 10),
+        "per_bin": scaled(trial, 60),
+    }
     first = {"updates": scaled(trial, 400), "settings": SMALL}
     arms = {name: Arm(usual, {"method": name.lower(), **first}) for name in ("TC", "BC")}
     results = compare(trial, arms, seeds=2, **evaluation)

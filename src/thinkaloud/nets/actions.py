@@ -58,9 +58,8 @@ class ActionHead(nn.Module):
             parts = [
                 each.log_softmax(1) for each in outputs[:, : sum(self.sizes)].split(self.sizes, 1)
             ]
-            surprise = -torch.cat([p.gather(1, taken[:, [i]]) for i, p in enumerate(parts)], 1).sum(
-                1
-            )
+            chosen = [part.gather(1, taken[:, [index]]) for index, part in enumerate(parts)]
+            surprise = -torch.cat(chosen, 1).sum(1)
             entropy = -torch.cat([part.exp() * part for part in parts], 1).sum(1)
         if self.self_ending:
             done = torch.tensor(ended, dtype=torch.float32, device=device)
@@ -90,10 +89,8 @@ class ActionHead(nn.Module):
         elif len(self.sizes) == 1:
             values = values if allowed is None else np.where(allowed, values, -np.inf)
             odds = np.exp(values - values.max(1, keepdims=True))
-            actions, probabilities = (
-                draw(values, randoms, cutoff)[0],
-                list(odds / odds.sum(1)[:, None]),
-            )
+            probabilities = list(odds / odds.sum(1)[:, None])
+            actions = draw(values, randoms, cutoff)[0]
         else:
             parts = np.split(values, np.cumsum(self.sizes)[:-1], axis=1)
             actions = np.stack([draw(part, randoms, cutoff)[0] for part in parts], 1)

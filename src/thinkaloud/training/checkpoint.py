@@ -13,7 +13,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.files import atomic_write
+from thinkaloud.core.files import atomic_write, require_known_format
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import TaskSpec
 
@@ -59,11 +59,7 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         version, digest = facts["format_version"], facts["sha256"]
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged, or isn't a thinkaloud checkpoint: {error}") from error
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format {version}, and this thinkaloud reads up to {FORMAT_VERSION}. "
-            "Upgrade thinkaloud."
-        )
+    require_known_format(path, version, FORMAT_VERSION)
     if digest != _digest(tensors):
         raise UserError(f"{path} is damaged: its weights don't match their checksum.")
     return tensors, facts

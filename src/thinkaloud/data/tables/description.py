@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.files import require_known_format
 from thinkaloud.core.spaces import Field, Spaces, field_from_json
 from thinkaloud.core.task import TaskSpec
-from thinkaloud.data.dataset import FORMAT_VERSION, require_known_format
+from thinkaloud.data.dataset import FORMAT_VERSION
 from thinkaloud.data.tables.readers import format_of, open_parquet
 from thinkaloud.data.tables.roles import observation_column
 
@@ -52,7 +53,7 @@ def read_description(table: Path) -> Description:
         return Description()
     try:
         stored = json.loads(content)
-        require_known_format(path, stored.pop("format_version"))
+        require_known_format(path, stored.pop("format_version"), FORMAT_VERSION)
         for name in ("observation", "notes"):
             stored[name] = tuple(map(field_from_json, stored[name]))
         stored["action"] = field_from_json(stored["action"])

@@ -11,7 +11,8 @@ import numpy as np
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.gym_spaces import LARGEST_SYMBOL
-from thinkaloud.core.spaces import Field, Kind, plain
+from thinkaloud.core.names import plain
+from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.data.tables.cells import PLACEHOLDERS, texts
 from thinkaloud.data.tables.profile import MOST_CATEGORIES, Profile
 from thinkaloud.data.tables.roles import Roles

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import plain
+from thinkaloud.core.names import plain
 from thinkaloud.data.tables.cells import moments
 from thinkaloud.data.tables.layout import episode_id, episode_ids
 from thinkaloud.data.tables.profile import Profile, check_decimal_marks

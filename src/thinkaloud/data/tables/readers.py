@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import plain
+from thinkaloud.core.names import plain
 from thinkaloud.data.tables.table import BATCH_BYTES, BATCH_ROWS, Batch, Source
 
 FORMATS = {

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from thinkaloud.core.errors import UserError, unknown
-from thinkaloud.core.spaces import Kind, bare, plain
+from thinkaloud.core.names import bare, plain
+from thinkaloud.core.spaces import Kind
 
 # Each role, as `export` names its column, and the other names that it goes by.
 ROLES: dict[str, tuple[str, ...]] = {

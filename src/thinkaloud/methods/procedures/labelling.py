@@ -41,19 +41,13 @@ def label_episodes(
         origins = (
             np.full(len(episode), Origin.TEACHER) if episode.origins is None else episode.origins
         )
-        earlier = episode.notes.get("confidence", 1.0)
+        given = inferred if episode.stacks is None else episode.stacks
+        sure = np.where(known, episode.notes.get("confidence", 1.0), confidence[: len(episode)])
         yield replace(
             episode,
-            stacks=inferred
-            if episode.stacks is None
-            else np.where(known, episode.stacks, inferred),
+            stacks=np.where(known, given, inferred),
             origins=np.where(episode.labelled, origins, Origin.INFERRED).astype(np.uint8),
-            notes={
-                **episode.notes,
-                "confidence": np.where(known, earlier, confidence[: len(episode)]).astype(
-                    np.float32
-                ),
-            },
+            notes={**episode.notes, "confidence": sure.astype(np.float32)},
         )
 
 

@@ -50,9 +50,8 @@ class Machine:
         self.graph, self.spaces = graph, spaces
         self.names, self.procedures = list(graph), list(graph.values())
         action = spaces.action
-        self.names_actions = (action.kind is Kind.CATEGORY and not action.shape) and action.sizes[
-            0
-        ] <= MOST_NAMED_ACTIONS
+        is_discrete = action.kind is Kind.CATEGORY and not action.shape
+        self.names_actions = is_discrete and action.sizes[0] <= MOST_NAMED_ACTIONS
         self.symbols = ["act"]
         if self.names_actions:
             self.symbols = [action_text(spaces, code) for code in range(action.sizes[0])]

@@ -39,13 +39,12 @@ class ProcedureNetwork(nn.Module):
         self.gain = recipe.gain
         code = _encode_situations(machine, number, recipe.one_hot_counters)
         sizes = torch.tensor([1] * len(code) + [len(span) for span in spans])
+        legal = torch.from_numpy(machine.legal(number))
         constants = {
             "code": code,
             "seen": torch.tensor([index for span in spans for index in span], dtype=torch.int64),
             "groups": torch.eye(len(sizes)).repeat_interleave(sizes, dim=0),
-            "forbidden": torch.where(torch.from_numpy(machine.legal(number)), 0, -torch.inf)[
-                ..., None
-            ],
+            "forbidden": torch.where(legal, 0, -torch.inf)[..., None],
         }
         for name, value in constants.items():
             self.register_buffer(name, value, persistent=False)
