@@ -91,7 +91,7 @@ class Examination:
     def _bins(self, measure: str, seeds: range, per_bin: int) -> dict[int, list[int]]:
         if (key := (repr(self.task), measure, seeds)) not in _LEVELS:
             _LEVELS[key] = self._spread("Sorting", _sort, seeds, self.task, measure)
-        bins = defaultdict(list)
+        bins: dict[int, list[int]] = defaultdict(list)
         for seed, level in zip(seeds, _LEVELS[key], strict=True):
             if level >= 0 and len(bins[level]) < per_bin:
                 bins[level].append(seed)

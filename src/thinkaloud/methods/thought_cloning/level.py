@@ -1,5 +1,8 @@
 """One level of the model: it reads cues, looks at things and remembers."""
 
+from collections.abc import Iterable
+from typing import Any, cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -15,7 +18,7 @@ class FeedForward(nn.Sequential):
 
     def forward(self, state: Tensor) -> Tensor:
         """Without calling the modules, which on one frame costs more than their arithmetic."""
-        norm, widen, _, narrow = self
+        norm, widen, _, narrow = cast("Iterable[Any]", self)
         state = torch.layer_norm(state, norm.normalized_shape, norm.weight, norm.bias)
         return linear(linear(state, widen.weight, widen.bias).relu_(), narrow.weight, narrow.bias)
 
