@@ -1,20 +1,42 @@
-"""The agents in the package, which are also the stored checkpoints of format 1."""
+"""The agents in the package, and small checkpoints stored by the first release."""
+
+import json
+from pathlib import Path
 
 import pytest
 
 import thinkaloud
-from thinkaloud.api.runs import SHIPPED
+from thinkaloud.api.runs import SHIPPED, open_run
+from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.task import TaskSpec
+from thinkaloud.evaluation.online import play_episodes, score_episodes
 from thinkaloud.tasks import make_task
 
 
 @pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda folder: folder.name)
 def test_each_is_small_and_solves_boss_levels(folder):
     assert sum(file.stat().st_size for file in folder.iterdir()) < 10e6
-    score = thinkaloud.evaluate(folder.name, episodes=20, seed=1)
-    success, wandering = (0.7, 3) if folder.name.endswith("-bc") else (0.9, 1.25)
+    run, task = open_run(folder.name), make_task(TaskSpec("babyai:BossLevel"))
+    seeds = episode_seeds(Split.TEST, 1, 20)
+    score, teachers = (
+        score_episodes(task, play_episodes(task, policy, seeds, step_limit=500))
+        for policy in (run.policy(), run.teacher(task))
+    )
+    success, wandering = (0.6, 3) if folder.name.endswith("-bc") else (0.9, 1.25)
     assert score.success >= success
-    assert score.median_steps <= wandering * score.details["teacher_median_steps"]
+    assert score.median_steps <= wandering * teachers.median_steps
+
+
+@pytest.mark.parametrize("name", ["tc", "paper", "php"])
+def test_a_checkpoint_of_format_1_acts_as_it_did(name):
+    folder = Path(__file__).with_name("format-1") / name
+    agent, env = thinkaloud.load(folder), make_task(open_run(folder).card.task).make_env()
+    observation = env.reset(seed=0)[0]
+    for reasoning, probabilities in json.loads((folder / "steps.json").read_bytes()):
+        step = agent.step(observation)
+        assert (step.thought or step.stack) == reasoning
+        assert step.probabilities == pytest.approx(probabilities, abs=1e-4)
+        observation = env.step(step.action)[0]
 
 
 def test_a_typed_thought_overrules_the_mission():

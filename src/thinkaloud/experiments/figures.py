@@ -55,6 +55,7 @@ def bars(
         axes.legend(frameon=False, ncols=2, loc="upper center")
     axes.set_xticks(positions, [name.replace(", ", ",\n") for name in ours])
     axes.set_ylim(0, 1.3 * max(1, *means, *published.values()))
+    axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(100, axes.get_ylim()[1])])
     axes.set(title=title, ylabel="%", axisbelow=True)
 
 
