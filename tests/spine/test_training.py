@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -15,7 +16,7 @@ from thinkaloud import UserError
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
 from thinkaloud.training import checkpoint
-from thinkaloud.training.optimiser import orthogonalised
+from thinkaloud.training.optimiser import Optimiser, orthogonalised
 from thinkaloud.training.run_folder import claim, read_metrics
 
 
@@ -153,6 +154,21 @@ def test_the_rate_warms_up_holds_and_decays():
 def test_a_bad_setting_is_refused(settings):
     with pytest.raises(UserError, match="beta"):
         Recipe().with_settings(settings)
+
+
+def test_adams_steps_are_pytorchs():
+    torch.manual_seed(0)
+    ours, recipe = torch.nn.Linear(3, 2), Recipe()
+    theirs, inputs = deepcopy(ours), torch.randn(5, 3)
+    optimiser = Optimiser(ours, recipe, bfloat16=False)
+    reference = torch.optim.AdamW(theirs.parameters(), 0.1, (recipe.beta1, recipe.beta2))
+    for _ in range(4):
+        for module in (ours, theirs):
+            module.zero_grad()
+            module(inputs).square().sum().backward()
+        optimiser.step(0.1)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_muon_keeps_the_singular_vectors_and_evens_out_the_values():

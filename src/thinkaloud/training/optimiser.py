@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from thinkaloud.core.recipe import Recipe
-from thinkaloud.training.checkpoint import under_prefix, with_prefix
+from thinkaloud.training.checkpoint import with_prefix
 
 _SMALLEST_SIDE = 32
 _MOMENTUM = 0.95
@@ -40,18 +41,46 @@ class Optimiser:
         self.momenta = [
             torch.zeros_like(torch.stack(group).detach()) for group in self.matrices.values()
         ]
-        self.adam = torch.optim.AdamW(
-            self.others,
-            betas=(recipe.beta1, recipe.beta2),
-            eps=recipe.epsilon,
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
+        self.moments = [
+            {
+                "step": each.new_zeros(()),
+                "exp_avg": torch.zeros_like(each),
+                "exp_avg_sq": torch.zeros_like(each),
+            }
+            for each in self.others
+        ]
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        self.adam.param_groups[0]["lr"] = rate
-        self.adam.step()
+        self._adam_step(rate)
+        self._muon_step(rate)
+
+    def _adam_step(self, rate: float) -> None:
+        """By the function: the AdamW class takes over a second to import PyTorch's compiler."""
+        used = {
+            w: moments
+            for w, moments in zip(self.others, self.moments, strict=True)
+            if w.grad is not None
+        }
+        steps, means, squares = ([each[name] for each in used.values()] for name in self.moments[0])
+        adamw(
+            list(used),
+            [weight.grad for weight in used],  # type: ignore[misc]
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            amsgrad=False,
+            beta1=self.recipe.beta1,
+            beta2=self.recipe.beta2,
+            lr=rate,
+            weight_decay=self.recipe.weight_decay,
+            eps=self.recipe.epsilon,
+            maximize=False,
+        )
+
+    def _muon_step(self, rate: float) -> None:
         for (shape, group), momentum in zip(self.matrices.items(), self.momenta, strict=True):
             gradients = torch.stack(
                 [torch.zeros_like(x) if x.grad is None else x.grad for x in group]
@@ -69,13 +98,11 @@ class Optimiser:
 
     def state(self) -> dict[str, Tensor]:
         tensors = {f"muon/{index}": each for index, each in enumerate(self.momenta)}
-        for index, moments in self.adam.state_dict()["state"].items():
+        for index, moments in enumerate(self.moments):
             tensors |= with_prefix(f"adam/{index}", moments)
         return tensors
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
-        for index, momentum in enumerate(self.momenta):
-            momentum.copy_(tensors[f"muon/{index}"])
-        moments = {i: under_prefix(f"adam/{i}", tensors) for i in range(len(self.others))}
-        state = {index: each for index, each in moments.items() if each}
-        self.adam.load_state_dict({**self.adam.state_dict(), "state": state})
+        own = self.state()
+        for name, stored in tensors.items():
+            own[name].copy_(stored)
