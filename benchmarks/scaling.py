@@ -47,8 +47,10 @@ def costs(folder: Path, sizes: dict[str, int], procedures_only: bool) -> list[ob
 
 
 def main(scratch: Path) -> None:
-    costs(scratch / "warm", USUAL | {"episodes": 10}, False)  # compiles the kernels
-    rows = [["1x", *costs(scratch / "usual", USUAL, False)]]
+    tiny = {"episodes": 10, "steps": 5, "words": 5, "procedures": 2}
+    costs(scratch / "warm", tiny, False)  # compiles the kernels
+    rows = [["Almost nothing", *costs(scratch / "tiny", tiny, False)]]
+    rows.append(["1x", *costs(scratch / "usual", USUAL, False)])
     for name, size in USUAL.items():
         measured = costs(scratch / name, USUAL | {name: 10 * size}, name == "procedures")
         rows.append([f"{10 * size:,} {name}", *measured])

@@ -59,11 +59,11 @@ def table(header: Sequence[object], rows: Sequence[Sequence[object]]) -> str:
 
 
 @contextmanager
-def figure(path: Path, panels: int = 1) -> Iterator[list[Any]]:
+def figure(path: Path, panels: int = 1, panel_width: float = 4.5) -> Iterator[list[Any]]:
     """Yield a row of axes, and save them to `path`."""
     from matplotlib.figure import Figure
 
-    drawing = Figure((1 + 4.5 * panels, 3.8), dpi=130, layout="constrained")
+    drawing = Figure((1 + panel_width * panels, 3.8), dpi=130, layout="constrained")
     axes = list(drawing.subplots(1, panels, squeeze=False)[0])
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)

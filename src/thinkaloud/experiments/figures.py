@@ -43,15 +43,17 @@ def bars(
     """A bar for each mean, a dot for each seed, and a hatched bar for a published value."""
     shift, positions = 0.2 * bool(published), np.arange(len(ours))
     means = [spread.mean for spread in ours.values()]
-    drawn = axes.bar(positions - shift, means, 0.38, color=COLOURS[0], label="ours")
-    axes.bar_label(drawn, fmt="%.3g", padding=8)
-    for position, spread in zip(positions, ours.values(), strict=True):
-        axes.plot([position - shift] * len(spread.values), spread.values, ".", color="black")
+    axes.bar(positions - shift, means, 0.38, color=COLOURS[0], label="ours")
+    for position, spread in zip(positions - shift, ours.values(), strict=True):
+        if len(spread.values) > 1:
+            axes.plot([position] * len(spread.values), spread.values, ".", color="black")
+        top = position, max(spread.values)
+        axes.annotate(f"{spread.mean:.1f}", top, (0, 5), textcoords="offset points", ha="center")
     if published:
         at = [list(ours).index(name) + shift for name in published]
         values = list(published.values())
         drawn = axes.bar(at, values, 0.38, color=_PUBLISHED, hatch="//", label="published")
-        axes.bar_label(drawn, fmt="%.4g", padding=8)
+        axes.bar_label(drawn, fmt="%.4g", padding=3)
         axes.legend(frameon=False, ncols=2, loc="upper center")
     axes.set_xticks(positions, [name.replace(", ", ",\n") for name in ours])
     axes.set_ylim(0, 1.3 * max(1, *means, *published.values()))

@@ -33,20 +33,21 @@ def run(trial: Trial) -> Report:
     success = {
         name: Spread.of([each["success"] for each in runs]) for name, runs in results.items()
     }
-    stuck, ill_formed = (
+    stuck, ill_formed, declared = (
         {
-            name: Spread.of([each["details"]["thoughts"][key] for each in runs])
+            name: Spread.of([each["details"]["thoughts"][key] or 0 for each in runs])
             for name, runs in results.items()
         }
-        for key in ("stuck", "ill_formed")
+        for key in ("stuck", "ill_formed", "declaration_score")
     )
     measures = {
         "Success": success,
         "Episodes stuck on a thought": stuck,
         "Ill-formed thoughts": ill_formed,
+        "Acts announced": declared,
     }
     picture = trial.folder / "teacher-forcing.png"
-    with figure(picture, 3) as panels:
+    with figure(picture, len(measures), panel_width=3) as panels:
         for axes, (title, values) in zip(panels, measures.items(), strict=True):
             figures.bars(axes, title, values, {})
     rows = [[name, *(values[name] for values in measures.values())] for name in arms]

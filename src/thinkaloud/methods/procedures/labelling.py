@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
@@ -71,7 +72,7 @@ def _sample(model: ProcedureModel, scores: Scores, traces: Traces) -> tuple[list
         raise UserError(f"No sampled execution fits the stacks of {describe(traces.episodes[0])}.")
     executions = [paths.moves(last) for last in paths.lasts[0, finished]]
     texts = [machine.narrate(machine.new_call_stack(), moves) for moves in executions]
-    weights = torch.from_numpy(paths.log_weights[0, finished]).softmax(0).numpy()
+    weights = softmax(paths.log_weights[0, finished])
     votes: Counter[tuple[str, ...]] = Counter()
     for each, weight in zip(texts, weights, strict=True):
         votes[tuple(each)] += weight

@@ -1,13 +1,15 @@
 """A map kept by dead reckoning from the views and one's own actions.
 
 The teacher and the agent's memory each keep one. It is a single NumPy record, since Numba passes a
-record as a pointer but counts references to every array.
+record as a pointer but counts references to every array. Helpers are `register_jitable`, which
+compiles them far sooner than `njit` would.
 """
 
 from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from thinkaloud.tasks.babyai.symbols import (
     CARRIED,
@@ -79,40 +81,40 @@ def new_chart() -> np.ndarray:
     return np.zeros(1, CHART)
 
 
-@njit(cache=True)
+@register_jitable
 def front(chart: Chart) -> int:
     return chart.cell + STEP[chart.heading]
 
 
-@njit(cache=True)
+@register_jitable
 def own_room(chart: Chart) -> int:
     return chart.rooms[chart.anchor]
 
 
-@njit(cache=True)
+@register_jitable
 def is_object(kind: int) -> bool:
     return Cell.KEY <= kind <= Cell.BOX
 
 
-@njit(cache=True)
+@register_jitable
 def traits_at(chart: Chart, cell: int) -> int:
     index = chart.thing_at[cell]
     return chart.things[index - 1].traits if index else 0
 
 
-@njit(cache=True)
+@register_jitable
 def is_passable(chart: Chart, cell: int) -> bool:
     return chart.kinds[cell] == Cell.EMPTY or traits_at(chart, cell) & OPEN != 0
 
 
-@njit(cache=True)
+@register_jitable
 def offset(origin: int, heading: int, cell: int) -> tuple[int, int]:
     """How far a cell is ahead of a pose, and to its right."""
     east, south = cell % SIDE - origin % SIDE, cell // SIDE - origin // SIDE
     return ((east, south), (south, -east), (-east, -south), (-south, east))[heading]
 
 
-@njit(cache=True)
+@register_jitable
 def distance(one: int, other: int) -> int:
     ahead, right = offset(one, 0, other)
     return abs(ahead) + abs(right)
@@ -145,7 +147,7 @@ def observe(chart: Chart, view: np.ndarray, heading: int, previous_action: int) 
         _describe(chart, index)
 
 
-@njit(cache=True)
+@register_jitable
 def _start_afresh(chart: Chart, heading: int) -> None:
     chart.kinds[:] = 0
     chart.rooms[:] = 0
@@ -157,7 +159,7 @@ def _start_afresh(chart: Chart, heading: int) -> None:
     _see(chart, START, Cell.EMPTY.value, 0, 0)
 
 
-@njit(cache=True)
+@register_jitable
 def _move(chart: Chart) -> None:
     chart.cell = chart.anchor = front(chart)
     if chart.kinds[chart.cell] == Cell.DOOR:
@@ -165,7 +167,7 @@ def _move(chart: Chart) -> None:
         chart.anchor = front(chart)
 
 
-@njit(cache=True)
+@register_jitable
 def _follow_hands(chart: Chart, view: np.ndarray) -> None:
     """Keep a thing's identity as it is picked up and put down."""
     kind, colour, _ = view[VIEW // 2, VIEW - 1]  # the agent's own cell shows what it carries
@@ -184,7 +186,7 @@ def _follow_hands(chart: Chart, view: np.ndarray) -> None:
         chart.carried = NONE
 
 
-@njit(cache=True)
+@register_jitable
 def _see(chart: Chart, cell: int, kind: int, colour: int, state: int) -> None:
     if chart.kinds[cell] == Cell.UNSEEN and kind != Cell.WALL and kind != Cell.DOOR:
         chart.floor[chart.floor_count] = cell
@@ -200,7 +202,7 @@ def _see(chart: Chart, cell: int, kind: int, colour: int, state: int) -> None:
         chart.things[index].state = state
 
 
-@njit(cache=True)
+@register_jitable
 def _add_thing(chart: Chart, cell: int, kind: int, colour: int) -> int:
     if chart.thing_count == MOST_THINGS:
         return NONE
@@ -211,7 +213,7 @@ def _add_thing(chart: Chart, cell: int, kind: int, colour: int) -> int:
     return chart.thing_count - 1
 
 
-@njit(cache=True)
+@register_jitable
 def _outline_rooms(chart: Chart) -> None:
     """Number each stretch of floor that walls and doors enclose, and list its unseen edges."""
     floor, unnumbered = chart.floor[: chart.floor_count], MOST_ROOMS
@@ -236,7 +238,7 @@ def _outline_rooms(chart: Chart) -> None:
             chart.edge_count += is_edge
 
 
-@njit(cache=True)
+@register_jitable
 def _describe(chart: Chart, index: int) -> None:
     thing, room = chart.things[index], own_room(chart)
     if thing.cell == NONE and index != chart.carried:

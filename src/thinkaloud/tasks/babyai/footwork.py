@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 
 from thinkaloud.tasks.babyai.chart import (
     CELLS,
@@ -54,12 +54,12 @@ class Goal(IntEnum):
     FACE_ANY_FLOOR = 7
 
 
-@njit(cache=True)
+@register_jitable
 def fits(traits: int, description: int) -> bool:
     return traits != 0 and traits & description == description
 
 
-@njit(cache=True)
+@register_jitable
 def follow(chart: Chart, search: Search, plan: Plan) -> int:
     """The next action, or NONE if there is no way. PICKUP may mean that an object is in the way."""
     if plan.verb == Verb.EXPLORE:
@@ -101,7 +101,7 @@ def follow(chart: Chart, search: Search, plan: Plan) -> int:
     return _walk(chart, search, Goal.FACE_THING, target, last, True)
 
 
-@njit(cache=True)
+@register_jitable
 def _walk(
     chart: Chart, search: Search, goal: Goal, detail: int, last: Action, moves_objects: bool
 ) -> int:
@@ -140,14 +140,14 @@ def _walk(
     return NONE
 
 
-@njit(cache=True)
+@register_jitable
 def _push(search: Search, tail: int, cell: int, heading: int, first: int, wait: int) -> int:
     entry = search.queue[tail]
     entry.cell, entry.heading, entry.first, entry.wait = cell, heading, first, wait
     return (tail + 1) % _QUEUE
 
 
-@njit(cache=True)
+@register_jitable
 def _is_goal(chart: Chart, goal: Goal, detail: int, cell: int, heading: int) -> bool:
     faced = cell + STEP[heading]
     if goal == Goal.FACE_THING:
@@ -170,7 +170,7 @@ def _is_goal(chart: Chart, goal: Goal, detail: int, cell: int, heading: int) -> 
     )
 
 
-@njit(cache=True)
+@register_jitable
 def _shows_more(chart: Chart, cell: int, heading: int) -> bool:
     """Whether an unseen part of the agent's room would be in view. Rooms are convex."""
     room = own_room(chart)
@@ -187,7 +187,7 @@ def _shows_more(chart: Chart, cell: int, heading: int) -> bool:
     return False
 
 
-@njit(cache=True)
+@register_jitable
 def _is_beside(chart: Chart, cell: int, description: int) -> bool:
     found = False
     for step in STEP:
@@ -195,7 +195,7 @@ def _is_beside(chart: Chart, cell: int, description: int) -> bool:
     return found
 
 
-@njit(cache=True)
+@register_jitable
 def _can_be_spared(chart: Chart, cell: int) -> bool:
     """Whether filling a cell leaves doors clear, and the floor around it in one piece."""
     pieces = 0

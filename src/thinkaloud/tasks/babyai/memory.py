@@ -5,6 +5,7 @@ It says what is where, and nothing about the mission, routes or what to do.
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.tasks.babyai.chart import (
@@ -121,7 +122,7 @@ def _recall(
         _list_things(chart, rows[t])
 
 
-@njit(cache=True)
+@register_jitable
 def _which(traits: int, first: int, stride: int, count: int) -> int:
     """Which of a run of traits is present, from 1, or 0 for none."""
     for index in range(count):
@@ -130,14 +131,14 @@ def _which(traits: int, first: int, stride: int, count: int) -> int:
     return 0
 
 
-@njit(cache=True)
+@register_jitable
 def _looks(traits: int) -> tuple[int, int, int]:
     state = 4 if traits & CARRIED else 3 if traits & LOCKED else 2 if traits & OPEN else 1
     kind = _which(traits, FIRST_KIND, 1, 4)
     return kind, _which(traits, FIRST_COLOUR, 1, 6), state if kind else 0
 
 
-@njit(cache=True)
+@register_jitable
 def _look_around(chart: Chart, terrain: np.ndarray) -> None:
     ahead, right = STEP[chart.heading], STEP[(chart.heading + 1) % 4]
     for row in range(2 * REACH + 1):
@@ -150,7 +151,7 @@ def _look_around(chart: Chart, terrain: np.ndarray) -> None:
                 terrain[row, column] = 3 if is_object(kind) else min(kind, Cell.WALL.value)
 
 
-@njit(cache=True)
+@register_jitable
 def _list_things(chart: Chart, rows: np.ndarray) -> None:
     """A row for the nearest unseen cell of each room that has one, and a row for each thing."""
     nearest = np.zeros(MOST_ROOMS + 1, np.int16)
@@ -188,7 +189,7 @@ def _list_things(chart: Chart, rows: np.ndarray) -> None:
             count += 1
 
 
-@njit(cache=True)
+@register_jitable
 def _row(
     chart: Chart,
     traits: int,
@@ -224,7 +225,7 @@ def _row(
     )
 
 
-@njit(cache=True, inline="always")
+@register_jitable
 def _bin(value: int, starts: np.ndarray) -> int:
     count = 0
     for index in range(len(starts)):
@@ -232,7 +233,7 @@ def _bin(value: int, starts: np.ndarray) -> int:
     return count
 
 
-@njit(cache=True)
+@register_jitable
 def _place(chart: Chart, room: int) -> int:
     """Rooms renumbered so that the agent's own is 1."""
     own = own_room(chart) + 0

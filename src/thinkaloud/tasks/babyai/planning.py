@@ -7,6 +7,7 @@ there is nowhere else to look.
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from thinkaloud.tasks.babyai.chart import (
     MOST_ROOMS,
@@ -85,18 +86,18 @@ def pursue(charts: np.ndarray, searches: np.ndarray, plan: Plan) -> int:
     return NONE if is_blocked(charts[0], plan, action) else action
 
 
-@njit(cache=True)
+@register_jitable
 def is_blocked(chart: Chart, plan: Plan, action: int) -> bool:
     wanted = plan.verb == Verb.PICK_UP and fits(traits_at(chart, front(chart)), plan.target)
     return action == Action.PICKUP and not wanted
 
 
-@njit(cache=True)
+@register_jitable
 def _plan(verb: Verb, purpose: Purpose, target: int, other: int = 0, blocker: int = NONE) -> Plan:
     return Plan(verb.value, purpose.value, int(target), int(other), int(blocker))
 
 
-@njit(cache=True)
+@register_jitable
 def _choose(chart: Chart, job: Job, previous: Plan) -> Plan:
     if previous.blocker != NONE and fits(chart.things[previous.blocker].traits, LYING):
         return _unblock(chart, previous.blocker)
@@ -133,7 +134,7 @@ def _choose(chart: Chart, job: Job, previous: Plan) -> Plan:
     return _plan(verb, Purpose.TASK, target)
 
 
-@njit(cache=True)
+@register_jitable
 def _lock_to_open(chart: Chart, job: Job) -> int:
     """The description of a locked door that the job now calls for and whose key is known, or 0."""
     wanted = job.target | (UNLOCKED if job.verb == Verb.OPEN else 0)
@@ -149,7 +150,7 @@ def _lock_to_open(chart: Chart, job: Job) -> int:
     return 0
 
 
-@njit(cache=True)
+@register_jitable
 def _travel(chart: Chart, description: int, purpose: Purpose, previous: Plan) -> Plan:
     """Head for the nearest room with such a thing, or explore if none is known."""
     room, away = own_room(chart), _doors_away(chart, description)
@@ -172,7 +173,7 @@ def _travel(chart: Chart, description: int, purpose: Purpose, previous: Plan) ->
     return _plan(verb, purpose, _name(traits, 0), goal)
 
 
-@njit(cache=True)
+@register_jitable
 def _doors_away(chart: Chart, description: int) -> np.ndarray:
     """For each room, the doors between it and such a thing. Room 0 is behind all unseen doors."""
     away = np.full(MOST_ROOMS + 1, FAR)
@@ -195,7 +196,7 @@ def _doors_away(chart: Chart, description: int) -> np.ndarray:
     return away
 
 
-@njit(cache=True)
+@register_jitable
 def _nearest(chart: Chart, description: int, previous: int) -> int:
     """The name of such a thing in this room: the previous one if it fits, or else the nearest."""
     best, lowest = 0, (True, FAR)
@@ -208,19 +209,19 @@ def _nearest(chart: Chart, description: int, previous: int) -> int:
     return best
 
 
-@njit(cache=True)
+@register_jitable
 def _name(traits: int, description: int) -> int:
     """Enough traits to tell a thing from others that the description doesn't fit."""
     detail = traits & ANY_SIDE if traits & DOOR else description & ANY_LOCATION
     return traits & (ANY_KIND | ANY_COLOUR) | detail
 
 
-@njit(cache=True)
+@register_jitable
 def _looks(chart: Chart, index: int) -> int:
     return _name(chart.things[index].traits, 0)
 
 
-@njit(cache=True)
+@register_jitable
 def _knows(chart: Chart, description: int) -> bool:
     found = False
     for index in range(chart.thing_count):
@@ -228,12 +229,12 @@ def _knows(chart: Chart, description: int) -> bool:
     return found
 
 
-@njit(cache=True)
+@register_jitable
 def _free_hands(chart: Chart) -> Plan:
     return _plan(Verb.DROP, Purpose.FREE_HANDS, _looks(chart, chart.carried))
 
 
-@njit(cache=True)
+@register_jitable
 def _unblock(chart: Chart, blocker: int) -> Plan:
     if chart.carried == NONE:
         return _plan(Verb.PICK_UP, Purpose.CLEAR_WAY, _looks(chart, blocker), 0, blocker)

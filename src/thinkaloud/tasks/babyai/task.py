@@ -115,10 +115,10 @@ def compare_thoughts(thought: str, teachers: str) -> str | None:
 
 def _scene(env: Any) -> dict[str, Any]:
     def code(thing: Any) -> int:
-        kind, colour, state = thing.encode() if thing else (Cell.EMPTY, 0, 0)
+        kind, colour, state = thing.encode()
         return int(kind * 18 + colour * 3 + state)
 
-    world = env.unwrapped
+    world, empty = env.unwrapped, int(Cell.EMPTY) * 18
     columns, rows = np.nonzero(world.gen_obs_grid()[1])
     ahead, right = np.outer(VIEW - 1 - rows, world.dir_vec), world.right_vec
     x, y = (world.agent_pos + ahead + np.outer(columns - VIEW // 2, right)).T
@@ -126,7 +126,7 @@ def _scene(env: Any) -> dict[str, Any]:
         "kind": "babyai",
         "width": world.width,
         "height": world.height,
-        "cells": [code(thing) for thing in world.grid.grid],
+        "cells": [empty if thing is None else code(thing) for thing in world.grid.grid],
         "agent": [*map(int, world.agent_pos), int(world.agent_dir)],
         "carrying": code(world.carrying) if world.carrying else None,
         "visible": sorted((y * world.width + x).tolist()),
