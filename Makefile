@@ -15,7 +15,9 @@ test: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -rs
 
 benchmark: .venv/.installed-dev
-	for each in benchmarks/*.py; do echo "== $$each"; $(BIN)/python $$each || exit 1; done
+	for each in interfaces cloning procedures importing viewer scaling limits; do \
+		echo "== $$each"; $(BIN)/python benchmarks/$$each.py || exit 1; \
+	done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -14,13 +14,14 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import thinkaloud
 from thinkaloud.experiments.common import table
+from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
 
 TASK, EPISODES = "BabyAI-BossLevel-v0", 7000
-BOT_EPISODES = 150
+BOT_EPISODES = 100
 QUIET = {"validation_episodes": 0}
-# A third of the paper's batch, to fit in a laptop's memory. Every batch is teacher-forced, which
-# is its fastest kind.
-PAPER = {**QUIET, "frames": 1200, "forcing_held": 1.0}
+FORCED = {**QUIET, "forcing_held": 1.0}
+FREE = {**QUIET, "forcing_held": 0.0, "forcing_fall": 0.0}
+PAPER_FRAMES = 1200  # a third of the paper's batch, to fit in a laptop's memory
 
 
 def bot_speed() -> float:
@@ -46,6 +47,15 @@ def peak_flops() -> float:
     return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(5))
 
 
+def training_speed(
+    data: Path, run: Path, updates: int, settings: dict, preset: str | None = None
+) -> float:
+    summary = thinkaloud.train(
+        data, run, preset=preset, precision="fp32", updates=updates, settings=settings
+    )
+    return summary.frames / summary.seconds
+
+
 def main(scratch: Path) -> None:
     data = scratch / "data"
     command("collect", TASK, "--out", scratch / "warm", "--episodes", 2)  # compiles the kernels
@@ -54,26 +64,36 @@ def main(scratch: Path) -> None:
 
     with FlopCounterMode(display=False) as counter:
         counted = thinkaloud.train(data, scratch / "counted", updates=3, settings=QUIET)
-    ours = thinkaloud.train(data, scratch / "ours", updates=100, settings=QUIET)
-    paper = thinkaloud.train(
-        data, scratch / "paper", preset="paper", precision="fp32", updates=2, settings=PAPER
+    training = training_speed(data, scratch / "ours", 200, QUIET)
+    forced = training_speed(data, scratch / "forced", 60, FORCED)
+    papers_forced, papers_free = (
+        training_speed(data, scratch / name, 1, {**kind, "frames": PAPER_FRAMES}, "paper")
+        for name, kind in (("paper", FORCED), ("free", FREE))
     )
-    training, papers = ours.frames / ours.seconds, paper.frames / paper.seconds
+    share = fmean(PaperRecipe().forcing_at(each / 1000) for each in range(1000))
+    papers = 1 / (share / papers_forced + (1 - share) / papers_free)
     steps = step_seconds("babyai-boss", TASK)
     step, papers_step = fmean(steps), fmean(step_seconds(scratch / "paper", TASK, 20))
 
     rows = [
-        [what, f"{mine:,.{digits}f}", f"{theirs:,.0f}", peer, f"{ratio:.0f}x"]
+        [what, f"{mine:,.{digits}f}", f"{theirs:,.{int(theirs < 100)}f}", peer, f"{ratio:.0f}x"]
         for what, digits, mine, theirs, peer, ratio in (
             ("collect, one worker, steps/s", 0, collecting, bot, "BabyAIBot", collecting / bot),
             ("train, frames/s", 0, training, papers, "--preset paper", training / papers),
+            (
+                "train, teacher-forced batches only",
+                0,
+                forced,
+                papers_forced,
+                "the same",
+                forced / papers_forced,
+            ),
             ("agent.step, ms", 2, 1e3 * step, 1e3 * papers_step, "the same", papers_step / step),
         )
     ]
     print(table(["BossLevel", "Ours", "Beside", "Which is", "Ratio"], rows))
     flops, peak = counter.get_total_flops() / counted.frames * training, peak_flops()
     print(f"Training: {flops / 1e9:.0f} GFLOP/s, {flops / peak:.0%} of the fp32 matrix peak")
-    print(f"Parameters: {ours.parameters:,} and {paper.parameters:,}")
     print(f"Median agent.step: {1e3 * median(steps):.2f} ms")
     print(f"thinkaloud --help: {min(command('--help').seconds for _ in range(5)):.2f} s")
 

@@ -32,6 +32,7 @@ def calls(folder: Path, size: int) -> Iterator[tuple[str, list, dict]]:
     yield "eval Karel", [program], {"episodes": 20 * size}
     yield "label", [program, traces], {"out": folder / "labelled"}
     yield "program", [program], {}
+    yield "play", ["babyai-boss"], {"task": LEVEL}
     yield "view", [data], {"out": folder / "page.html", "episodes": 10 * size}
 
 
@@ -72,6 +73,7 @@ def main(scratch: Path) -> None:
     rows = zip(calls(scratch, 1), *columns.values(), strict=True)
     cells = [[call[0], *(f"{each:.2f}" for each in times)] for call, *times in rows]
     print(table(["Seconds", *columns], cells))
+    print(f"load: {seconds(lambda: thinkaloud.load('babyai-boss')):.2f} s")
     for library in ("pyarrow.parquet", "numba, minigrid", "torch"):
         print(f"Baseline, import {library}: {python('-c', f'import {library}').seconds:.2f} s")
 

@@ -2,7 +2,7 @@
 
     python benchmarks/million.py [FOLDER] [EPISODES]
 
-The dataset stays in the folder, and is collected only once. The memory is that of the largest
+The dataset stays in the folder, data/million by default, and is collected only once. The memory is that of the largest
 process.
 """
 

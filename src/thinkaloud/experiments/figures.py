@@ -47,8 +47,11 @@ def bars(
     for position, spread in zip(positions - shift, ours.values(), strict=True):
         if len(spread.values) > 1:
             axes.plot([position] * len(spread.values), spread.values, ".", color="black")
-        top = position, max(spread.values)
-        axes.annotate(f"{spread.mean:.1f}", top, (0, 5), textcoords="offset points", ha="center")
+        top, label = (
+            (position, max(spread.values)),
+            f"{spread.mean:.{1 if spread.mean >= 1 else 2}f}",
+        )
+        axes.annotate(label, top, (0, 5), textcoords="offset points", ha="center")
     if published:
         at = [list(ours).index(name) + shift for name in published]
         values = list(published.values())

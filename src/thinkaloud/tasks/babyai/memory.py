@@ -225,7 +225,7 @@ def _row(
     )
 
 
-@register_jitable
+@njit(cache=True, inline="always")
 def _bin(value: int, starts: np.ndarray) -> int:
     count = 0
     for index in range(len(starts)):
