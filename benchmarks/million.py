@@ -2,8 +2,8 @@
 
     python benchmarks/million.py [FOLDER] [EPISODES]
 
-The dataset stays in the folder, data/million by default, and is collected only once. The memory is that of the largest
-process.
+The dataset stays in the folder, data/million by default, and is collected only once. The memory is
+that of the largest process.
 """
 
 import sys
