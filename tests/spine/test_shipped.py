@@ -1,6 +1,7 @@
 """The agents in the package, and small checkpoints stored by the first release."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,14 @@ def test_a_mission_with_unseen_words_gets_an_action():
     observation = make_task(TaskSpec("babyai:GoToLocal")).make_env().reset(seed=0)[0]
     step = thinkaloud.load("babyai-boss").step({**observation, "mission": "Fetch the 红色 teapot!"})
     assert step.action in range(7) and step.thought
+
+
+def test_levels_are_sorted_into_bins_and_each_is_capped():
+    task = make_task(TaskSpec("babyai:SynthS5R2"))
+    options = {"task": task.spec.name, "by": "difficulty", "episodes": 12, "per_bin": 3}
+    details = thinkaloud.evaluate("babyai-boss", **options).details
+    for measure, difficulty in task.difficulties.items():
+        env, seeds = task.make_env(), episode_seeds(Split.TEST, 0, 12)
+        counts = Counter(difficulty(env, seed) for seed in seeds)
+        expected = {str(level): min(count, 3) for level, count in counts.items() if level >= 0}
+        assert {level: each["episodes"] for level, each in details[measure].items()} == expected
