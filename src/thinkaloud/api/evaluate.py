@@ -9,7 +9,7 @@ from thinkaloud.evaluation.offline import OfflineScore, score_offline
 from thinkaloud.evaluation.online import Score
 
 EPISODES = 500
-EPISODES_TO_SORT = 50_000  # one BossLevel in 2,000 or so is of the hardest kind
+EPISODES_TO_SORT = 50_000  # about one BossLevel in 5,000 is of the hardest kind
 
 
 def evaluate(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.data.dataset import open_dataset, write_dataset
@@ -36,14 +37,14 @@ def run(trial: Trial) -> Report:
     arms = {name: Arm(usual, {"method": name.lower(), **first}) for name in ("TC", "BC")}
     results = compare(trial, arms, seeds=2, **evaluation)
 
-    def tuned(name: str) -> Arm:
-        settings = OWN_THOUGHTS | {"learning_rate": 1e-3}
+    def tuned(name: str, changes: dict[str, Any]) -> Arm:
+        settings = changes | {"learning_rate": 1e-3}
         options = {"method": name.lower(), "updates": scaled(trial, 150), "settings": settings}
         return Arm(hard, options, lambda seed: run_folder(trial, name, seed))
 
-    results |= compare(
-        trial, {f"{name}, fine-tuned": tuned(name) for name in arms}, seeds=2, **evaluation
-    )
+    arms = {f"{name}, fine-tuned": tuned(name, OWN_THOUGHTS) for name in arms}
+    arms["TC, fine-tuned with forcing"] = tuned("TC", {})
+    results |= compare(trial, arms, seeds=2, **evaluation)
 
     unusual = {
         name: Spread.of([unusual_success(each, MEASURE) for each in runs])
@@ -55,10 +56,11 @@ def run(trial: Trial) -> Report:
         ours[name] = {level: fmean(each[level] for each in bins) for level in bins[0]}
     theirs = {name: published.BY_DIFFICULTY[MEASURE][name] for name in ("TC", "TC, fine-tuned")}
     picture = trial.folder / "fine-tuning.png"
-    with figure(picture) as (axes,):
+    with figure(picture, panel_width=7) as (axes,):
         figures.curves(
             axes, f"Ours on {LEVEL}, published on BossLevel", "cognitive difficulty", ours, theirs
         )
+        axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     lines = [
         table([LEVEL, "Success from difficulty 4 up, % (range of seeds)"], list(unusual.items())),
         verdict(
