@@ -73,7 +73,7 @@ class Examination:
                 "halted": halted_share(episodes),
             }
             for rule in watched:
-                free = replace(self, guard=None).play(usual, watched)
+                free = replace(self, guard=None, think_again=False).play(usual, watched)
                 details["guard"] |= guard_metrics(episodes, free, rule)
         by_seed = {episode.seed: episode for episode in played}
         for measure, levels in bins.items():
