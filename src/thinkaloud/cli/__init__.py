@@ -1,5 +1,7 @@
 """The command line. Each command is a public function, whose signature gives its options."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -31,6 +33,9 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours: spare it a second of searching imports for cycles
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     as_json = "--json" in words
     words = [word for word in words if word != "--json"]
