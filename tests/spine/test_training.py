@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import thinkaloud
-from thinkaloud import UserError
+from thinkaloud import Outcome, UserError
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
 from thinkaloud.training import checkpoint
@@ -141,6 +141,24 @@ def test_fine_tuning_starts_from_the_given_weights(maze_data, maze_run, tmp_path
         for run in (maze_run, tmp_path / "run")
     )
     assert all(torch.equal(before[name], after[name]) for name in before)
+
+
+@pytest.mark.parametrize(("failures", "keeps_earlier"), [(1, False), (30, True)])
+def test_earlier_weights_are_kept_only_if_chance_cant_explain_their_lead(
+    failures, keeps_earlier, maze_data, tiny, tmp_path, monkeypatch, caplog
+):
+    episode, rounds = next(iter(thinkaloud.open_dataset(maze_data))), iter([0, failures])
+
+    def play(*_, **__):
+        failed = next(rounds)
+        outcomes = [Outcome.FAILURE] * failed + [Outcome.SUCCESS] * (200 - failed)
+        return [replace(episode, outcome=outcome) for outcome in outcomes]
+
+    monkeypatch.setattr("thinkaloud.api.training_job.play_episodes", play)
+    settings = {**tiny, "validations": 2, "validation_episodes": 200}
+    with caplog.at_level("INFO", "thinkaloud"):
+        thinkaloud.train(maze_data, tmp_path / "run", updates=2, settings=settings)
+    assert ("Keeping earlier weights" in caplog.text) == keeps_earlier
 
 
 def test_the_rate_warms_up_holds_and_decays():

@@ -36,7 +36,7 @@ class Demo:
         )
 
 
-def demo(out: OptionalPath = None, *, episodes: int = 10_000, updates: int = 800) -> Demo:
+def demo(out: OptionalPath = None, *, episodes: int = 10_000, updates: int = 500) -> Demo:
     """Collect BabyAI demonstrations, train an agent that thinks aloud, and test it on new levels.
 
     Args:

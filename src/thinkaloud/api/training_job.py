@@ -222,9 +222,8 @@ def _validator(
         score = score_episodes(task, play_episodes(task, policy, seeds, lanes=256))
         metrics = {"mean_reward": score.mean_reward, "median_steps": score.median_steps}
         if score.success is None or score.interval is None or not task.pass_or_fail:
-            margin = score.mean_reward - score.reward_interval[0]
-            return Validation(score.mean_reward, margin, False, metrics)
-        margin, perfect = score.interval[1] - score.success, score.success == 1
+            return Validation(score.mean_reward, _width(score.reward_interval), False, metrics)
+        margin, perfect = _width(score.interval), score.success == 1
         return Validation(score.success, margin, perfect, {"success": score.success, **metrics})
 
     def on_held_out() -> Validation:
@@ -232,9 +231,15 @@ def _validator(
         metrics = {"action_match": score.success}
         if score.reasoning_accuracy is not None:
             metrics["reasoning_match"] = score.reasoning_accuracy
-        margin = score.interval[1] - score.success
-        return Validation(score.success, margin, min(metrics.values()) == 1, metrics)
+        return Validation(
+            score.success, _width(score.interval), min(metrics.values()) == 1, metrics
+        )
 
     if task is not None and seeds:
         return in_environment
     return on_held_out if held_out else None
+
+
+def _width(interval: tuple[float, float]) -> float:
+    """The whole of it, since both scores that are compared have an error, and one is a maximum."""
+    return interval[1] - interval[0]
