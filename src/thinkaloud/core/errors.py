@@ -31,5 +31,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise UserError(
-            f'This needs the {extra} extra. In the thinkaloud folder, run: pip install ".[{extra}]"'
+            f'This needs the {extra} extra. Run: pip install "thinkaloud[{extra}]"'
         ) from error
