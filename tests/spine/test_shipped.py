@@ -74,3 +74,20 @@ def test_levels_are_sorted_into_bins_and_each_is_capped():
         counts = Counter(difficulty(env, seed) for seed in seeds)
         expected = {str(level): min(count, 3) for level, count in counts.items() if level >= 0}
         assert {level: each["episodes"] for level, each in details[measure].items()} == expected
+
+
+def test_thinking_again_finds_an_allowed_plan_where_the_guard_would_halt():
+    env, rescued = make_task(TaskSpec("babyai:BossLevel")).make_env(), 0
+    free = thinkaloud.load("babyai-boss")
+    forbidden = set()
+    guarded = thinkaloud.load("babyai-boss", forbidden.__contains__, think_again=True)
+    for seed in range(30):
+        observation = env.reset(seed=seed)[0]
+        free.reset()
+        guarded.reset()
+        forbidden.clear()
+        forbidden.add(free.step(observation).thought)
+        step = guarded.step(observation)
+        assert step.halted == (step.thought in forbidden)
+        rescued += not step.halted
+    assert rescued >= 3
