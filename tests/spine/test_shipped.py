@@ -76,18 +76,11 @@ def test_levels_are_sorted_into_bins_and_each_is_capped():
         assert {level: each["episodes"] for level, each in details[measure].items()} == expected
 
 
-def test_thinking_again_finds_an_allowed_plan_where_the_guard_would_halt():
-    env, rescued = make_task(TaskSpec("babyai:BossLevel")).make_env(), 0
-    free = thinkaloud.load("babyai-boss")
-    forbidden = set()
-    guarded = thinkaloud.load("babyai-boss", forbidden.__contains__, think_again=True)
-    for seed in range(30):
-        observation = env.reset(seed=seed)[0]
-        free.reset()
-        guarded.reset()
-        forbidden.clear()
-        forbidden.add(free.step(observation).thought)
-        step = guarded.step(observation)
-        assert step.halted == (step.thought in forbidden)
-        rescued += not step.halted
-    assert rescued >= 3
+def test_an_unsure_agent_thinks_again_where_the_guard_would_halt_it():
+    run = Path(__file__).with_name("format-1") / "tc"
+    observation = make_task(open_run(run).card.task).make_env().reset(seed=0)[0]
+    first = thinkaloud.load(run).step(observation).thought
+    assert thinkaloud.load(run, first.__eq__).step(observation).halted
+    step = thinkaloud.load(run, first.__eq__, think_again=True).step(observation)
+    assert not step.halted and step.thought != first
+    assert thinkaloud.load(run, ".", think_again=True).step(observation).halted
