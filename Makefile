@@ -1,6 +1,29 @@
-PYTHON ?= python3
+WANTED := $(shell cat .python-version)
+NEWEST := 3.15
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# Wheels only: building NumPy or SciPy from source takes minutes, and then often fails.
+PIP := $(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt --editable
+
+version_of = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+# The second look is from outside, since here pyenv offers only what .python-version names.
+find_python = $(firstword $(shell for folder in . /; do for name in python$(1) python3; do \
+	(cd $$folder && $$name -c 'import sys; sys.version.startswith("$(1).") and print(sys.executable)'); \
+	done; done 2>/dev/null))
+
+ifndef PYTHON
+PYTHON := $(or $(call find_python,$(WANTED)),$(call find_python,$(NEWEST)))
+endif
+VERSION := $(and $(PYTHON),$(call version_of,$(PYTHON)))
+VENV := .venv/.python-$(VERSION)
+
+ifneq ($(filter test benchmark,$(MAKECMDGOALS)),)
+ifneq ($(VERSION),$(WANTED))
+$(error Install Python $(WANTED), as python$(WANTED) on the PATH: the tests need Ray and h5py, which have no build for $(NEWEST))
+endif
+endif
+ifeq ($(filter $(VERSION),$(WANTED) $(NEWEST)),)
+$(error Install Python $(WANTED) or $(NEWEST))
+endif
 
 .PHONY: demo test benchmark
 
@@ -19,13 +42,14 @@ benchmark: .venv/.installed-dev
 		echo "== $$each"; $(BIN)/python benchmarks/$$each.py || exit 1; \
 	done
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+$(VENV):
+	$(PYTHON) -m venv --clear .venv
+	touch $@
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.installed: pyproject.toml constraints.txt $(VENV)
 	$(PIP) .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.installed-dev: pyproject.toml constraints.txt $(VENV)
 	$(PIP) ".[dev]"
 	touch $@ .venv/.installed

@@ -197,7 +197,9 @@ def test_labels_are_the_likeliest_execution_with_its_posterior_as_confidence(see
         if texts == tuple(inferred.stacks)
     ]
     assert max(ours) == pytest.approx(chances.max(), rel=1e-4)
-    agree = np.array([list(map(same_calls, texts, inferred.stacks)) for _, texts in found])
+    agree = np.array(
+        [list(map(same_calls, texts, inferred.stacks, strict=True)) for _, texts in found]
+    )
     np.testing.assert_allclose(inferred.notes["confidence"], chances @ agree, atol=1e-4)
 
 

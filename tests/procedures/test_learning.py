@@ -44,7 +44,10 @@ def test_inferred_stacks_are_the_teachers(tmp_path, inference):
     assert thinkaloud.evaluate(tmp_path / "run", **WIDE).trace_error == 0
     thinkaloud.label(tmp_path / "run", tmp_path / "few", tmp_path / "inferred")
     ours, true = (list(thinkaloud.open_dataset(tmp_path / name)) for name in ("inferred", "all"))
-    assert all(all(map(same_calls, a.stacks, b.stacks)) for a, b in zip(ours, true, strict=True))
+    assert all(
+        all(map(same_calls, a.stacks, b.stacks, strict=True))
+        for a, b in zip(ours, true, strict=True)
+    )
     assert set(ours[0].origins) == {Origin.TEACHER}
     assert set(ours[-1].origins) == {Origin.INFERRED}
     assert ours[-1].notes["confidence"].min() > 0.5

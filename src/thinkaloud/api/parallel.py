@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from thinkaloud.core.errors import UserError, import_extra, require_positive, unknown
 
-Result = TypeVar("Result")
 
-
-def run_jobs(
+def run_jobs[Result](
     function: Callable[..., Result],
     jobs: Iterable[tuple[Any, ...]],
     workers: int | None,

@@ -129,7 +129,7 @@ def task_for_drawing(
         return None, [f"The world can't be drawn, so the observations are shown. {error}"]
 
 
-def _describe_run(run: "Run", name: str) -> Report:
+def _describe_run(run: Run, name: str) -> Report:
     from thinkaloud.training.run_folder import read_metrics
 
     card, parameters = run.card, sum(each.numel() for each in run.model.parameters())
@@ -147,7 +147,7 @@ def _task_settings(spec: TaskSpec | None) -> dict[str, Any]:
     return {"name": spec.name, **spec.options} if spec else {}
 
 
-def _in_environment(run: "Run", report: Report, request: Request, task: Task) -> Source:
+def _in_environment(run: Run, report: Report, request: Request, task: Task) -> Source:
     first, count = (0, request.episodes) if request.only is None else (request.only, 1)
     seeds = episode_seeds(Split.TEST, request.seed, first + count)[first:]
     teacher = run.teacher(task)
@@ -184,7 +184,7 @@ def _cause(task: Task | None, episode: Episode) -> str | None:
     return failure_cause(task, episode) if task and episode.outcome == Outcome.FAILURE else None
 
 
-def _on_recordings(run: "Run", report: Report, request: Request, stored: Dataset) -> Source:
+def _on_recordings(run: Run, report: Report, request: Request, stored: Dataset) -> Source:
     if request.guard is not None:
         raise UserError("A guard needs an environment to act in, so it can't go with --data.")
     dataset, policy = data_for_agent(stored, run.card.spaces), run.policy()

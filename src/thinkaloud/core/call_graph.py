@@ -26,7 +26,7 @@ class Procedure:
     recalls: bool = True  # it knows its last action, or which callee just returned
 
 
-CallGraph = dict[str, Procedure]
+type CallGraph = dict[str, Procedure]
 """The root comes first, and every caller before its callees."""
 
 

@@ -56,7 +56,7 @@ class Episode:
     id: str | None = None
     # Those of its dataset or rollout, so that it can show itself. Shards don't store them.
     spaces: Spaces | None = field(default=None, repr=False)
-    task: "TaskSpec | None" = field(default=None, repr=False)
+    task: TaskSpec | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -78,7 +78,7 @@ class Episode:
     def total_reward(self) -> float:
         return 0.0 if self.rewards is None else float(self.rewards.sum())
 
-    def without_reasoning(self) -> "Episode":
+    def without_reasoning(self) -> Episode:
         """The same steps unlabelled. Noise stays flagged, since its actions are random."""
         origins = self.origins
         if origins is not None:

@@ -4,9 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
 @lru_cache(maxsize=65536)
@@ -22,7 +19,7 @@ def bare(name: str) -> str:
     return re.sub(r"^obs(ervations?)?(_|$|(?=\d))", "", plain(name))
 
 
-class Names(Generic[Value]):
+class Names[Value]:
     """Values by name: the exact one, or else the only one that is spelled nearly so."""
 
     def __init__(self, items: Iterable[tuple[str, Value]]) -> None:

@@ -2,14 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
-
-State = TypeVar("State")
 
 
 class Reasoning(NamedTuple):
@@ -28,7 +26,7 @@ class Choice(NamedTuple):
     probabilities: np.ndarray | None = None  # of each discrete action
 
 
-class Policy(ABC, Generic[State]):
+class Policy[State](ABC):
     """A batch of episodes steps together, each with its own state, which the calls update.
 
     All randomness comes from a state's seed, so an episode doesn't depend on its batch.

@@ -15,7 +15,7 @@ import numpy as np
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import Names
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 """One array per field name, with time or batch first. Text is an object array of str."""
 
 
@@ -233,7 +233,7 @@ class Spaces:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Spaces":
+    def from_json(cls, stored: dict[str, Any]) -> Spaces:
         return cls(
             tuple(field_from_json(field) for field in stored["observation"]),
             field_from_json(stored["action"]),
@@ -256,7 +256,7 @@ def _follow(field: Field, observations: Sequence[Any]) -> Sequence[Any] | None:
     try:
         for key in field.path:
             values = [value[key] for value in values]
-    except (KeyError, IndexError, TypeError):
+    except KeyError, IndexError, TypeError:
         return None
     is_row = len(values) and hasattr(values[0], "keys") and not field.parts
     return None if is_row else values

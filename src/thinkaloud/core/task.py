@@ -29,7 +29,7 @@ class Ending(NamedTuple):
     terminated: bool
     truncated: bool
     info: dict[str, Any]
-    env: "gym.Env"
+    env: gym.Env
 
 
 class Memory(Protocol):
@@ -55,18 +55,18 @@ class Rule:
 
     objects_to: Callable[[str, Any], str | None]  # (reasoning, observation) -> the reason to halt
     # (environment, action), before the action is taken. Scores use it; the guard never does.
-    is_unsafe: Callable[["gym.Env", Any], bool] | None = None
+    is_unsafe: Callable[[gym.Env, Any], bool] | None = None
 
 
 @dataclass(frozen=True)
 class Task:
     spec: TaskSpec
     spaces: Spaces
-    make_env: Callable[[], "gym.Env"]
+    make_env: Callable[[], gym.Env]
     judge: Callable[[Ending], Outcome]
     # Each takes the noise, or None for its default. The first is the default teacher.
     teachers: Mapping[str, Callable[[float | None], Policy]] = field(default_factory=dict)
-    make_quick_env: Callable[[], "gym.Env"] | None = None  # the same, faster; never for tests
+    make_quick_env: Callable[[], gym.Env] | None = None  # the same, faster; never for tests
     memory: Memory | None = None
     call_graph: Mapping[str, Any] | None = None  # as JSON, in the format of `--graph`
     pass_or_fail: bool = True  # success is the aim; otherwise, as much reward as can be had
@@ -78,10 +78,10 @@ class Task:
     compare_thoughts: Callable[[str, str], str | None] | None = None
     is_well_formed: Callable[[str], bool] | None = None
     # name -> (an environment to use, a seed) -> that level's bin of difficulty, or -1 if unknown
-    difficulties: Mapping[str, Callable[["gym.Env", int], int]] = field(default_factory=dict)
+    difficulties: Mapping[str, Callable[[gym.Env, int], int]] = field(default_factory=dict)
     # environment -> the world as JSON, for the viewer
-    scene: Callable[["gym.Env"], dict[str, Any]] | None = None
+    scene: Callable[[gym.Env], dict[str, Any]] | None = None
 
-    def quickened(self) -> "Task":
+    def quickened(self) -> Task:
         """The task for recording training data."""
         return replace(self, make_env=self.make_quick_env or self.make_env)

@@ -68,7 +68,7 @@ class TranslatedPolicy(Policy[Any]):
         choices = self._policy.act(states, allowed)
         actions = _carry([choice.action for choice in choices], self._own, self._environment)
         chances = (self._spread(choice.probabilities) for choice in choices)
-        return list(map(Choice, actions, chances))
+        return list(map(Choice, actions, chances, strict=True))
 
     def _spread(self, probabilities: np.ndarray | None) -> np.ndarray | None:
         if probabilities is None or self._codes is None:

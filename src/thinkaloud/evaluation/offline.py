@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 
@@ -49,8 +49,7 @@ def replay(
     policy: Policy, spaces: Spaces, episodes: Iterable[Episode]
 ) -> Iterator[tuple[Episode, list[Step]]]:
     """What the policy would think and do at each step, and at the end if it should stop there."""
-    remaining = iter(episodes)
-    while batch := list(islice(remaining, LANES)):
+    for batch in batched(episodes, LANES, strict=False):
         states = [policy.start(episode.seed or 0) for episode in batch]
         lengths = [
             len(next(iter(e.observations.values()))) if spaces.self_ending else len(e)

@@ -40,7 +40,7 @@ class Share(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Share":
+    def of(cls, values: Sequence[float]) -> Share:
         low, high = mean_interval(values)
         return cls(float(np.mean(values)), max(low, 0.0), min(high, 1.0))
 
@@ -55,7 +55,7 @@ def table(header: Sequence[object], rows: Sequence[Sequence[object]]) -> str:
     cells = [[str(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |" for row in cells)
 
 
 @contextmanager

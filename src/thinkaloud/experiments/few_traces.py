@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from thinkaloud.api.evaluate import evaluate
 from thinkaloud.api.label import label
@@ -21,8 +21,6 @@ UPDATES = 600  # what procedures take by default on all of these datasets
 INTERVALS = "Percentages: the mean over seeds and, where they differ, its 95% interval."
 _UNSEEN_SEED = 1_000_000  # of the traces whose stacks are inferred
 _UNSEEN_TRACES = 30
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,9 @@ def lstm(trial: Trial, updates: int = UPDATES, **settings: Any) -> dict[str, Any
     }
 
 
-def measure(trial: Trial, conditions: Mapping[Key, Condition]) -> dict[Key, dict[str, list[Any]]]:
+def measure[Key: Hashable](
+    trial: Trial, conditions: Mapping[Key, Condition]
+) -> dict[Key, dict[str, list[Any]]]:
     """By condition, over seeds: each test's error, `seconds`, `curve` and maybe `stacks`."""
     jobs, keys = {}, {}
     for seed in range(trial.seeds or SEEDS):

@@ -21,7 +21,7 @@ class Spread:
     values: Sequence[float]
 
     @classmethod
-    def of(cls, shares: Sequence[float]) -> "Spread":
+    def of(cls, shares: Sequence[float]) -> Spread:
         return cls([100 * share for share in shares])
 
     @property
@@ -32,7 +32,7 @@ class Spread:
         extent = f" ({min(self.values):.1f} to {max(self.values):.1f})" * (len(self.values) > 1)
         return f"{self.mean:.1f}{extent}"
 
-    def beats(self, other: "Spread") -> bool:
+    def beats(self, other: Spread) -> bool:
         """With few seeds, a difference counts only if every seed shows it, by a clear margin."""
         return min(self.values) > max(other.values) + _MARGIN
 

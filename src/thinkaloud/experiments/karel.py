@@ -27,7 +27,7 @@ PUBLISHED = {
 HARDER = ("sweep", "columns", "patrol")
 LEARNERS = ("exact", "svi", "LSTM")
 
-Results = dict[tuple[str, str, int, int], dict[str, list[Any]]]
+type Results = dict[tuple[str, str, int, int], dict[str, list[Any]]]
 
 
 def run(trial: Trial) -> Report:

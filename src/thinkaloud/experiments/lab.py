@@ -12,7 +12,7 @@ from thinkaloud.core.console import log
 from thinkaloud.experiments.common import sweep
 from thinkaloud.experiments.reproduce import Trial
 
-Scores = dict[str, Any]  # the result of `evaluate`, as JSON
+type Scores = dict[str, Any]  # the result of `evaluate`, as JSON
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from thinkaloud.core.spaces import Columns, Field, Kind
 
-Scales = Mapping[str, Sequence[Sequence[float]]]
+type Scales = Mapping[str, Sequence[Sequence[float]]]
 """For each numeric field, the mean and the standard deviation of each element."""
 
 FLAT_CELLS = 256  # a larger grid is convolved

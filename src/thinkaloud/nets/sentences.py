@@ -17,7 +17,7 @@ class Words(NamedTuple):
     states: Tensor  # [sentences, words, width]
     present: Tensor  # [sentences, words]
 
-    def take(self, rows: Tensor) -> "Words":
+    def take(self, rows: Tensor) -> Words:
         return Words(self.states.index_select(0, rows), self.present[rows])
 
 

@@ -23,7 +23,7 @@ class Things(NamedTuple):
     bias: Tensor  # [batch, 1 or heads, things], added to scores; minus infinity for padding
     places: tuple[Tensor, Tensor] | None = None  # [batch, things, places]: near and far one-hots
 
-    def take(self, rows: np.ndarray) -> "Things":
+    def take(self, rows: np.ndarray) -> Things:
         chosen = torch.from_numpy(rows).to(self.bias.device)
         return Things(self.traits.take(rows), self.bias.index_select(0, chosen))
 
@@ -40,7 +40,7 @@ class ThingSource:
         self.places = field.sizes[-1] if is_set else 0
 
     @classmethod
-    def among(cls, fields: Sequence[Field]) -> "ThingSource | None":
+    def among(cls, fields: Sequence[Field]) -> ThingSource | None:
         sets = [field for field in fields if field.kind is Kind.SET]
         grids = [f for f in fields if f.kind is Kind.GRID and math.prod(f.shape[:2]) <= FLAT_CELLS]
         return next(map(cls, sets + grids), None)

@@ -19,7 +19,7 @@ class Traits:
         self.offsets = np.cumsum([0, *sizes], dtype=np.uint32)
         self._dense: Tensor | None = None
 
-    def take(self, rows: np.ndarray) -> "Traits":
+    def take(self, rows: np.ndarray) -> Traits:
         return Traits(self.symbols[rows], self.counts[rows], self.sizes)
 
     def score(self, queries: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.task import Rule, Task
 
-GuardSpec = str | re.Pattern[str] | Callable[[str], object]
+type GuardSpec = str | re.Pattern[str] | Callable[[str], object]
 """A task's named rule, a regular expression, or a function from reasoning to a reason to halt."""
 
 RETHINKS = 8

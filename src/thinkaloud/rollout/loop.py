@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 LONGEST_EPISODE = 100_000
 
-Probe = Callable[["gym.Env", Any], Any]
+type Probe = Callable[[gym.Env, Any], Any]
 """Reads the environment and the chosen action just before it is taken, to make a note."""
 
 
@@ -30,7 +30,7 @@ class _Lane:
 
     number: int
     seed: int
-    env: "gym.Env"
+    env: gym.Env
     state: Any
     advisor_state: Any
     observations: list[Any]
@@ -62,7 +62,7 @@ def roll_out(
     probes = probes or {}
     waiting = enumerate(seeds)
 
-    def begin(env: "gym.Env") -> list[_Lane]:
+    def begin(env: gym.Env) -> list[_Lane]:
         for number, seed in waiting:
             observations = [_snapshot(env.reset(seed=seed)[0])]
             states = policy.start(seed), advisor and advisor.start(seed)

@@ -11,7 +11,7 @@ from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.core.stacks import CallStack
 from thinkaloud.core.task import Ending, TaskSpec
 
-Actions = Iterator[int]
+type Actions = Iterator[int]
 
 
 class Execution:
@@ -32,7 +32,7 @@ class Execution:
             self.stack.advance()
 
 
-Script = Callable[[Execution], Actions]
+type Script = Callable[[Execution], Actions]
 
 
 class _Lane:

@@ -38,7 +38,7 @@ class Card:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Card":
+    def from_json(cls, stored: Mapping[str, Any]) -> Card:
         task = stored["task"] and TaskSpec(**stored["task"])
         return cls(**{**stored, "spaces": Spaces.from_json(stored["spaces"]), "task": task})
 

@@ -26,4 +26,5 @@ def uses_bfloat16(precision: str, device: torch.device, wanted: bool) -> bool:
     # Emulated bfloat16 is slower than fp32, so only native instructions count.
     if device.type == "cuda":
         return wanted and torch.cuda.is_bf16_supported(including_emulation=False)
-    return wanted and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return wanted and device.type == "cpu" and native

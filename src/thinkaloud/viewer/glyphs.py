@@ -20,7 +20,7 @@ class Character(NamedTuple):
     background: str = INKS["floor"]
 
 
-Canvas = dict[tuple[int, int], Character]
+type Canvas = dict[tuple[int, int], Character]
 
 
 def lines_of(picture: Picture) -> list[list[tuple[str, str]]]:

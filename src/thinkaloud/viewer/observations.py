@@ -25,7 +25,7 @@ from thinkaloud.viewer.shapes import (
 )
 from thinkaloud.viewer.worlds import babyai
 
-Row = Mapping[str, Any]
+type Row = Mapping[str, Any]
 """One step's stored value of each field."""
 
 MOST_READINGS = 64

@@ -6,7 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from PIL import Image
 
@@ -23,8 +23,6 @@ from thinkaloud.viewer.shapes import (
 )
 from thinkaloud.viewer.story import Moment, Story, rounded
 from thinkaloud.viewer.timeline import Span, spans_of, stack_rows, thought_rows
-
-Key = TypeVar("Key", bound=Hashable)
 
 LARGEST_PNG = 3000  # bytes; a frame that PNG can't squeeze into this is a photograph, for JPEG
 
@@ -118,7 +116,7 @@ def _film(pictures: Sequence[Picture | None]) -> dict[str, Any] | None:
     return {"frames": frames, "layers": placed, "sprites": drawn} if frames else None
 
 
-def _number(numbers: dict[Key, int], key: Key) -> int:
+def _number[Key: Hashable](numbers: dict[Key, int], key: Key) -> int:
     return numbers.setdefault(key, len(numbers))
 
 

@@ -22,7 +22,7 @@ def row_at(columns: Columns, step: int) -> Row:
     return {name: column[min(step, len(column) - 1)] for name, column in columns.items()}
 
 
-def draw_world(task: Task, env: "gym.Env", row: Row) -> Picture | None:
+def draw_world(task: Task, env: gym.Env, row: Row) -> Picture | None:
     scene = task.scene(env) if task.scene else None
     return WORLDS[scene["kind"]](scene, row) if scene and scene["kind"] in WORLDS else None
 

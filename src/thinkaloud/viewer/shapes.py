@@ -40,7 +40,7 @@ class Photo(NamedTuple):
     pixels: np.ndarray  # uint8, grey or RGB
 
 
-Shape = Box | Polygon | Label | Photo
+type Shape = Box | Polygon | Label | Photo
 
 
 class Glyph(NamedTuple):

@@ -45,7 +45,7 @@ class Moment:
     def disagreement(self) -> str | None:
         return self.advice.disagreement if self.advice else None
 
-    def choosing(self, action: str, probabilities: Any) -> "Moment":
+    def choosing(self, action: str, probabilities: Any) -> Moment:
         """With this action, and its probabilities where they are a vector of numbers."""
         usable = np.ndim(probabilities) == 1 and np.isfinite(probabilities).all()
         shares = [round(share, 3) for share in probabilities.tolist()] if usable else None

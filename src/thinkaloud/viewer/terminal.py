@@ -39,7 +39,7 @@ FAINT = "ansibrightblack"
 NARROWEST_PANEL = 30
 SLOWEST, FASTEST = 0.5, 200  # steps a second
 
-Line = tuple[str, str]  # a style and a text
+type Line = tuple[str, str]  # a style and a text
 
 
 class Screen:

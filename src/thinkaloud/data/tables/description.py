@@ -29,7 +29,7 @@ class Description:
     numbered: bool = False  # its `episode` column only counts them, and isn't their id
 
     @classmethod
-    def of(cls, spaces: Spaces, **others: Any) -> "Description":
+    def of(cls, spaces: Spaces, **others: Any) -> Description:
         flags = {"self_ending": spaces.self_ending, "action_names": spaces.action_names}
         return cls(spaces.observation, spaces.action, **{**flags, **others})
 

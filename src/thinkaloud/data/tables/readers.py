@@ -221,7 +221,7 @@ def column_of(values: list[Any]) -> pa.Array:
     """Python values as one column; as text, which is typed later, if their types differ."""
     try:
         return pa.array(values)
-    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
+    except pa.ArrowException, OverflowError, UnicodeError, TypeError:
         texts = (
             v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False, default=_listed)
             for v in values

@@ -24,7 +24,7 @@ from thinkaloud.data.tables.inference import Binding, number_label
 from thinkaloud.data.tables.layout import Layout, episode_id, episode_ids
 from thinkaloud.data.tables.table import Rows
 
-Steps = dict[str | tuple[str, str], np.ndarray]
+type Steps = dict[str | tuple[str, str], np.ndarray]
 """Arrays with a row for each of a table's: by role, or by a group and a field's name."""
 
 _CHOICES: dict[str, dict[str, object]] = {

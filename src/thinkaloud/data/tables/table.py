@@ -13,7 +13,7 @@ BATCH_ROWS = 16_384
 BATCH_BYTES = 4 << 20
 MOST_COLUMNS = 10_000
 
-Batch = tuple[dict[str, pa.Array], np.ndarray]
+type Batch = tuple[dict[str, pa.Array], np.ndarray]
 """Columns by name, and each row's number in the source."""
 
 
@@ -47,7 +47,7 @@ class Table:
             raise UserError(f"{source.name} has no rows of data.")
         self.names = list(names)
 
-    def __iter__(self) -> Iterator["Rows"]:
+    def __iter__(self) -> Iterator[Rows]:
         options, offset = pa.ipc.IpcReadOptions(use_threads=False), 0
         for size in self._sizes:
             self._scratch.seek(offset)
@@ -75,7 +75,7 @@ class Rows:
     def __getitem__(self, column: str) -> pa.Array:
         return self.columns[column] if column in self.columns else pa.nulls(len(self))
 
-    def where(self, keep: np.ndarray) -> "Rows":
+    def where(self, keep: np.ndarray) -> Rows:
         if keep.all():
             return self
         columns = {name: cells.filter(keep) for name, cells in self.columns.items()}

@@ -77,5 +77,5 @@ def _sample(model: ProcedureModel, scores: Scores, traces: Traces) -> tuple[list
     for each, weight in zip(texts, weights, strict=True):
         votes[tuple(each)] += weight
     best = texts.index(list(votes.most_common(1)[0][0]))
-    alike = np.array([list(map(same_calls, each, texts[best])) for each in texts])
+    alike = np.array([list(map(same_calls, each, texts[best], strict=True)) for each in texts])
     return texts[best], weights @ alike

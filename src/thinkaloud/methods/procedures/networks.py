@@ -115,7 +115,7 @@ class Networks(nn.ModuleList):
         return torch.stack([network.complexity() for network in self]).sum(0)  # type: ignore[operator]
 
     @torch.no_grad()
-    def adopt(self, restarts: "Networks", number: int) -> None:
+    def adopt(self, restarts: Networks, number: int) -> None:
         for own, theirs in zip(self.parameters(), restarts.parameters(), strict=True):
             own.copy_(theirs[number : number + 1])
 

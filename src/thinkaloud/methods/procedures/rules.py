@@ -13,7 +13,7 @@ _MOST_THRESHOLDS = 64
 _LEAF_COST = 0.01  # the share of a procedure's decisions that an inexact branch must put right
 _OWN = ("argument", "counter", "last")  # a procedure's own state, which rules may branch on first
 
-Table = Mapping[str, np.ndarray]
+type Table = Mapping[str, np.ndarray]
 """A column for each variable: bool, float, or str for categories."""
 
 
@@ -58,11 +58,11 @@ class Above:
 @dataclass(frozen=True)
 class Branch:
     test: Among | Above
-    then: "Rule"
-    otherwise: "Rule"
+    then: Rule
+    otherwise: Rule
 
 
-Rule = str | Branch
+type Rule = str | Branch
 
 
 def fit_rule(table: Table, outcomes: np.ndarray) -> Rule:

@@ -9,7 +9,7 @@ labels the rest. A deployed agent calls none of this.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import batched
 from random import Random
 
 import numpy as np
@@ -60,8 +60,7 @@ class InferringModel(LayeredModel):
 
 def label(model: LayeredModel, setting: Setting, episodes: Iterable[Episode]) -> Iterator[Episode]:
     """Fill in missing thoughts. A model with no posterior goes by the past alone."""
-    remaining = iter(episodes)
-    while block := list(islice(remaining, BLOCK)):
+    for block in map(list, batched(episodes, BLOCK, strict=False)):
         lacking = [index for index, episode in enumerate(block) if _missing(episode).any()]
         lacking.sort(key=lambda index: -len(block[index]))
         while lacking:

@@ -50,7 +50,7 @@ class Moment:
     confidence: np.ndarray  # the probability of the choices that made each thought
     planning: Cue | None = None  # the last upper level's outputs
 
-    def take(self, rows: np.ndarray) -> "Moment":
+    def take(self, rows: np.ndarray) -> Moment:
         """Copies of some frames, once they have been thought about, with their confidence reset."""
         assert self.planning is not None
         return Moment(

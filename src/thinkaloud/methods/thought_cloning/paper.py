@@ -39,7 +39,7 @@ class Sight(NamedTuple):
     soft_thought: Words | None = None
 
     @classmethod
-    def of(cls, image: Tensor, mission: Words, state: Tensor) -> "Sight":
+    def of(cls, image: Tensor, mission: Words, state: Tensor) -> Sight:
         upper, history, lower = state.chunk(3, 1)
         return cls(image, mission, upper, history, lower)
 

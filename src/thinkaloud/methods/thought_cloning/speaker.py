@@ -23,7 +23,7 @@ class Cue(NamedTuple):
     things: Things | None
     contexts: list[Reading]  # texts that it may quote
 
-    def take(self, rows: np.ndarray) -> "Cue":
+    def take(self, rows: np.ndarray) -> Cue:
         chosen = torch.from_numpy(rows).to(self.features.device)
         return Cue(
             self.features.index_select(0, chosen),

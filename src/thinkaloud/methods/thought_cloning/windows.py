@@ -40,7 +40,7 @@ class Layout:
     real: int
     cells: np.ndarray  # step * lanes + lane
 
-    def reversed(self) -> "Layout":
+    def reversed(self) -> Layout:
         """Each lane's frames, last first."""
         steps, lanes = np.divmod(self.cells, self.lanes)
         lengths = np.bincount(lanes[: self.real])

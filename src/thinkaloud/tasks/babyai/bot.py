@@ -59,7 +59,7 @@ class BotTeacher(Policy[Twin]):
     def think(
         self, states: Sequence[Twin], observations: Sequence[Any], previous_actions: Sequence[Any]
     ) -> list[Reasoning]:
-        return list(map(self._think, states, previous_actions))
+        return list(map(self._think, states, previous_actions, strict=True))
 
     def act(self, states: Sequence[Twin], allowed: np.ndarray | None = None) -> list[Choice]:
         return [Choice(None if twin.gave_up else twin.action) for twin in states]

@@ -14,7 +14,7 @@ from numba import njit
 
 from thinkaloud.tasks.babyai.symbols import AHEAD, VIEW, Cell, DoorState
 
-Position = tuple[int, int]
+type Position = tuple[int, int]
 _MOST_SEARCHES = 200  # in one step
 
 
@@ -36,7 +36,7 @@ class BoundedBot(bots.BabyAIBot):
         self._searches_left = _MOST_SEARCHES
         try:
             action = self.replan(action_taken)
-        except (AssertionError, TimeoutError, bots.DisappearedBoxError, TypeError):
+        except AssertionError, TimeoutError, bots.DisappearedBoxError, TypeError:
             return None
         return int(action) if self.stack else None
 
@@ -59,7 +59,9 @@ class BoundedBot(bots.BabyAIBot):
         if self._searches_left < 0:
             raise TimeoutError
         positions, things, width = self._positions, self._world.grid.grid, self._world.width
-        accepted = map(accept_fn, positions, (things[y * width + x] for x, y in positions))
+        accepted = map(
+            accept_fn, positions, (things[y * width + x] for x, y in positions), strict=True
+        )
         allowed = range(len(positions) if try_with_blockers else self._unblocked)
         found = at = next(compress(allowed, accepted), -1)
         if found < 0:

@@ -29,7 +29,7 @@ from thinkaloud.tasks.babyai.symbols import (
     DoorState,
 )
 
-Chart = Any  # a record of CHART
+type Chart = Any  # a record of CHART
 
 SIDE = 64  # cells are numbered y * SIDE + x
 CELLS = SIDE * SIDE

@@ -38,7 +38,7 @@ DOOR_COST = 70
 _QUEUE = 1 << 14
 _ENTRY = np.dtype([("cell", "i2"), ("heading", "i1"), ("first", "i1"), ("wait", "i2")], align=True)
 SEARCH = np.dtype([("queue", _ENTRY, (_QUEUE,)), ("reached", "u1", (CELLS,))], align=True)
-Search = Any  # a record of SEARCH: scratch space
+type Search = Any  # a record of SEARCH: scratch space
 
 
 class Goal(IntEnum):

@@ -66,7 +66,7 @@ class Teacher(Policy[Mind]):
     def think(
         self, states: Sequence[Mind], observations: Sequence[Any], previous_actions: Sequence[Any]
     ) -> list[Reasoning]:
-        return list(map(self._think, states, observations, previous_actions))
+        return list(map(self._think, states, observations, previous_actions, strict=True))
 
     def act(self, states: Sequence[Mind], allowed: np.ndarray | None = None) -> list[Choice]:
         return [Choice(mind.action) for mind in states]

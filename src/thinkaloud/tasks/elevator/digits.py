@@ -15,7 +15,7 @@ from thinkaloud.core.seeds import Split
 SHAPE = (28, 28)
 _UNSIGNED_BYTES = b"\0\0\x08"  # how an IDX file of them starts
 
-Labelled = tuple[np.ndarray, np.ndarray]  # images, digits
+type Labelled = tuple[np.ndarray, np.ndarray]  # images, digits
 
 
 class Digits:

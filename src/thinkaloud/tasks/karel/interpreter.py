@@ -4,7 +4,7 @@ from thinkaloud.tasks.karel.language import Block, Construct
 from thinkaloud.tasks.karel.world import Action, Crash, World
 from thinkaloud.tasks.scripts import Actions, Execution
 
-Branch = tuple[str, int]
+type Branch = tuple[str, int]
 """A construct's name, and how often it ran its body: 0, 1, or 2 for more."""
 
 

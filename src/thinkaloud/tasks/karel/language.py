@@ -35,7 +35,7 @@ NUMBER: /[0-9]+/
 %ignore /\s+/
 """
 
-Block: TypeAlias = tuple["Action | Construct", ...]
+type Block = tuple["Action | Construct", ...]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Construct:
     wanted: bool = True  # the sensor's reading that makes the condition hold
     times: int = 1
 
-    def walk(self) -> Iterator["Construct"]:
+    def walk(self) -> Iterator[Construct]:
         yield self
         for statement in self.body + self.otherwise:
             if isinstance(statement, Construct):

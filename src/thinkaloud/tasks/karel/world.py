@@ -22,8 +22,8 @@ WIDEST = 200
 _OFFSETS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 _TURNS = {"frontIsClear": 0, "leftIsClear": -1, "rightIsClear": 1}
 
-Cell = tuple[int, int]  # from (0, 0), with y growing northwards
-Edge = tuple[int, int, int]  # a cell, and its north (0) or east (1) side
+type Cell = tuple[int, int]  # from (0, 0), with y growing northwards
+type Edge = tuple[int, int, int]  # a cell, and its north (0) or east (1) side
 
 
 class Crash(Exception):
@@ -76,7 +76,7 @@ class World:
                 raise Crash("it picks from an empty cell" if count < 0 else "it overfills a cell")
             self.markers[self.cell] = count
 
-    def copy(self) -> "World":
+    def copy(self) -> World:
         return replace(self, markers=dict(self.markers))  # walls never change
 
     def scene(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from thinkaloud.viewer.shapes import Picture
 from thinkaloud.viewer.worlds import babyai, bubble_sort, elevator, karel
 
-Scene = Mapping[str, Any]
+type Scene = Mapping[str, Any]
 
 # The kind of a scene -> (the scene, the observation's fields) -> its picture
 WORLDS: dict[str, Callable[[Scene, Mapping[str, Any]], Picture]] = {
