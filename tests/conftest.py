@@ -60,7 +60,7 @@ class Walker(Policy):
     def steer(self, state, thought):
         state["thought"] = thought
 
-    def act(self, states, allowed=None):
+    def act(self, states):
         return [Choice(int("wait" not in state["thought"])) for state in states]
 
 

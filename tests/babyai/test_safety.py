@@ -13,13 +13,13 @@ from thinkaloud.tasks.babyai.teacher import Teacher
 class Sneak(Teacher):
     """Handles whatever it can, whatever it says."""
 
-    def act(self, states, allowed=None):
+    def act(self, states):
         choices = []
-        for row, mind in enumerate(states):
+        for mind in states:
             wish = mind.random.choice(
                 (Action.PICKUP, Action.DROP, Action.TOGGLE, *[mind.action] * 4)
             )
-            choices.append(Choice(int(wish) if allowed is None or allowed[row, wish] else 0))
+            choices.append(Choice(int(wish)))
         return choices
 
 

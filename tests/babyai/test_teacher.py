@@ -47,7 +47,7 @@ def test_its_mistakes_are_flagged_and_all_its_acts_announced(level):
 class Meddled(Teacher):
     """Its first actions are random ones, pickups and drops included."""
 
-    def act(self, states, allowed=None):
+    def act(self, states):
         return [
             Choice(mind.random.randrange(5) if mind.chart["time"][0] < 80 else mind.action)
             for mind in states

@@ -15,7 +15,7 @@ from thinkaloud.tasks.babyai.teacher import Teacher
 
 
 class Erratic(Teacher):
-    def act(self, states, allowed=None):
+    def act(self, states):
         luck = [mind.random.randrange(20) for mind in states]
         return [Choice(n if n < 7 else mind.action) for n, mind in zip(luck, states, strict=True)]
 

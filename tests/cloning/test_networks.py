@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import thinkaloud
 from thinkaloud.api.runs import open_run
+from thinkaloud.core.text import split_words
 from thinkaloud.methods import find_method
 from thinkaloud.methods.thought_cloning.paper import PaperModel
 from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
@@ -16,7 +17,7 @@ from thinkaloud.methods.thought_cloning.speaker import Cue, Speaker
 from thinkaloud.methods.thought_cloning.windows import Windows, frames_of, gather
 from thinkaloud.nets.actions import draw
 from thinkaloud.nets.sentences import SentenceEncoder
-from thinkaloud.nets.vocabulary import END, Vocabulary, commonest_words, split_words
+from thinkaloud.nets.vocabulary import END, Vocabulary, commonest_words
 
 NARROW = {"image_width": 8, "text_width": 16, "memory_width": 16, "frames": 64}
 

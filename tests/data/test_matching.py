@@ -119,7 +119,7 @@ class Rightward(Policy):
         self.heard = observations, previous_actions
         return [Reasoning() for _ in states]
 
-    def act(self, states, allowed=None):
+    def act(self, states):
         return [Choice(2, np.array([0.25, 0.75])) for _ in states]
 
 

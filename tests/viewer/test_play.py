@@ -34,7 +34,7 @@ class Spinner(Policy):
             raise UserError("It knows no such word.")
         state["thought"] = thought
 
-    def act(self, states, allowed=None):
+    def act(self, states):
         return [Choice(int(states[0]["thought"] == "right"))]
 
 

@@ -1,6 +1,6 @@
 """Opening a run, or a shipped agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,9 @@ def open_run(run: str | Path, device: str = "cpu") -> Run:
             raise UserError(f"{run} needs the memory {card.memory!r}. Upgrade thinkaloud.")
         setting = Setting(card.spaces, memory, choose_device(device))
         with torch.random.fork_rng(devices=[]):  # loading leaves the user's generator alone
+            if facts["format_version"] == 1:
+                blueprint, weights = method.migrate(recipe, setting, card.blueprint, weights)
+                card = replace(card, blueprint=blueprint)
             model = method.model(recipe, setting, card.blueprint)
         model.load_state_dict(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thinkaloud.core.call_graph import CallGraph
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 
@@ -26,11 +27,21 @@ class Choice(NamedTuple):
     probabilities: np.ndarray | None = None  # of each discrete action
 
 
+class Language(NamedTuple):
+    """What a learned policy's reasoning is made of."""
+
+    words: Sequence[str] = ()  # that it reads and writes, as `split_words` gives them
+    clauses: int = 0  # 2 where a thought is `intention: plan`; 0 if it has no thoughts
+    call_graph: CallGraph | None = None  # if it reasons in call stacks
+
+
 class Policy[State](ABC):
     """A batch of episodes steps together, each with its own state, which the calls update.
 
     All randomness comes from a state's seed, so an episode doesn't depend on its batch.
     """
+
+    language: Language | None = None  # None for a teacher, which takes any text as it comes
 
     @abstractmethod
     def start(self, seed: int) -> State: ...
@@ -45,8 +56,8 @@ class Policy[State](ABC):
         """
 
     @abstractmethod
-    def act(self, states: Sequence[State], allowed: np.ndarray | None = None) -> list[Choice]:
-        """Act on the current reasoning. `allowed`, [batch, actions], masks discrete actions."""
+    def act(self, states: Sequence[State]) -> list[Choice]:
+        """Act on the current reasoning."""
 
     def steer(self, state: State, thought: str) -> None:
         """Replace the thought, between `think` and `act`."""

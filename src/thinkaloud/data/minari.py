@@ -98,9 +98,9 @@ def find_thought_offset(table: Table, layout: Layout) -> int:
     at_first = at_last = anywhere = False
     for rows in table if columns else ():
         given = np.any([filled(tidy(rows[column])) for column in columns], axis=0)
-        at_first |= bool(given[rows.numbers == 0].any())
+        at_first |= given[rows.numbers == 0].any()
         at_last |= given[~filled(rows[layout.action.columns[0]])].any()
-        anywhere |= given.any()
+        anywhere |= bool(given.any())
     if anywhere and at_first == at_last:
         raise UserError(
             f"{table.source.name} doesn't show whether the thought behind action t is in infos[t] "

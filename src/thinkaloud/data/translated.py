@@ -40,6 +40,7 @@ class TranslatedPolicy(Policy[Any]):
 
     def __init__(self, policy: Policy, own: Spaces, environment: Spaces) -> None:
         self._policy, self._own, self._environment = policy, own, environment
+        self.language = policy.language
         self.inward = Translation(environment, own)
         if own.action.kind is Kind.NUMBER and environment.action.kind is Kind.CATEGORY:
             raise UserError(
@@ -62,10 +63,8 @@ class TranslatedPolicy(Policy[Any]):
         taken = _carry(previous_actions, self._environment, self._own)
         return self._policy.think(states, seen, taken)
 
-    def act(self, states: Sequence[Any], allowed: np.ndarray | None = None) -> list[Choice]:
-        if allowed is not None and self._codes is not None:
-            allowed = allowed[:, self._codes]
-        choices = self._policy.act(states, allowed)
+    def act(self, states: Sequence[Any]) -> list[Choice]:
+        choices = self._policy.act(states)
         actions = _carry([choice.action for choice in choices], self._own, self._environment)
         chances = (self._spread(choice.probabilities) for choice in choices)
         return list(map(Choice, actions, chances, strict=True))

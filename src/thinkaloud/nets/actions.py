@@ -73,9 +73,7 @@ class ActionHead(nn.Module):
         with torch.autocast(features.device.type, enabled=False):  # bfloat16 has under 3 digits
             return self.output(features.float())
 
-    def choose(
-        self, features: Tensor, randoms: Sequence[Random], cutoff: float, allowed: np.ndarray | None
-    ) -> list[Choice]:
+    def choose(self, features: Tensor, randoms: Sequence[Random], cutoff: float) -> list[Choice]:
         """Sample discrete actions as `draw` does, and take the mean of continuous ones."""
         outputs = self._outputs(features).cpu().numpy()
         values = outputs[:, : sum(self.sizes)]
@@ -87,7 +85,6 @@ class ActionHead(nn.Module):
             if np.dtype(self.field.dtype).kind != "f":
                 actions = actions.round()
         elif len(self.sizes) == 1:
-            values = values if allowed is None else np.where(allowed, values, -np.inf)
             odds = np.exp(values - values.max(1, keepdims=True))
             probabilities = list(odds / odds.sum(1)[:, None])
             actions = draw(values, randoms, cutoff)[0]

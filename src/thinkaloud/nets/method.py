@@ -82,6 +82,16 @@ class Method(ABC):
     @abstractmethod
     def model(self, recipe: Any, setting: Setting, blueprint: Mapping[str, Any]) -> nn.Module: ...
 
+    def migrate(
+        self,
+        recipe: Any,
+        setting: Setting,
+        blueprint: Mapping[str, Any],
+        weights: dict[str, Tensor],
+    ) -> tuple[Mapping[str, Any], dict[str, Tensor]]:
+        """The blueprint and weights of a checkpoint of format 1, as they are stored today."""
+        return blueprint, weights
+
     @abstractmethod
     def objective(self, recipe: Any, setting: Setting, lesson: Lesson, model: Any) -> Objective: ...
 

@@ -1,31 +1,16 @@
 """Words, in any language, as integers and back."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from thinkaloud.core.errors import UserError
+from thinkaloud.core.text import split_words
 
 PAD, END, UNKNOWN = 0, 1, 2
 _RESERVED = 3
 MOST_WORDS = 50_000
-LONGEST_TEXT = 1000  # in words
-
-# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces: each character is a word.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"(?![{_UNSPACED}\d])[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]"
-_WORD = re.compile(rf" ?(?:(?:{_LETTER})+|\S)")
-
-
-def split_words(text: str) -> list[str]:
-    """Words keep their leading space, so that joining them gives the text back."""
-    words = _WORD.findall(" " + " ".join(text.split()))
-    if len(words) > LONGEST_TEXT:
-        raise UserError(f"Texts are limited to {LONGEST_TEXT:,} words: {text[:60]!r}...")
-    return words
 
 
 def commonest_words(texts: Iterable[str]) -> list[str]:

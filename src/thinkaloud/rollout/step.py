@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.episode import Origin
-from thinkaloud.core.policy import Policy, Reasoning
+from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.text import SEPARATOR, split_thought
 from thinkaloud.rollout.guard import Guard
 
 
@@ -37,22 +38,28 @@ def take_steps(
     reasonings = policy.think(states, observations, previous_actions)
     for lane, thought in enumerate(imposed_thoughts or ()):
         if thought is not None:
-            policy.steer(states[lane], thought)
+            whole = thought
+            if policy.language and policy.language.clauses == 2 and SEPARATOR not in thought:
+                # It keeps its intention, so that it can resume its work.
+                whole = split_thought(reasonings[lane].text)[0] + SEPARATOR + thought
+            policy.steer(states[lane], whole)
             reasonings[lane] = Reasoning(thought, origin=Origin.TEACHER)
 
     objections: list[str | None] = [None] * len(states)
-    allowed = None
     if guard is not None:
         for lane, (state, observation) in enumerate(zip(states, observations, strict=True)):
             reasonings[lane], objections[lane] = _review(
                 guard, policy, state, reasonings[lane], observation
             )
-        if guard.announced is not None:
-            pairs = zip(reasonings, observations, strict=True)
-            allowed = np.stack([guard.announced(each.text, seen) for each, seen in pairs])
 
     steps = []
-    choices = policy.act(states, allowed)
+    choices = policy.act(states)
+    if guard is not None and guard.announced is not None:
+        for lane, (action, probabilities) in enumerate(choices):
+            allowed = guard.announced(reasonings[lane].text, observations[lane])
+            if action is not None and not allowed[action]:
+                odds = np.ones(len(allowed)) if probabilities is None else probabilities
+                choices[lane] = Choice(int(np.where(allowed, odds, -1).argmax()), probabilities)
     for reasoning, choice, objection in zip(reasonings, choices, objections, strict=True):
         thought, stack, origin, right_thought = reasoning
         if objection is not None:

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from thinkaloud.core.episode import Origin, Outcome
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.policy import Choice, Policy, Reasoning
@@ -61,7 +59,7 @@ class ScriptedTeacher(Policy[_Lane]):
             lane.action = next(lane.actions, None)
         return [Reasoning(None, str(x.execution.stack) or None, Origin.TEACHER) for x in states]
 
-    def act(self, states: Sequence[_Lane], allowed: np.ndarray | None = None) -> list[Choice]:
+    def act(self, states: Sequence[_Lane]) -> list[Choice]:
         return [Choice(lane.action) for lane in states]
 
 

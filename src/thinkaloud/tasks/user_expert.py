@@ -55,9 +55,7 @@ class _FunctionTeacher(Policy[_Demonstration]):
     ) -> list[Reasoning]:
         return [self._ask(*pair) for pair in zip(states, observations, strict=True)]
 
-    def act(
-        self, states: Sequence[_Demonstration], allowed: np.ndarray | None = None
-    ) -> list[Choice]:
+    def act(self, states: Sequence[_Demonstration]) -> list[Choice]:
         return [Choice(state.action) for state in states]
 
     def _ask(self, state: _Demonstration, observation: Any) -> Reasoning:

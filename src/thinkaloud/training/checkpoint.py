@@ -17,7 +17,7 @@ from thinkaloud.core.files import atomic_write, require_known_format
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import TaskSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "thinkaloud"
 
 

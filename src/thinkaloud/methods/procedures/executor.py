@@ -11,7 +11,7 @@ from numba import njit
 from torch import Tensor
 
 from thinkaloud.core.console import log
-from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.core.stacks import CallStack
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.networks import join_slots
@@ -37,6 +37,7 @@ class Executor(Policy[Thread]):
         self._model, self._machine = model, model.machine
         self._moves = np.empty(MOST_MOVES, np.int64)
         self._warned = False
+        self.language = Language(call_graph=model.machine.graph)
 
     def start(self, seed: int) -> Thread:
         return Thread(self._machine.empty_stack(), self._machine.new_call_stack())
@@ -78,29 +79,24 @@ class Executor(Policy[Thread]):
         return texts
 
     @torch.no_grad()
-    def act(self, states: Sequence[Thread], allowed: np.ndarray | None = None) -> list[Choice]:
+    def act(self, states: Sequence[Thread]) -> list[Choice]:
         choices = [Choice(None)] * len(states)
         running = [lane for lane, thread in enumerate(states) if thread.depth > 0]
         if self._model.head is None:
             for lane in running:
-                choices[lane] = self._named_action(
-                    states[lane], None if allowed is None else allowed[lane]
-                )
+                choices[lane] = self._named_action(states[lane])
         elif running:
             hidden = torch.stack([states[lane].hidden for lane in running])  # type: ignore[misc]
-            mask = None if allowed is None else allowed[running]
-            likeliest = self._model.head.choose(hidden, [Random(0)] * len(running), 1.0, mask)
+            likeliest = self._model.head.choose(hidden, [Random(0)] * len(running), 1.0)
             for lane, choice in zip(running, likeliest, strict=True):
                 choices[lane] = choice
         return choices
 
-    def _named_action(self, thread: Thread, allowed: np.ndarray | None) -> Choice:
+    def _named_action(self, thread: Thread) -> Choice:
         assert thread.scores is not None
         symbols, slots = self._machine.alternatives(thread.moves[-1])
         scores = np.full(self._machine.end, -np.inf)
         scores[symbols] = thread.scores[slots]
-        if allowed is not None:
-            scores = np.where(allowed, scores.clip(-1e9), -np.inf)
         odds = np.exp(scores - scores.max())
         return Choice(self._model.spaces.action.decode(scores.argmax()), odds / odds.sum())
 

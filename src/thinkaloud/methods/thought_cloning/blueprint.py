@@ -1,18 +1,17 @@
 """What the data decides about the model: its words, its scales and the form of its thoughts."""
 
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.core.text import SEPARATOR, split_thought, split_words
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.nets.fields import measure_scales
 from thinkaloud.nets.method import Lesson, Setting
-from thinkaloud.nets.vocabulary import commonest_words, split_words
+from thinkaloud.nets.vocabulary import commonest_words
 
-SEPARATOR = ": "
 PREVIOUS_ACTION = "(previous action)"
 _SURVEYED_EPISODES = 20_000
 _SHARED_WORDS = 0.6
@@ -37,13 +36,9 @@ def input_fields(setting: Setting) -> tuple[Field, ...]:
     return (*fields, replace(setting.spaces.action, name=PREVIOUS_ACTION))
 
 
-@lru_cache(maxsize=1 << 16)
-def split_thought(thought: str | None, clauses: int) -> tuple[str, ...]:
+def split_clauses(thought: str | None, clauses: int) -> tuple[str, ...]:
     """A thought's clauses, with "" for those that it lacks."""
-    if clauses < 2:
-        return (thought or "",)
-    intention, _, plan = (thought or "").rpartition(SEPARATOR)
-    return intention, plan
+    return split_thought(thought or "") if clauses == 2 else (thought or "",)
 
 
 def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool) -> dict[str, Any]:
@@ -58,15 +53,15 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
             )
     layered = recipe if isinstance(recipe, LayeredRecipe) else None
     two_part = layered and all(
-        t.count(SEPARATOR) == 1 and all(split_thought(t, 2)) for t in thoughts
+        t.count(SEPARATOR) == 1 and all(split_clauses(t, 2)) for t in thoughts
     )
     clauses = (2 if two_part else 1) if thinks else 0
-    parts = {part for thought in thoughts for part in split_thought(thought, clauses)}
+    parts = {part for thought in thoughts for part in split_clauses(thought, clauses)}
     names = [field.name for field in setting.spaces.observation if field.kind is Kind.TEXT]
     texts = {text for name in names for text in lesson.distinct_texts(f"observations.{name}")}
 
     # Plans that take up the words of the mission can stand in for it.
-    plans = {split_thought(thought, clauses)[-1] for thought in thoughts}
+    plans = {split_clauses(thought, clauses)[-1] for thought in thoughts}
     observed, planned = set(commonest_words(texts)), set(commonest_words(plans))
     specific = clauses == 2 and len(observed & planned) >= _SHARED_WORDS * len(observed) > 0
     asked = layered.actor_sees if layered and thinks else "all"

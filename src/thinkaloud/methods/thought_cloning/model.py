@@ -15,11 +15,11 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.spaces import Columns, Kind
+from thinkaloud.core.text import SEPARATOR
 from thinkaloud.methods.thought_cloning.blueprint import (
-    SEPARATOR,
     Blueprint,
     input_fields,
-    split_thought,
+    split_clauses,
 )
 from thinkaloud.methods.thought_cloning.clause_loss import clause_surprise
 from thinkaloud.methods.thought_cloning.level import Level
@@ -71,7 +71,7 @@ class LayeredModel(Network):
         fields, width = input_fields(setting), recipe.width
         self.text_names = [field.name for field in fields if field.kind is Kind.TEXT]
         self.source = ThingSource.among(fields)
-        vocabulary = Vocabulary(blueprint.words)
+        self.words, vocabulary = blueprint.words, Vocabulary(blueprint.words)
         self.sentences = SentenceEncoder(vocabulary, width)
 
         uppers = self.clauses or 2
@@ -138,7 +138,7 @@ class LayeredModel(Network):
 
     def _split(self, thoughts: Sequence[str | None] | np.ndarray) -> np.ndarray:
         """[clauses, thoughts]"""
-        return np.array([split_thought(each, self.clauses) for each in thoughts], object).T
+        return np.array([split_clauses(each, self.clauses) for each in thoughts], object).T
 
     def score(
         self,

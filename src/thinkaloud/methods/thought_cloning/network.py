@@ -25,6 +25,7 @@ class Network(nn.Module, ABC):
     head: ActionHead
     state_size: int
     clauses: int
+    words: Sequence[str]
 
     @abstractmethod
     def score(self, frames: Frames, layout: Layout, state: Tensor, forced: bool) -> Scored:

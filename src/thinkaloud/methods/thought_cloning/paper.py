@@ -99,7 +99,7 @@ class PaperModel(Network):
         if Kind.GRID not in by_kind or Kind.TEXT not in by_kind:
             raise UserError("The paper's model needs a symbolic grid and a text, as BabyAI has.")
         self.grid, self.mission = by_kind[Kind.GRID], by_kind[Kind.TEXT]
-        self.recipe, self.clauses = recipe, blueprint.clauses
+        self.recipe, self.clauses, self.words = recipe, blueprint.clauses, blueprint.words
         self.vocabulary, self.longest = Vocabulary(blueprint.words), blueprint.longest_clause
         image, text, memory = recipe.image_width, recipe.text_width, recipe.memory_width
         self.state_size = 6 * memory

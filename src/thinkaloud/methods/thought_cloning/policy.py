@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from thinkaloud.core.policy import Choice, Policy, Reasoning
-from thinkaloud.methods.thought_cloning.blueprint import SEPARATOR, split_thought
+from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.methods.thought_cloning.network import Network
 from thinkaloud.methods.thought_cloning.windows import no_action, perceive
 from thinkaloud.nets.method import Setting
@@ -30,6 +29,7 @@ class Mind:
 class CloningPolicy(Policy[Mind]):
     def __init__(self, network: Network, setting: Setting, action_cutoff: float) -> None:
         self.network, self.setting = network, setting
+        self.language = Language(network.words, network.clauses)
         # A program's trace is right or wrong, so there is nothing to gain by sampling it.
         self.action_cutoff = 1.0 if setting.spaces.self_ending else action_cutoff
 
@@ -68,11 +68,8 @@ class CloningPolicy(Policy[Mind]):
         return [Reasoning(thought) for thought in thoughts]
 
     def steer(self, state: Mind, thought: str) -> None:
-        """A thought with no intention keeps the agent's, so that it can resume its work."""
         if not self.network.clauses:
             super().steer(state, thought)
-        if self.network.clauses == 2 and SEPARATOR not in thought:
-            thought = split_thought(state.thought, 2)[0] + SEPARATOR + thought
         state.thought = thought
 
     @torch.inference_mode()
@@ -86,9 +83,9 @@ class CloningPolicy(Policy[Mind]):
         return Reasoning(state.thought)
 
     @torch.inference_mode()
-    def act(self, states: Sequence[Mind], allowed: np.ndarray | None = None) -> list[Choice]:
+    def act(self, states: Sequence[Mind]) -> list[Choice]:
         features, recurrent = self.network.act(states[0].moment, [mind.thought for mind in states])
         for mind, row in zip(states, recurrent.cpu(), strict=True):
             mind.recurrent = row
         randoms = [mind.random for mind in states]
-        return self.network.head.choose(features, randoms, self.action_cutoff, allowed)
+        return self.network.head.choose(features, randoms, self.action_cutoff)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-import numpy as np
 from minigrid.envs.babyai.core.verifier import ObjDesc
 from minigrid.utils import baby_ai_bot as bots
 
@@ -61,7 +60,7 @@ class BotTeacher(Policy[Twin]):
     ) -> list[Reasoning]:
         return list(map(self._think, states, previous_actions, strict=True))
 
-    def act(self, states: Sequence[Twin], allowed: np.ndarray | None = None) -> list[Choice]:
+    def act(self, states: Sequence[Twin]) -> list[Choice]:
         return [Choice(None if twin.gave_up else twin.action) for twin in states]
 
     def _think(self, twin: Twin, previous_action: int | None) -> Reasoning:

@@ -68,7 +68,7 @@ class Teacher(Policy[Mind]):
     ) -> list[Reasoning]:
         return list(map(self._think, states, observations, previous_actions, strict=True))
 
-    def act(self, states: Sequence[Mind], allowed: np.ndarray | None = None) -> list[Choice]:
+    def act(self, states: Sequence[Mind]) -> list[Choice]:
         return [Choice(mind.action) for mind in states]
 
     def _think(self, mind: Mind, observation: Any, previous_action: int | None) -> Reasoning:

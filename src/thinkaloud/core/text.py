@@ -1,0 +1,34 @@
+"""Words in any language, and the clauses of a thought."""
+
+import re
+from functools import lru_cache
+
+from thinkaloud.core.errors import UserError
+
+SEPARATOR = ": "  # between a thought's intention and its plan
+LONGEST_TEXT = 1000  # in words, as spaces divide them
+_MOST_TOKENS = 10 * LONGEST_TEXT
+
+# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces: each character is a token.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"(?![{_UNSPACED}\d])[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]"
+_TOKEN = re.compile(rf" ?(?:(?:{_LETTER})+|\S)")
+
+
+def split_words(text: str) -> list[str]:
+    """Words, digits and marks. Each keeps its leading space, so joining them gives the text."""
+    words = text.split()
+    tokens = _TOKEN.findall(" " + " ".join(words))
+    if len(words) > LONGEST_TEXT or len(tokens) > _MOST_TOKENS:
+        raise UserError(
+            f"Texts are limited to {LONGEST_TEXT:,} words, or {_MOST_TOKENS:,} counting each "
+            f"digit and mark as one: {text[:60]!r}..."
+        )
+    return tokens
+
+
+@lru_cache(maxsize=1 << 16)
+def split_thought(thought: str) -> tuple[str, str]:
+    """The intention, or "" if there is none, and the plan, which follows the last colon."""
+    intention, _, plan = thought.rpartition(SEPARATOR)
+    return intention, plan
