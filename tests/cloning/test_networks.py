@@ -15,7 +15,7 @@ from thinkaloud.methods.thought_cloning.paper import PaperModel
 from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
 from thinkaloud.methods.thought_cloning.speaker import Cue, Speaker
 from thinkaloud.methods.thought_cloning.windows import Windows, frames_of, gather
-from thinkaloud.nets.actions import draw
+from thinkaloud.nets.sampling import draw
 from thinkaloud.nets.sentences import SentenceEncoder
 from thinkaloud.nets.vocabulary import END, Vocabulary, commonest_words
 

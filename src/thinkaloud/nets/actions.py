@@ -10,23 +10,10 @@ from torch import Tensor, nn
 
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Kind, Spaces
-from thinkaloud.nets.fields import Scales, standardise
+from thinkaloud.nets.sampling import Streak, draw
+from thinkaloud.nets.scaling import Scale, Scales, standardise
 
 _LEAST_LOG_SPREAD = -2.5
-
-
-def draw(
-    logits: np.ndarray, randoms: Sequence[Random], cutoff: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sample each row among the options at least `cutoff` times as likely as its best.
-
-    Returns the options, and the probability that the logits gave each.
-    """
-    odds = np.exp(logits - logits.max(1, keepdims=True))
-    totals = (odds * (odds >= cutoff)).cumsum(1)
-    luck = np.array([random.random() for random in randoms])
-    drawn = (totals <= (luck * totals[:, -1])[:, None]).sum(1)
-    return drawn, odds[np.arange(len(odds)), drawn] / odds.sum(1)
 
 
 class ActionHead(nn.Module):
@@ -39,7 +26,7 @@ class ActionHead(nn.Module):
         self.sizes = [math.prod(self.field.shape)] if self.continuous else list(self.field.sizes)
         self.output = nn.Linear(width, sum(self.sizes) + self.self_ending)
         if self.continuous:
-            self.scale = scales[self.field.name]
+            self.scale = Scale(*scales[self.field.name]).for_targets()
             self.log_spread = nn.Parameter(torch.zeros(self.sizes[0]))
 
     def forward(
@@ -73,7 +60,13 @@ class ActionHead(nn.Module):
         with torch.autocast(features.device.type, enabled=False):  # bfloat16 has under 3 digits
             return self.output(features.float())
 
-    def choose(self, features: Tensor, randoms: Sequence[Random], cutoff: float) -> list[Choice]:
+    def choose(
+        self,
+        features: Tensor,
+        randoms: Sequence[Random],
+        cutoff: float,
+        streaks: Sequence[Sequence[Streak]] = (),
+    ) -> list[Choice]:
         """Sample discrete actions as `draw` does, and take the mean of continuous ones."""
         outputs = self._outputs(features).cpu().numpy()
         values = outputs[:, : sum(self.sizes)]
@@ -87,10 +80,16 @@ class ActionHead(nn.Module):
         elif len(self.sizes) == 1:
             odds = np.exp(values - values.max(1, keepdims=True))
             probabilities = list(odds / odds.sum(1)[:, None])
-            actions = draw(values, randoms, cutoff)[0]
+            actions = draw(values, randoms, cutoff, [each[0] for each in streaks])[0]
         else:
             parts = np.split(values, np.cumsum(self.sizes)[:-1], axis=1)
-            actions = np.stack([draw(part, randoms, cutoff)[0] for part in parts], 1)
+            actions = np.stack(
+                [
+                    draw(part, randoms, cutoff, [each[index] for each in streaks])[0]
+                    for index, part in enumerate(parts)
+                ],
+                1,
+            )
         done = (outputs[:, -1] > 0) & self.self_ending
         rows = zip(actions.reshape(-1, *self.field.shape), probabilities, done, strict=True)
         return [Choice(None if ends else self.field.decode(row), each) for row, each, ends in rows]

@@ -1,7 +1,7 @@
 """Numbers, categories, grids and images, as one vector."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -9,33 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.spaces import Columns, Field, Kind
+from thinkaloud.nets.scaling import Scales, measure_scales, standardise
 
-type Scales = Mapping[str, Sequence[Sequence[float]]]
-"""For each numeric field, the mean and the standard deviation of each element."""
+__all__ = ["FieldEncoder", "Scales", "measure_scales", "multi_hot", "standardise"]
 
 FLAT_CELLS = 256  # a larger grid is convolved
-_CLIP = 20.0  # standard deviations
-
-
-def measure_scales(fields: Sequence[Field], batches: Iterable[Columns]) -> dict[str, list]:
-    numeric = [field for field in fields if field.kind is Kind.NUMBER]
-    sums = {field.name: np.zeros((3, math.prod(field.shape))) for field in numeric}
-    origins: Columns = {}
-    for columns in batches if numeric else ():
-        for name, totals in sums.items():
-            values = columns[name].reshape(-1, totals.shape[1]).astype(np.float64)
-            if len(values):  # shifted, since squares of large values would lose the variance
-                values -= origins.setdefault(name, values[0].copy())
-                totals += np.stack([np.ones_like(values), values, values**2]).sum(1)
-    scales = {}
-    for name, (count, total, squares) in sums.items():
-        mean = total / count.clip(1)
-        spread = np.sqrt((squares / count.clip(1) - mean**2).clip(0))
-        scales[name] = [
-            (mean + origins.get(name, 0)).tolist(),
-            np.where(spread, spread, 1).tolist(),
-        ]
-    return scales
 
 
 def compute_dtype(device: torch.device) -> torch.dtype:
@@ -49,11 +27,6 @@ def multi_hot(symbols: np.ndarray, sizes: Sequence[int], device: torch.device) -
     columns += torch.tensor([0, *accumulate(sizes[:-1])], device=device)
     hot = torch.zeros(*symbols.shape[:-1], sum(sizes), dtype=compute_dtype(device), device=device)
     return hot.scatter_(-1, columns, 1)
-
-
-def standardise(values: np.ndarray, scale: Sequence[Sequence[float]]) -> Tensor:
-    standard = (values.reshape(len(values), len(scale[0])) - np.array(scale[0])) / scale[1]
-    return torch.from_numpy(standard.clip(-_CLIP, _CLIP).astype(np.float32))
 
 
 def convolutions(channels: int, height: int, width: int, outputs: int) -> nn.Sequential:
@@ -95,12 +68,7 @@ class FieldEncoder(nn.Module):
             torch.cat(parts, 1) if parts else torch.zeros(count, 1, device=device)
         )
         for field, network in zip(self.pictures, self.convolutions, strict=True):
-            values = columns[field.name].reshape(count, *field.shape[:2], -1)
-            if field.kind is Kind.GRID:
-                picture = multi_hot(values, field.sizes, device)
-            else:
-                picture = torch.tensor(values, device=device) / 255
-            encoded = encoded + network(picture if _is_stack(field) else picture.movedim(3, 1))
+            encoded = encoded + network(_picture(field, columns[field.name], device))
         return encoded
 
 
@@ -109,16 +77,26 @@ def _is_picture(field: Field) -> bool:
     return large_grid or field.kind is Kind.IMAGE
 
 
-def _is_stack(field: Field) -> bool:
-    """Whether an image has its channels first, as a stack of frames does."""
-    return field.kind is Kind.IMAGE and len(field.shape) == 3 and field.shape[0] < field.shape[2]
+def _picture(field: Field, values: np.ndarray, device: torch.device) -> Tensor:
+    """[batch, channels, height, width], where the frames of a stack are more channels."""
+    if field.kind is Kind.GRID:
+        cells = values.reshape(len(values), *field.shape[:2], -1)
+        return multi_hot(cells, field.sizes, device).movedim(3, 1)
+    low, high = (field.low[0], field.high[0]) if np.dtype(field.dtype).kind == "f" else (0, 255)
+    pixels = (torch.tensor(values, device=device).float() - low) / (high - low or 1)
+    pixels = pixels.movedim(-1, -3) if _channels_last(field) else pixels
+    return pixels.reshape(len(values), *_picture_shape(field))
+
+
+def _channels_last(image: Field) -> bool:
+    return len(image.shape) > 2 and image.shape[-3] >= image.shape[-1]
 
 
 def _picture_shape(field: Field) -> tuple[int, int, int]:
-    first, second, rest = *field.shape[:2], math.prod(field.shape[2:])
-    if _is_stack(field):
-        return first, second, rest
-    return sum(field.sizes) if field.kind is Kind.GRID else rest, first, second
+    if field.kind is Kind.GRID:
+        return sum(field.sizes), field.shape[0], field.shape[1]
+    height, width = field.shape[-3:-1] if _channels_last(field) else field.shape[-2:]
+    return math.prod(field.shape) // (height * width), height, width
 
 
 def _flat_size(field: Field) -> int:

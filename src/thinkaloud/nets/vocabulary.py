@@ -15,7 +15,7 @@ MOST_WORDS = 50_000
 
 def commonest_words(texts: Iterable[str]) -> list[str]:
     counts = Counter(word for text in texts for word in split_words(text))
-    return sorted(counts, key=lambda word: (-counts[word], word))[:MOST_WORDS]
+    return sorted(counts, key=lambda word: (-counts[word], word))
 
 
 def round_up(count: int, step: int) -> int:
@@ -43,6 +43,14 @@ class Vocabulary:
 
     def decode(self, numbers: Iterable[int]) -> str:
         return "".join(self._words[number] for number in numbers).strip()
+
+    def sayable(self, texts: Iterable[str]) -> list[str]:
+        """The texts without their unknown words, which a decoder can't write."""
+        encoded = ((text, self.encode(text)) for text in texts)
+        return [
+            self.decode(n for n in numbers if n != UNKNOWN) if UNKNOWN in numbers else text
+            for text, numbers in encoded
+        ]
 
     def matrix(self, texts: Sequence[str], rows: int = 0) -> np.ndarray:
         """A row of word numbers for each text, and empty rows up to `rows`."""

@@ -1,20 +1,27 @@
 """What the data decides about the model: its words, its scales and the form of its thoughts."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind
-from thinkaloud.core.text import SEPARATOR, split_thought, split_words
+from thinkaloud.core.text import split_thought, split_words
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
-from thinkaloud.nets.fields import measure_scales
 from thinkaloud.nets.method import Lesson, Setting
-from thinkaloud.nets.vocabulary import commonest_words
+from thinkaloud.nets.scaling import measure_scales
+from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words
 
 PREVIOUS_ACTION = "(previous action)"
 _SURVEYED_EPISODES = 20_000
+_SURVEYED_THOUGHTS = 20_000
 _SHARED_WORDS = 0.6
+_USUAL = 0.9  # the share of thoughts that decides their form
+_FEW_MISSING = 0.02  # of the thoughts, too few to be worth inferring
+_STRAY_THOUGHTS = 20  # steps
+_FEW_EPISODES = 10  # under this, a word in one episode may be all that the agent has to go on
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,7 @@ class Blueprint:
     words: list[str]
     scales: dict[str, Any]
     action_scales: dict[str, Any]
-    clauses: int  # 2 if every thought is `intention: plan`, else 1; 0 for behaviour cloning
+    clauses: int  # 2 if thoughts are `intention: plan`, else 1; 0 for behaviour cloning
     longest_clause: int  # in words
     actor_sees_all: bool
     infers_labels: bool
@@ -41,34 +48,83 @@ def split_clauses(thought: str | None, clauses: int) -> tuple[str, ...]:
     return split_thought(thought or "") if clauses == 2 else (thought or "",)
 
 
+def _words(texts: Iterable[str]) -> set[str]:
+    return {word for text in set(texts) for word in split_words(text)}
+
+
+class TextCounts:
+    """Thoughts by step and words by episode, read only as far as is needed to judge them."""
+
+    def __init__(self, lesson: Lesson, names: list[str], words: set[str], thinks: bool) -> None:
+        self.thoughts: Counter[str] = Counter()
+        self.labelled_episodes = self.well_labelled_episodes = 0
+        self.said: Counter[str] = Counter()
+        self.seen: set[str] = set()
+        self.rare = set(words)  # in one episode at most
+        wanted, counted = min(lesson.labelled_steps, _SURVEYED_THOUGHTS) if thinks else 0, 0
+        for episode in lesson.episodes if words else ():
+            columns = (episode.thoughts, episode.advised_thoughts) if thinks else ()
+            thoughts = [t for each in columns if each is not None for t in each if t and t.strip()]
+            self.thoughts.update(thoughts)
+            self.labelled_episodes += bool(thoughts)
+            self.well_labelled_episodes += 2 * len(thoughts) > len(episode)
+            said = _words(thoughts)
+            self.said.update(said)
+            own = said.union(*(_words(episode.observations[name]) for name in names))
+            self.rare -= own & self.seen
+            self.seen |= own
+            if (counted := counted + len(thoughts)) >= wanted and not self.rare:
+                break
+
+    def require_thoughts(self, steps: int) -> None:
+        count = self.thoughts.total()
+        stray = count < _STRAY_THOUGHTS and not self.well_labelled_episodes
+        if stray or (len(self.thoughts) == 1 and count < min(steps / 2, _SURVEYED_THOUGHTS)):
+            shown = ", ".join(repr(thought[:40]) for thought, _ in self.thoughts.most_common(3))
+            few = f" but {shown}, on {count:,} of {steps:,} steps" if count else " to learn from"
+            raise UserError(
+                f"The dataset has no thoughts{few}. Label a few whole episodes, or use "
+                "--method bc (no reasoning) or --method php (procedures)."
+            )
+
+    @property
+    def has_two_clauses(self) -> bool:
+        usual = sum(n for thought, n in self.thoughts.items() if all(split_thought(thought)))
+        return usual >= _USUAL * self.thoughts.total()
+
+
 def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool) -> dict[str, Any]:
+    names = [field.name for field in setting.spaces.observation if field.kind is Kind.TEXT]
+    texts = {text for name in names for text in lesson.distinct_texts(f"observations.{name}")}
     thoughts: set[str] = set()
     if thinks:
         thoughts = lesson.distinct_texts("thoughts") | lesson.distinct_texts("advised_thoughts")
-        thoughts = {thought for thought in thoughts if thought.strip()}
-        if not thoughts:
-            raise UserError(
-                "The dataset has no thoughts to learn from. Add some, or use --method bc "
-                "(no reasoning) or --method php (procedures)."
-            )
+    observed, thought_words = _words(texts), _words(thoughts)
+    counts = TextCounts(lesson, names, observed | thought_words, thinks)
+    if thinks:
+        counts.require_thoughts(lesson.steps)
     layered = recipe if isinstance(recipe, LayeredRecipe) else None
-    two_part = layered and all(
-        t.count(SEPARATOR) == 1 and all(split_clauses(t, 2)) for t in thoughts
-    )
-    clauses = (2 if two_part else 1) if thinks else 0
+    clauses = (2 if layered and counts.has_two_clauses else 1) if thinks else 0
     parts = {part for thought in thoughts for part in split_clauses(thought, clauses)}
-    names = [field.name for field in setting.spaces.observation if field.kind is Kind.TEXT]
-    texts = {text for name in names for text in lesson.distinct_texts(f"observations.{name}")}
+
+    # A word that stands in one episode may be a secret, and teaches next to nothing.
+    kept = counts.seen - counts.rare
+    if len(lesson.episodes) < _FEW_EPISODES:
+        kept |= observed & counts.seen
+    said = {word for word, episodes in counts.said.items() if episodes > 1}
+    if counts.labelled_episodes < _FEW_EPISODES or not said:
+        said = set(counts.said)
+    kept |= said
+    words = [word for word in commonest_words(texts | parts) if word in kept][:MOST_WORDS]
 
     # Plans that take up the words of the mission can stand in for it.
     plans = {split_clauses(thought, clauses)[-1] for thought in thoughts}
-    observed, planned = set(commonest_words(texts)), set(commonest_words(plans))
+    observed, planned = observed & kept, _words(plans) & said
     specific = clauses == 2 and len(observed & planned) >= _SHARED_WORDS * len(observed) > 0
     asked = layered.actor_sees if layered and thinks else "all"
     sees_all = not specific if asked == "auto" else asked == "all"
-    infers = bool(
-        thinks and layered and layered.hindsight_share and lesson.labelled_steps < lesson.steps
-    )
+    gaps = lesson.labelled_steps < (1 - _FEW_MISSING) * lesson.steps
+    infers = bool(thinks and layered and layered.hindsight_share and gaps)
 
     def sample() -> Any:
         return islice(lesson.episodes, _SURVEYED_EPISODES)
@@ -80,5 +136,4 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
     scales = measure_scales(spaces.observation, (episode.observations for episode in sample()))
     scales[PREVIOUS_ACTION] = action_scales.get(spaces.action.name, [])
     longest = max((len(split_words(part)) for part in parts), default=0)
-    words = commonest_words(texts | parts)
     return asdict(Blueprint(words, scales, action_scales, clauses, longest, sees_all, infers))

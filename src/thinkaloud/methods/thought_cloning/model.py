@@ -27,14 +27,16 @@ from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.speaker import Cue, Speaker
 from thinkaloud.methods.thought_cloning.windows import Frames, Layout
-from thinkaloud.nets.actions import ActionHead, draw
+from thinkaloud.nets.actions import ActionHead
 from thinkaloud.nets.fields import FieldEncoder
 from thinkaloud.nets.method import Setting
+from thinkaloud.nets.sampling import Streak, draw
 from thinkaloud.nets.sentences import Reading, SentenceEncoder
 from thinkaloud.nets.things import Things, ThingSource
 from thinkaloud.nets.vocabulary import Vocabulary
 
 _ALTERNATIVES = 32
+_LOOSE_CUTOFF = 0.01  # for words, when the aim is another thought
 _IMAGINATION = 1.5  # the temperature at which they are sampled
 
 
@@ -93,6 +95,7 @@ class LayeredModel(Network):
             for depth in range(self.clauses)
         )
         self.head = ActionHead(setting.spaces, blueprint.action_scales, width)
+        self.reads_thoughts = self.clauses > 0
         self.state_size = 2 * width * len(self.levels)
 
     def _cues(self, depth: int, texts: list, above: list, previous: object) -> list:
@@ -217,6 +220,7 @@ class LayeredModel(Network):
                 history[rows],
                 state[lanes[rows]],
                 [random] * len(rows),
+                (),
                 cutoff,
                 None if hindsight is None else hindsight[rows],
             )
@@ -234,6 +238,7 @@ class LayeredModel(Network):
         history: Sequence[str | None] | np.ndarray,
         state: Tensor,
         randoms: Sequence[Random],
+        streaks: Sequence[Sequence[Streak]],
         cutoff: float | None = None,
         hindsight: Tensor | None = None,
     ) -> tuple[list[str | None], Moment]:
@@ -249,11 +254,16 @@ class LayeredModel(Network):
             odds = speaker.gate(moment.planning.features).float().cpu().numpy()  # type: ignore[operator]
             options = np.hstack([np.zeros_like(odds), odds])
             options[clauses[depth] == "", 0] = -np.inf  # there is nothing to keep
-            changes, likelihood = draw(options, randoms, cutoff)
+            runs, before = [each[depth] for each in streaks], clauses[depth].copy()
+            overdue = np.array([run.overdue for run in runs] or False)
+            changes, likelihood = draw(options, randoms, cutoff, runs)
             moment.confidence *= likelihood
-            if len(rows := np.flatnonzero(changes)):
-                chance = [randoms[row] for row in rows.tolist()]
-                clauses[depth, rows] = self._write(depth, moment, clauses, rows, chance, cutoff)
+            for wanted, least in ((~overdue, cutoff), (overdue, _LOOSE_CUTOFF)):
+                if len(rows := np.flatnonzero(changes & wanted)):
+                    chance = [randoms[row] for row in rows.tolist()]
+                    clauses[depth, rows] = self._write(depth, moment, clauses, rows, chance, least)
+            for row in np.flatnonzero(overdue & (clauses[depth] == before)).tolist():
+                runs[row].option, runs[row].denied = 0, 1.0  # it only repeated itself
             if depth + 1 < self.clauses:
                 above.append(recall(clauses[depth]))
         return [SEPARATOR.join(each) for each in clauses.T], moment
@@ -287,7 +297,7 @@ class LayeredModel(Network):
         clauses, rows = self._split(thoughts), np.arange(len(thoughts))
         randoms = [random] * len(rows)
         clauses[-1] = self._write(
-            self.clauses - 1, moment, clauses, rows, randoms, 0.01, _IMAGINATION
+            self.clauses - 1, moment, clauses, rows, randoms, _LOOSE_CUTOFF, _IMAGINATION
         )
         return [SEPARATOR.join(each) for each in clauses.T]
 

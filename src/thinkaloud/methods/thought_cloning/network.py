@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from thinkaloud.core.spaces import Columns
 from thinkaloud.methods.thought_cloning.windows import Frames, Layout
 from thinkaloud.nets.actions import ActionHead
+from thinkaloud.nets.sampling import Streak
 
 
 class Scored(NamedTuple):
@@ -25,6 +26,7 @@ class Network(nn.Module, ABC):
     head: ActionHead
     state_size: int
     clauses: int
+    reads_thoughts: bool  # the recorded ones, in training
     words: Sequence[str]
 
     @abstractmethod
@@ -38,6 +40,7 @@ class Network(nn.Module, ABC):
         history: Sequence[str | None],
         state: Tensor,
         randoms: Sequence[Random],
+        streaks: Sequence[Sequence[Streak]],
     ) -> tuple[list[str | None], Any]:
         """The thoughts for one step, and the moment that `act` goes on from."""
 

@@ -28,7 +28,7 @@ class CloningObjective(Objective):
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:
-        return frames_of(self.lesson.episodes[position], self.setting)
+        return frames_of(self.lesson.episodes[position], self.setting, self.model.reads_thoughts)
 
     def forward(self, progress: float) -> Loss:
         forcing = self.recipe.forcing_at(progress)

@@ -22,6 +22,7 @@ from thinkaloud.methods.thought_cloning.windows import Frames, Layout
 from thinkaloud.nets.actions import ActionHead
 from thinkaloud.nets.fields import multi_hot
 from thinkaloud.nets.method import Setting
+from thinkaloud.nets.sampling import Streak
 from thinkaloud.nets.sentences import Words
 from thinkaloud.nets.vocabulary import END, PAD, Vocabulary
 
@@ -103,6 +104,7 @@ class PaperModel(Network):
         self.vocabulary, self.longest = Vocabulary(blueprint.words), blueprint.longest_clause
         image, text, memory = recipe.image_width, recipe.text_width, recipe.memory_width
         self.state_size = 6 * memory
+        self.reads_thoughts = self.clauses > 0 and recipe.imitates_thoughts
 
         self.embedding = nn.Embedding(len(self.vocabulary), text)
         self.mission_gru = nn.GRU(text, text // 2, batch_first=True, bidirectional=True)
@@ -226,7 +228,7 @@ class PaperModel(Network):
         if self.clauses and self.recipe.imitates_thoughts and len(known):
             # The decoder is always scored after the true prefix, even in a free batch.
             words, memory = (
-                self._numbers(frames.targets[known].tolist()),
+                self._numbers(self.vocabulary.sayable(frames.targets[known])),
                 torch.cat(uppers)[places[known]],
             )
             logits = []
@@ -243,6 +245,7 @@ class PaperModel(Network):
         history: Sequence[str | None],
         state: Tensor,
         randoms: Sequence[Random],
+        streaks: Sequence[Sequence[Streak]],
     ) -> tuple[list[str | None], Sight]:
         image, mission = self._see(inputs)
         sight = Sight.of(image, mission, state.to(image.device))

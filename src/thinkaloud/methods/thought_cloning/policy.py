@@ -13,6 +13,7 @@ from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.methods.thought_cloning.network import Network
 from thinkaloud.methods.thought_cloning.windows import no_action, perceive
 from thinkaloud.nets.method import Setting
+from thinkaloud.nets.sampling import Streak
 
 
 @dataclass(slots=True)
@@ -20,6 +21,8 @@ class Mind:
     random: Random
     memory: Any
     recurrent: Tensor
+    gate_streaks: list[Streak]
+    action_streaks: list[Streak]
     thought: str | None = None
     moment: Any = None  # shared by the batch, from `think` until `act`
     row: int = 0
@@ -35,7 +38,9 @@ class CloningPolicy(Policy[Mind]):
 
     def start(self, seed: int) -> Mind:
         memory = self.setting.memory.start() if self.setting.memory else None
-        return Mind(Random(seed), memory, torch.zeros(self.network.state_size))
+        gates = [Streak() for _ in range(self.network.clauses)]
+        actions = [Streak() for _ in self.network.head.sizes]
+        return Mind(Random(seed), memory, torch.zeros(self.network.state_size), gates, actions)
 
     @torch.inference_mode()
     def think(
@@ -62,7 +67,8 @@ class CloningPolicy(Policy[Mind]):
 
         recurrent = torch.stack([mind.recurrent for mind in states])
         history, randoms = [mind.thought for mind in states], [mind.random for mind in states]
-        thoughts, moment = self.network.think(inputs, history, recurrent, randoms)
+        streaks = [mind.gate_streaks for mind in states]
+        thoughts, moment = self.network.think(inputs, history, recurrent, randoms, streaks)
         for row, (mind, thought) in enumerate(zip(states, thoughts, strict=True)):
             mind.thought, mind.moment, mind.row, mind.untried = thought, moment, row, None
         return [Reasoning(thought) for thought in thoughts]
@@ -88,4 +94,5 @@ class CloningPolicy(Policy[Mind]):
         for mind, row in zip(states, recurrent.cpu(), strict=True):
             mind.recurrent = row
         randoms = [mind.random for mind in states]
-        return self.network.head.choose(features, randoms, self.action_cutoff)
+        streaks = [mind.action_streaks for mind in states]
+        return self.network.head.choose(features, randoms, self.action_cutoff, streaks)

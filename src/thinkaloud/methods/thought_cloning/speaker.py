@@ -81,7 +81,7 @@ class Speaker(nn.Module):
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(vocabulary)))
 
     def surprise(self, cue: Cue, clauses: Sequence[str]) -> tuple[Tensor, Tensor]:
-        words = self.vocabulary.matrix(clauses)
+        words = self.vocabulary.matrix(self.vocabulary.sayable(clauses))
         previous = np.pad(words[:, :-1], ((0, 0), (1, 0)), constant_values=END)
         prompt = self.prompt(cue.features)
         states = read_words([self.lstm], self.embedding, previous, (words != PAD).sum(1), prompt)

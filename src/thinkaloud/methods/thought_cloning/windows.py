@@ -62,7 +62,8 @@ def no_action(setting: Setting) -> np.ndarray:
     return np.full((1, *action.shape), -1, np.result_type(action.dtype, np.int8))
 
 
-def frames_of(episode: Episode, setting: Setting) -> Frames:
+def frames_of(episode: Episode, setting: Setting, reads_thoughts: bool = True) -> Frames:
+    """A detour is imitated only by a model that reads the wrong thought that explains it."""
     steps = len(episode)
     ends = setting.spaces.self_ending and not episode.truncated
     count = min(steps + ends, len(next(iter(episode.observations.values()))))
@@ -76,7 +77,8 @@ def frames_of(episode: Episode, setting: Setting) -> Frames:
     thoughts = padded(episode.thoughts, None, object)
     origins = padded(episode.origins, Origin.NONE, np.uint8)
     targets = thoughts.copy()
-    targets[(origins == Origin.NOISE) | (origins == Origin.DETOUR)] = None
+    mistaken = (origins == Origin.NOISE) | (origins == Origin.DETOUR)
+    targets[mistaken] = None
     if episode.advised_thoughts is not None:
         advised = padded(episode.advised_thoughts, None, object)
         targets = np.where(advised.astype(bool), advised, targets)
@@ -91,7 +93,7 @@ def frames_of(episode: Episode, setting: Setting) -> Frames:
         targets=targets,
         heard=targets if corrected else thoughts,
         actions=padded(actions, 0, episode.actions.dtype),
-        imitated=(origins != Origin.NOISE) | corrected,
+        imitated=(origins != Origin.NOISE if reads_thoughts else ~mistaken) | corrected,
         ended=np.arange(count) >= steps,
     )
 
