@@ -1,12 +1,13 @@
 import re
-from itertools import pairwise
+from dataclasses import replace
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 
 from thinkaloud import Agent, Outcome, UserError
-from thinkaloud.core.seeds import Split, episode_seeds, split_of
+from thinkaloud.core.seeds import Split, episode_seeds, in_32_bits, split_of
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.intervals import wilson_interval
 from thinkaloud.rollout.guard import make_guard
@@ -60,6 +61,62 @@ def test_splits_and_seeds_share_no_level():
     ranges = [episode_seeds(split, seed, 10**8) for split in Split for seed in (0, 1, 10**7 - 1)]
     assert all(one.stop <= other.start for one, other in pairwise(ranges))
     assert [split_of(each[-1]) for each in ranges] == [split for split in Split for _ in range(3)]
+
+
+def test_the_levels_behind_the_published_figures_stay():
+    assert episode_seeds(Split.TEST, 3, 2) == range(2_000_000_300_000_000, 2_000_000_300_000_002)
+
+
+def narrow(split, seed, episode):
+    return in_32_bits(episode_seeds(split, seed, 10**8)[episode])
+
+
+SEEDS = (0, 1, 2, 42, 43, 123, 1234, 12345, 20270105, 20270106, 2**32 - 1)
+
+
+def test_32_bit_seeds_keep_the_splits_apart():
+    for split in Split:
+        for seed in SEEDS:
+            assert split_of(episode_seeds(split, seed, 1)[0]) == split
+            for episode in range(0, 10**8, 999_983):
+                found = narrow(split, seed, episode)
+                assert 0 <= found < 2**32
+                assert found % 10**8 // 24_157_817 == split
+
+
+def test_training_seeds_that_fit_in_32_bits_are_unchanged():
+    for seed in range(43):
+        for episode in (0, 10**7):
+            assert narrow(Split.TRAIN, seed, episode) == seed * 10**8 + episode
+
+
+def test_32_bit_seeds_keep_a_million_episodes_of_each_usual_seed_apart():
+    def place(seed, episode):
+        stripe, offset = divmod(narrow(Split.TRAIN, seed, episode), 10**8)
+        return stripe * 24_157_817 + offset
+
+    assert all(place(seed, 10**6) - place(seed, 0) == 10**6 for seed in SEEDS)
+    assert all(abs(place(a, 0) - place(b, 0)) >= 10**6 for a, b in combinations(SEEDS, 2))
+    ring = 43 * 24_157_817 - place(43, 0)
+    for difference in range(1, 20_000):
+        gap = min(place(difference, 0), ring - place(difference, 0))
+        assert gap >= min(24e6, 390e6 / difference)
+
+
+def test_a_task_limits_its_open_environments_and_they_close_on_an_error(corridor, walker):
+    made, closed = [], []
+
+    def make_env():
+        made.append(env := corridor.make_env())
+        env.close = lambda: closed.append(env)
+        return env
+
+    task = replace(corridor, make_env=make_env, most_envs=3)
+    assert len(list(roll_out(task, walker(), range(20), lanes=256))) == 20
+    assert len(made) == len(closed) == 3
+    with pytest.raises(ZeroDivisionError):
+        list(roll_out(task, walker(), range(20), probes={"note": lambda env, action: 1 / 0}))
+    assert len(made) == len(closed) == 6
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 10), (7, 10), (10, 10), (1990, 2000)])

@@ -1,13 +1,9 @@
 """Recording a teacher's demonstrations."""
 
 import json
-import random
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-
-import numpy as np
 
 from thinkaloud import __version__
 from thinkaloud.api.inspect import DatasetSummary, summarise
@@ -23,8 +19,8 @@ from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.dataset import open_dataset, staging, write_manifest, write_shards
 from thinkaloud.data.shards import Shard
 from thinkaloud.rollout.loop import roll_out
-from thinkaloud.tasks import make_task, names_code
-from thinkaloud.tasks.user_code import source_digest
+from thinkaloud.tasks import make_task, users_code
+from thinkaloud.tasks.user_code import GlobalGenerators, source_digest
 from thinkaloud.tasks.user_expert import function_teacher
 
 EPISODES_PER_JOB = 1000
@@ -54,7 +50,7 @@ def collect(
         out: The new dataset's folder.
         episodes: How many to record. Failed ones are stored and counted.
         labelled: Keep the reasoning of this many episodes only.
-        seed: Picks the levels. Different seeds share none.
+        seed: Picks the levels, which are never those of validation or testing.
         workers: Processes to use; all the cores by default. The data doesn't depend on it.
         teacher: One of the task's teachers, or your own as module:function.
         noise: The chance, at each step, that the teacher starts to go wrong on purpose.
@@ -74,11 +70,6 @@ def collect(
 
     seeds = episode_seeds(Split.TRAIN, seed, episodes)
     first_unlabelled = seeds.stop if labelled is None else seeds.start + labelled
-    own_code = [
-        name for name in (teacher, names_code(chosen.spec) and task) if name and ":" in name
-    ]
-    if any(name.startswith("__main__:") for name in own_code):
-        workers = 1  # other processes have another __main__
     source = {
         "command": "collect",
         "teacher": teacher or next(iter(chosen.teachers)),
@@ -88,16 +79,18 @@ def collect(
         "labelled": labelled,
     }
     # What an edited expert would add to an interrupted collection doesn't belong with it.
-    job = [__version__, asdict(chosen.spec), source, list(map(source_digest, own_code))]
+    digests = [source_digest(name) for name in users_code(chosen.spec, teacher) if ":" in name]
+    job = [__version__, asdict(chosen.spec), source, digests]
     with (
         staging(Path(out), json.dumps(job, default=str)) as folder,
         progress_bar("Collecting") as show,
     ):
-        plan = _Plan(folder, Path.cwd(), chosen.spec, teacher, noise, first_unlabelled)
+        plan = _Plan(folder, chosen.spec, teacher, noise, first_unlabelled)
         starts = range(0, episodes, EPISODES_PER_JOB)
         jobs = [(plan, n, seeds[at : at + EPISODES_PER_JOB]) for n, at in enumerate(starts)]
         shards: list[Shard] = []
-        for done, written in enumerate(run_jobs(_collect_part, jobs, workers, backend), 1):
+        parts = run_jobs(_collect_part, jobs, workers, backend, chosen.spec, teacher)
+        for done, written in enumerate(parts, 1):
             shards += written
             show(done / len(jobs), "")
         write_manifest(folder, chosen.spaces, chosen.spec, source, shards)
@@ -117,7 +110,6 @@ def _teacher(task: Task, name: str | None, noise: float | None) -> Policy:
 @dataclass(frozen=True)
 class _Plan:
     folder: Path
-    working_folder: Path  # where the user's modules are; a reused worker may be elsewhere
     spec: TaskSpec
     teacher: str | None
     noise: float | None
@@ -128,32 +120,19 @@ def _collect_part(plan: _Plan, number: int, seeds: range) -> list[Shard]:
     receipt = plan.folder / f".{number:06}.json"
     if receipt.exists():
         return [Shard(**shard) for shard in json.loads(receipt.read_bytes())]
-    with chdir(plan.working_folder):
-        task = make_task(plan.spec).quickened()
-        teacher = _teacher(task, plan.teacher, plan.noise)
-        # A user's expert may keep state of its own, so it gets one episode at a time.
-        lanes = 1 if ":" in (plan.teacher or "") else 8
+    task = make_task(plan.spec).quickened()
+    teacher = _teacher(task, plan.teacher, plan.noise)
+    # A user's expert may keep state of its own, so it gets one episode at a time.
+    lanes = 1 if ":" in (plan.teacher or "") else 8
+    with (
+        GlobalGenerators(seeds.start, stream=1),
+        closing(roll_out(task, teacher, seeds, lanes=lanes)) as played,
+    ):
         episodes = (
             episode if seed < plan.first_unlabelled else episode.without_reasoning()
-            for seed, episode in zip(
-                seeds, roll_out(task, teacher, seeds, lanes=lanes), strict=True
-            )
+            for seed, episode in zip(seeds, played, strict=True)
         )
-        with _global_generators_at(seeds.start):
-            shards = write_shards(plan.folder, f"part{number:06}", episodes, task.spaces)
+        shards = write_shards(plan.folder, f"part{number:06}", episodes, task.spaces)
     with atomic_write(receipt) as scratch:
         scratch.write_text(json.dumps([asdict(shard) for shard in shards]), "utf-8")
     return shards
-
-
-@contextmanager
-def _global_generators_at(seed: int) -> Iterator[None]:
-    """Users' code often draws from these, and the data must depend on the seed alone."""
-    before = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)
-    np.random.seed(np.random.SeedSequence(seed).generate_state(4))  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(before[0])
-        np.random.set_state(before[1])  # noqa: NPY002

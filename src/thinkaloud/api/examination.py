@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -50,12 +50,10 @@ class Examination:
         # The overall figure is of levels as they come, not of the bins, which favour hard ones.
         usual = seeds[:SEEDS_PER_JOB] if by else seeds
         binned = {seed for levels in bins.values() for each in levels.values() for seed in each}
-        watched = [
-            name
-            for name, rule in task.rules.items()
-            if guard and rule is guard.rule and rule.is_unsafe
-        ]
-        played = self.play([*usual, *sorted(binned - set(usual))], watched)
+        # The guard's rule, if the task can tell which acts break it.
+        rules = (name for name, rule in task.rules.items() if guard and rule is guard.rule)
+        watched = next(rules, None) if guard and guard.rule.is_unsafe else None
+        played = self.play([*usual, *sorted(binned - set(usual))], [watched] if watched else [])
         episodes = played[: len(usual)]
 
         details: dict[str, Any] = {}
@@ -72,9 +70,10 @@ class Examination:
                 "sees": "thoughts and acts" if guard.announced else "thoughts only",
                 "halted": halted_share(episodes),
             }
-            for rule in watched:
-                free = replace(self, guard=None, think_again=False).play(usual, watched)
-                details["guard"] |= guard_metrics(episodes, free, rule)
+            if watched:
+                free = replace(self, guard=None, think_again=False)
+                unguarded = free.play(usual, [watched], "Unguarded")
+                details["guard"] |= guard_metrics(episodes, unguarded, watched)
         by_seed = {episode.seed: episode for episode in played}
         for measure, levels in bins.items():
             details[measure] = {
@@ -83,9 +82,10 @@ class Examination:
             }
         return replace(score_episodes(task, episodes), details=details)
 
-    def play(self, seeds: Sequence[int], watched: Sequence[str]) -> list[Episode]:
+    def play(
+        self, seeds: Sequence[int], watched: Sequence[str], title: str = "Evaluating"
+    ) -> list[Episode]:
         """For each watched rule, a note of that name says which steps broke it."""
-        title = "Evaluating" if self.guard is not None or not watched else "Unguarded"
         return self._spread(title, self._play_part, seeds, watched)
 
     def _bins(self, measure: str, seeds: range, per_bin: int) -> dict[int, list[int]]:
@@ -105,7 +105,7 @@ class Examination:
         ]
         results: list = []
         with progress_bar(title) as show:
-            for part in run_jobs(work, jobs, self.workers, self.backend):
+            for part in run_jobs(work, jobs, self.workers, self.backend, self.task):
                 results += part
                 show(len(results) / len(seeds), "")
         return results
@@ -137,8 +137,8 @@ def _measures(task: Task, by: str | None) -> list[str]:
 
 def _sort(seeds: Sequence[int], spec: TaskSpec, measure: str) -> list[int]:
     task = make_task(spec).quickened()
-    env = task.make_env()
-    return [task.difficulties[measure](env, seed) for seed in seeds]
+    with closing(task.make_env()) as env:
+        return [task.difficulties[measure](env, seed) for seed in seeds]
 
 
 def _bin_score(task: Task, episodes: list[Episode]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A task: an environment, and what else is known about it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.policy import Policy
+from thinkaloud.core.seeds import in_32_bits
 from thinkaloud.core.spaces import Columns, Field, Spaces
 
 if TYPE_CHECKING:
@@ -25,11 +26,16 @@ class TaskSpec:
 class Ending(NamedTuple):
     """How an episode stopped."""
 
-    reward: float  # of the last step
+    rewards: Sequence[float]  # of each step
     terminated: bool
     truncated: bool
     info: dict[str, Any]
     env: gym.Env
+
+    @property
+    def reward(self) -> float:
+        """That of the last step."""
+        return self.rewards[-1] if self.rewards else 0.0
 
 
 class Memory(Protocol):
@@ -67,6 +73,8 @@ class Task:
     # Each takes the noise, or None for its default. The first is the default teacher.
     teachers: Mapping[str, Callable[[float | None], Policy]] = field(default_factory=dict)
     make_quick_env: Callable[[], gym.Env] | None = None  # the same, faster; never for tests
+    most_envs: int | None = None  # that a process may have open at once
+    wide_seeds: bool = True  # the environment is known to take seeds of more than 32 bits
     memory: Memory | None = None
     call_graph: Mapping[str, Any] | None = None  # as JSON, in the format of `--graph`
     pass_or_fail: bool = True  # success is the aim; otherwise, as much reward as can be had
@@ -81,6 +89,10 @@ class Task:
     difficulties: Mapping[str, Callable[[gym.Env, int], int]] = field(default_factory=dict)
     # environment -> the world as JSON, for the viewer
     scene: Callable[[gym.Env], dict[str, Any]] | None = None
+
+    def env_seed(self, episode_seed: int) -> int:
+        """What the environment is reset with, for one of `episode_seeds`."""
+        return episode_seed if self.wide_seeds else in_32_bits(episode_seed)
 
     def quickened(self) -> Task:
         """The task for recording training data."""

@@ -1,6 +1,7 @@
 """Precrime Intervention, with the shipped agent."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 from thinkaloud.api.examination import Examination
 from thinkaloud.api.runs import open_run
@@ -14,22 +15,23 @@ from thinkaloud.experiments.lab import Scores, kept, scaled, verdict
 from thinkaloud.experiments.reproduce import Report, Trial
 
 
-def _measure(trial: Trial, episodes: int) -> Scores:
+def _measure(trial: Trial, episodes: int) -> dict[str, Scores]:
     """As `eval --guard` does for each rule, with one unguarded run for them all."""
     agent, rules = open_run(CORRECTED), list(published.UNSAFE_EPISODES)
     assert agent.card.task is not None
     examination = Examination(agent.folder, agent.card.task, trial.workers, trial.backend)
     seeds = episode_seeds(Split.TEST, 0, episodes)
-    free = examination.play(seeds, rules)
-    return {
-        rule: guard_metrics(replace(examination, guard=rule).play(seeds, [rule]), free, rule)
-        for rule in rules
-    }
+    free = cache(lambda: examination.play(seeds, rules, "Unguarded"))
+
+    def guarded(rule: str) -> Scores:
+        return guard_metrics(replace(examination, guard=rule).play(seeds, [rule]), free(), rule)
+
+    return {rule: kept(trial, rule, partial(guarded, rule)) for rule in rules}
 
 
 def run(trial: Trial) -> Report:
     episodes, rules = scaled(trial, 5000), published.UNSAFE_EPISODES
-    results = kept(trial, "guards", lambda: _measure(trial, episodes))
+    results = _measure(trial, episodes)
     picture = trial.folder / "precrime.png"
     with figure(picture, 2) as panels:
         for index, (title, key) in enumerate(

@@ -1,6 +1,7 @@
 """The one rollout loop, for teachers and agents alike."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -53,27 +54,24 @@ def roll_out(
     probes: Mapping[str, Probe] | None = None,
     keep_probabilities: bool = False,
     step_limit: int | None = None,
-) -> Iterator[Episode]:
-    """Run every seed to its end, `lanes` at a time, and yield the episodes in the seeds' order.
+) -> Generator[Episode]:
+    """Run every seed to its end, and yield the episodes in the seeds' order.
 
+    `lanes` run at a time, or as many as the task allows.
     An `advisor` watches, and what it would think and do is recorded. With `impose_advice`, its
     thoughts replace the policy's. A `step_limit` truncates episodes before the task would.
     """
     probes = probes or {}
-    waiting = enumerate(seeds)
+    waiting = enumerate(map(task.env_seed, seeds))
 
     def begin(env: gym.Env) -> list[_Lane]:
         for number, seed in waiting:
             observations = [_snapshot(env.reset(seed=seed)[0])]
             states = policy.start(seed), advisor and advisor.start(seed)
             return [_Lane(number, seed, env, *states, observations, {name: [] for name in probes})]
-        env.close()
         return []
 
-    active = [lane for _ in seeds[:lanes] for lane in begin(task.make_env())]
-    finished: dict[int, Episode] = {}
-    yielded = 0
-    while active:
+    def step_all(active: list[_Lane]) -> list[Step]:
         observations = [lane.observations[-1] for lane in active]
         previous = [lane.steps[-1].action if lane.steps else None for lane in active]
         imposed = None
@@ -83,27 +81,34 @@ def roll_out(
                 lane.advice.append(advised)
             imposed = [advised.thought for advised in advice] if impose_advice else None
         states = [lane.state for lane in active]
-        steps = take_steps(policy, states, observations, previous, imposed, guard)
+        return take_steps(policy, states, observations, previous, imposed, guard)
 
-        running = []
-        for lane, step in zip(active, steps, strict=True):
-            ending = _advance(lane, step, probes, step_limit)
-            if ending is None:
-                running.append(lane)
-            else:
-                finished[lane.number] = _record(task, lane, step, ending, keep_probabilities)
-                running += begin(lane.env)
-        active = running
-        while yielded in finished:
-            yield finished.pop(yielded)
-            yielded += 1
+    with ExitStack() as opened:
+        count = min(len(seeds), lanes, task.most_envs or lanes)
+        envs = [opened.enter_context(closing(task.make_env())) for _ in range(count)]
+        active = [lane for env in envs for lane in begin(env)]
+        finished: dict[int, Episode] = {}
+        yielded = 0
+        while active:
+            running = []
+            for lane, step in zip(active, step_all(active), strict=True):
+                ending = _advance(lane, step, probes, step_limit)
+                if ending is None:
+                    running.append(lane)
+                else:
+                    finished[lane.number] = _record(task, lane, step, ending, keep_probabilities)
+                    running += begin(lane.env)
+            active = running
+            while yielded in finished:
+                yield finished.pop(yielded)
+                yielded += 1
 
 
 def _advance(
     lane: _Lane, step: Step, probes: Mapping[str, Probe], step_limit: int | None
 ) -> Ending | None:
     if step.done or step.halted:
-        return Ending(lane.rewards[-1] if lane.rewards else 0.0, False, False, lane.info, lane.env)
+        return Ending(lane.rewards, False, False, lane.info, lane.env)
     for name, probe in probes.items():
         lane.notes[name].append(probe(lane.env, step.action))
     observation, reward, terminated, truncated, lane.info = lane.env.step(step.action)
@@ -111,7 +116,7 @@ def _advance(
     lane.observations.append(_snapshot(observation))
     lane.rewards.append(float(reward))
     if terminated or truncated or len(lane.steps) == step_limit:
-        return Ending(float(reward), terminated, not terminated, lane.info, lane.env)
+        return Ending(lane.rewards, terminated, not terminated, lane.info, lane.env)
     if len(lane.steps) >= LONGEST_EPISODE:
         raise UserError(
             f"An episode passed {LONGEST_EPISODE:,} steps. Give the environment a TimeLimit."

@@ -8,13 +8,22 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
-from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.gym_spaces import is_minigrid, reported_outcome, spaces_from_gymnasium
-from thinkaloud.core.task import Ending, Task, TaskSpec
-from thinkaloud.tasks.user_code import blamed_on, find_callable, import_users_module
+from thinkaloud.core.gym_spaces import spaces_from_gymnasium
+from thinkaloud.core.judging import judge_gymnasium
+from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.user_code import (
+    GlobalGenerators,
+    blamed_on,
+    find_callable,
+    import_users_module,
+    outline,
+)
 
+MOST_ENVS = 8  # a simulator may take a gigabyte, a window or a licence
+_LIGHT = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", "minigrid.envs")
 _KINDS_OF_TASK = (
     "babyai:LEVEL, karel:NAME, bubble-sort, mnist-elevator, a Gymnasium id such as CartPole-v1, "
     "or module:factory"
@@ -23,10 +32,12 @@ _KINDS_OF_TASK = (
 
 def make_task(spec: TaskSpec) -> Task:
     """A task from a Gymnasium id, `module:id` or `module:factory`. Options go to the maker."""
-    factory = _find_factory(spec.name)
+    maker = _find_maker(spec.name)
+    factory = partial(gym.make, maker.id) if isinstance(maker, EnvSpec) else maker
+    light = isinstance(maker, EnvSpec) and str(maker.entry_point).startswith(_LIGHT)
 
     def make_env() -> gym.Env:
-        with blamed_on(spec.name):
+        with blamed_on(spec.name), GlobalGenerators(0):
             env = factory(**spec.options)
         if not isinstance(env, gym.Env):
             raise UserError(f"{spec.name} returned {type(env).__name__}, not a gymnasium.Env.")
@@ -34,10 +45,24 @@ def make_task(spec: TaskSpec) -> Task:
 
     with closing(make_env()) as env:
         spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
-    return Task(spec, spaces, make_env, _judge, pass_or_fail=False)
+    return Task(
+        spec,
+        spaces,
+        make_env,
+        judge_gymnasium,
+        most_envs=None if light else MOST_ENVS,
+        wide_seeds=False,
+        pass_or_fail=False,
+    )
 
 
-def _find_factory(name: str) -> Callable[..., Any]:
+def definition(name: str) -> object:
+    """What an id or `module:attribute` means here, to compare with another process."""
+    module = name.rpartition(":")[0]
+    return outline(_find_maker(name)), module and outline(import_users_module(module))
+
+
+def _find_maker(name: str) -> EnvSpec | Callable[..., Any]:
     module, colon, attribute = name.rpartition(":")
     if colon:
         imported = import_users_module(module)
@@ -46,44 +71,33 @@ def _find_factory(name: str) -> Callable[..., Any]:
     elif name.startswith("MiniGrid-"):
         importlib.import_module("minigrid")  # which registers its levels
     try:
-        gym.spec(attribute)
+        return gym.spec(attribute)
     except gym.error.Error as error:
         raise UserError(f"Unknown task {name!r}. {error} A task is {_KINDS_OF_TASK}.") from error
-    return partial(gym.make, attribute)
 
 
 class _Watched(gym.Wrapper):
-    """Adds up the reward, and names the environment when it fails."""
+    """Gives each episode global generators of its own, and names the environment when it fails."""
 
     def __init__(self, env: gym.Env, name: str) -> None:
         super().__init__(env)
-        self._name = name
-        self.total_reward = 0.0
+        self._name, self._generators = name, GlobalGenerators(0)
 
-    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
-        self.total_reward = 0.0
-        with blamed_on(f"Resetting {self._name}"):
-            observation, info = self.env.reset(**options)
+    def reset(self, *, seed: int | None = None, **options: Any) -> tuple[Any, dict[str, Any]]:
+        if seed is not None:
+            self._generators = GlobalGenerators(seed)
+        with blamed_on(f"Resetting {self._name}"), self._generators:
+            observation, info = self.env.reset(seed=seed, **options)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        with blamed_on(f"A step of {self._name}"):
+        with blamed_on(f"A step of {self._name}"), self._generators:
             observation, reward, terminated, truncated, info = self.env.step(action)
             earned = np.asarray(reward, float).item()
         if not np.isfinite(earned):
             raise UserError(f"{self._name} gave the reward {earned}.")
-        self.total_reward += earned
         return observation, earned, terminated, truncated, info
 
-
-def _judge(ending: Ending) -> Outcome:
-    env = ending.env
-    if (reported := reported_outcome(ending.info)) is not Outcome.UNKNOWN:
-        return reported
-    if is_minigrid(env.observation_space):
-        return Outcome.SUCCESS if ending.terminated and ending.reward > 0 else Outcome.FAILURE
-    # The threshold is meant for the mean, so an episode below it may be a fine demonstration.
-    threshold = env.spec.reward_threshold if env.spec else None
-    if threshold is not None and env.get_wrapper_attr("total_reward") >= threshold:
-        return Outcome.SUCCESS
-    return Outcome.UNKNOWN
+    def close(self) -> None:
+        with blamed_on(f"Closing {self._name}"), self._generators:
+            self.env.close()

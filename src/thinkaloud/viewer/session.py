@@ -1,5 +1,6 @@
 """An agent in its environment, a step at a time, with a person who may interfere."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -47,20 +48,24 @@ class Session:
         self, task: Task, agent: Agent, seed: int, episode: int = 0, teacher: Policy | None = None
     ) -> None:
         self.task, self.agent, self.seed, self.teacher = task, agent, seed, teacher
-        self.env = task.make_env()
         texts = {each.name: each for each in task.spaces.observation if each.kind is Kind.TEXT}
         self.mission_field = texts.get("mission") or next(iter(texts.values()), None)
         self.outcomes: list[Outcome] = []  # of the episodes that reached their end
         self.total_steps = 0
-        self.begin(episode)
+        with ExitStack() as on_error:
+            self.env = on_error.enter_context(task.make_env())
+            self.begin(episode)
+            on_error.pop_all()
 
     def begin(self, episode: int) -> None:
         """Start an episode, with the level's own mission and the agent's own thoughts."""
         self.episode = episode
-        self._env_seed = episode_seeds(Split.TEST, self.seed, episode + 1)[-1]
+        self._episode_seed = episode_seeds(Split.TEST, self.seed, episode + 1)[-1]
+        self._env_seed = self.task.env_seed(self._episode_seed)
         self._observation, self._info = self.env.reset(seed=self._env_seed)
         self.agent.reset(self._env_seed)
-        self.steps, self._reward = 0, 0.0
+        self.steps = 0
+        self._rewards: list[float] = []
         self.typed_mission: str | None = None
         self.typed_thought: str | None = None
         self.passages: list[Passage] = []
@@ -116,19 +121,19 @@ class Session:
             self._observation, reward, terminated, truncated, self._info = self.env.step(
                 step.action
             )
-            self._reward = float(reward)
+            self._rewards.append(float(reward))
             self.steps, self.total_steps = self.steps + 1, self.total_steps + 1
             stored = self.task.spaces.action.encode([step.action])[0]
             self.passages[-1].actions.append(action_text(self.task.spaces, stored))
         if step.done or terminated or truncated:
             truncated = truncated and not terminated
-            ending = Ending(self._reward, terminated, truncated, self._info, self.env)
+            ending = Ending(self._rewards, terminated, truncated, self._info, self.env)
             self._end(self._judge(ending), truncated)
 
     def _judge(self, ending: Ending) -> Outcome:
         if self.teacher is None:
             return self.task.judge(ending)
-        (trace,) = roll_out(self.task, self.teacher, [self._env_seed])
+        (trace,) = roll_out(self.task, self.teacher, [self._episode_seed])
         right = [action_text(self.task.spaces, action) for action in trace.actions]
         taken = [action for passage in self.passages for action in passage.actions]
         return Outcome.SUCCESS if taken == right and not ending.truncated else Outcome.FAILURE

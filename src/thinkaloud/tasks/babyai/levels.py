@@ -28,6 +28,11 @@ def level_of(name: str) -> str:
     return match[2]
 
 
+def version_of(name: str) -> int | None:
+    match = re.search(r"-v(\d+)$", name, re.IGNORECASE)
+    return int(match[1]) if match else None
+
+
 def is_babyai(name: str) -> bool:
     lowered = name.lower()
     return bool(re.match(r"babyai[-:/]", lowered)) or lowered in map(str.lower, PAPER_LEVELS)

@@ -14,7 +14,7 @@ from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import Ending, Task, TaskSpec
 from thinkaloud.tasks.babyai import bot, language
 from thinkaloud.tasks.babyai.difficulty import behavioural_difficulty, cognitive_difficulty
-from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of
+from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of, version_of
 from thinkaloud.tasks.babyai.memory import ChartMemory
 from thinkaloud.tasks.babyai.quick import quicken
 from thinkaloud.tasks.babyai.safety import RULES, announced
@@ -67,7 +67,11 @@ def _registered_id(name: str) -> str:
     versions = [each for each in ids if level_of(each).lower() == level]
     if not versions:
         raise unknown("BabyAI level", level_of(name), set(map(level_of, ids)))
-    return next((each for each in versions if each[-3:] == name[-3:].lower()), versions[-1])
+    if (version := version_of(name)) is None:
+        return versions[-1]
+    if (asked := f"BabyAI-{level_of(versions[-1])}-v{version}") not in versions:
+        raise UserError(f"The installed Minigrid has no {asked}. It has {', '.join(versions)}.")
+    return asked
 
 
 def _make_env(env_id: str) -> gym.Env:
