@@ -150,3 +150,15 @@ def test_notes_that_would_come_back_changed_are_refused(varied):
     wider = replace(last, notes={"probabilities": np.zeros((2, 4))})
     with pytest.raises(UserError, match=r"notes\.probabilities can't be stored"):
         write_dataset("data", [first, wider], spaces)
+
+
+def test_an_empty_folder_is_taken_where_nothing_can_be_renamed_onto_one(varied, monkeypatch):
+    def replace_as_windows_does(source, target):
+        if target.is_dir():
+            raise PermissionError("Access is denied")
+        source.rename(target)
+
+    Path("data").mkdir()
+    monkeypatch.setattr(Path, "replace", replace_as_windows_does)
+    spaces, episodes = varied
+    assert len(write_dataset("data", episodes, spaces)) == len(episodes)

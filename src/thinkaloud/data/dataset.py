@@ -73,12 +73,13 @@ def open_dataset(path: str | Path) -> Dataset:
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
         require_known_format(path, manifest["format_version"], FORMAT_VERSION)
+        journal = _read_journal(journal_path(path, len(manifest["shards"])))
         dataset = Dataset(
             path,
             Spaces.from_json(manifest["spaces"]),
             manifest["task"] and TaskSpec(**manifest["task"]),
             manifest["source"],
-            tuple(Shard(**shard) for shard in manifest["shards"]),
+            tuple(Shard(**shard) for shard in manifest["shards"] + journal),
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path / MANIFEST} is damaged: {error!r}") from error
@@ -87,6 +88,19 @@ def open_dataset(path: str | Path) -> Dataset:
         if file.parent != path or not file.is_file() or file.stat().st_size != shard.size:
             raise UserError(f"{file} is missing or damaged: it should have {shard.size} bytes.")
     return dataset
+
+
+def journal_path(folder: Path, listed: int) -> Path:
+    """A file with a line for each shard that a Recorder wrote after the `listed` ones.
+
+    Its name holds their number, so a manifest that takes in those episodes also retires it.
+    """
+    return folder / f"journal-{listed:05}.jsonl"
+
+
+def _read_journal(path: Path) -> list[dict[str, Any]]:
+    *lines, _unfinished = path.read_bytes().split(b"\n") if path.exists() else [b""]
+    return list(map(json.loads, lines))
 
 
 def write_dataset(
@@ -149,6 +163,8 @@ def staging(out: Path, job: str | None = None) -> Iterator[Path]:
             yield folder
             for scratch in folder.glob(".*"):
                 scratch.unlink()
+            if target.exists():
+                target.rmdir()  # Windows doesn't rename onto a folder, even an empty one
             folder.replace(target)
         finally:
             if job is None or not any(folder.glob("[!.]*.parquet")):
