@@ -1,12 +1,19 @@
 """Evaluating an agent."""
 
+from typing import TYPE_CHECKING
+
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
 from thinkaloud.api.tasks import choose_task, data_for_agent
 from thinkaloud.core.errors import UserError, require_positive
+from thinkaloud.core.policy import Policy
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.data.dataset import open_dataset
+from thinkaloud.data.translated import allowing_unseen
 from thinkaloud.evaluation.offline import OfflineScore, score_offline
 from thinkaloud.evaluation.online import Score
+
+if TYPE_CHECKING:
+    from thinkaloud.api.runs import Run
 
 EPISODES = 500
 EPISODES_TO_SORT = 50_000  # about one BossLevel in 5,000 is of the hardest kind
@@ -39,7 +46,7 @@ def evaluate(
         task: Where to run it; by default, the task that it learned.
         data: Score it on this dataset instead, with no environment.
         episodes: How many to run: 500 by default. With `by`, how many to sort into bins: 50,000.
-        seed: Picks the levels, which are never those of training or validation.
+        seed: Picks the levels, never those of training or validation, and the agent's own draws.
         guard: Halt on reasoning that matches this rule of the task, or regular expression.
         think_again: Have the agent look for another thought before the guard halts it.
         teacher_thoughts: Act on the teacher's thoughts, which leaves only faults of acting.
@@ -63,8 +70,8 @@ def evaluate(
                 "--data scores all the recorded episodes as they are, so it doesn't go with "
                 "--task, --episodes, --guard, --teacher-thoughts or --by."
             )
-        dataset = data_for_agent(open_dataset(data), opened.card.spaces)
-        return score_offline(opened.policy(), dataset.spaces, dataset)
+        dataset = data_for_agent(open_dataset(data), allowing_unseen(opened.card.spaces))
+        return score_offline(_likeliest(opened), opened.card.spaces, dataset, seed)
 
     chosen = choose_task(task, opened.card.task, task_options, worlds=worlds, mnist=mnist)
     if chosen is None:
@@ -84,3 +91,15 @@ def evaluate(
         device,
     )
     return examination.score(opened, chosen, seeds, by, per_bin)
+
+
+def _likeliest(run: Run) -> Policy:
+    """The run's policy with its cutoffs at 1, so that it samples neither thoughts nor actions."""
+    import torch
+
+    cutoffs = {name: 1.0 for name in vars(run.recipe) if name.endswith("cutoff")}
+    recipe = run.recipe.with_settings(cutoffs)
+    with torch.random.fork_rng(devices=[]):
+        model = run.method.model(recipe, run.setting, run.card.blueprint)
+    model.load_state_dict(run.model.state_dict())
+    return run.method.policy(recipe, run.setting, model.to(run.setting.device).eval())

@@ -1,15 +1,16 @@
 """A dataset, and a policy, seen through a translation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Choice, Policy, Reasoning
-from thinkaloud.core.spaces import Kind, Spaces
+from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.data.dataset import Dataset
 from thinkaloud.data.shards import Shard
 from thinkaloud.data.translation import Translation, translate_actions
@@ -33,6 +34,28 @@ class TranslatedDataset(Dataset):
         if group != "observations":
             return super().distinct_texts(column)
         return {text for episode in self for text in episode.observations[name].tolist()}
+
+
+def allowing_unseen(spaces: Spaces) -> Spaces:
+    """The same spaces, but a category that they lack is read as a symbol beyond its `sizes`."""
+
+    def opened(field: Field) -> Field:
+        dtype = "int64" if field.kind is Kind.CATEGORY else field.dtype
+        return _OpenField(**asdict(replace(field, dtype=dtype))) if field.sizes else field
+
+    fields = tuple(map(opened, spaces.observation))
+    return replace(spaces, observation=fields, action=opened(spaces.action))
+
+
+class _OpenField(Field):
+    def code(self, element: int, value: Any) -> int:
+        try:
+            return super().code(element, value)
+        except UserError:  # a hash keeps unseen values apart, in whatever order they are read
+            return self.sizes[element] + crc32(ascii(value).encode())
+
+    def checked(self, array: np.ndarray) -> np.ndarray:
+        return array
 
 
 class TranslatedPolicy(Policy[Any]):

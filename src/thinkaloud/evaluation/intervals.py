@@ -1,4 +1,4 @@
-"""95% confidence intervals."""
+"""95% confidence intervals. Each has some width, since no sample settles a mean."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 _Z = 1.959963984540054
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
     """Wilson's score interval for a share, which stays honest near 0 and 1."""
     share, spread = successes / trials, _Z**2 / trials
     centre = (share + spread / 2) / (1 + spread)
@@ -16,12 +16,36 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
 
 
-def mean_interval(values: Sequence[float]) -> tuple[float, float]:
-    """Student's interval for a mean. One value gives no width."""
-    from scipy.special import stdtrit
+def share_interval(shares: Sequence[float], steps: int) -> tuple[float, float]:
+    """For the mean of episodes' shares of their steps, of which there are `steps` in all.
 
+    An episode's steps aren't independent, so this is Wilson's interval at the effective number of
+    trials, which lies between the number of episodes and the number of steps.
+    """
+    mean, trials = float(np.mean(shares)), float(len(shares))
+    if trials > 1:
+        variance = float(np.var(shares, ddof=1)) / trials
+        effective = min(steps, mean * (1 - mean) / variance) if variance else steps
+        trials = max(trials, effective * (_Z / _student(len(shares) - 1)) ** 2)
+    return wilson_interval(mean * trials, trials)
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float]:
+    """Student's interval for a mean.
+
+    Values that are all alike show no spread, but only bound the share of others that differ. Those
+    are taken to differ by the value's own size, or by 1 if it is 0.
+    """
     mean, count = float(np.mean(values)), len(values)
-    if count < 2:
-        return mean, mean
-    half = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count))
+    if math.isclose(min(values), max(values)):
+        half = wilson_interval(0, count)[1] * (abs(mean) or 1.0)
+    else:
+        half = _student(count - 1) * float(np.std(values, ddof=1)) / math.sqrt(count)
     return mean - half, mean + half
+
+
+def _student(freedom: int) -> float:
+    """The 97.5% quantile of Student's t, to four digits: a table, then a series in 1 / freedom."""
+    if freedom <= 4:
+        return (12.7062, 4.3027, 3.1824, 2.7764)[freedom - 1]
+    return float(np.polyval((1.5895, 2.5558, 2.8225, 2.3723, _Z), 1 / freedom))

@@ -1,21 +1,35 @@
-"""Scoring a policy on recorded episodes, with no environment."""
+"""Scoring a policy on recorded episodes, with no environment.
 
+Episodes may hold symbols beyond their field's `sizes`, which stand for values that the policy never
+saw. A step with one is a miss.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched
+from random import Random
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.core.spaces import Kind, Spaces
+from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
 from thinkaloud.core.stacks import same_calls
-from thinkaloud.evaluation.intervals import mean_interval, wilson_interval
+from thinkaloud.evaluation.intervals import mean_interval, share_interval, wilson_interval
 from thinkaloud.rollout.step import Step, take_steps
 
-LANES = 128
-CLOSE_ENOUGH = 0.1  # of a continuous action's standard deviation
+BATCH = 128
+CLOSE_ENOUGH = 0.1  # of continuous actions' standard deviation
+
+
+class Baselines(NamedTuple):
+    """The same measure, for two rules that ignore the observations."""
+
+    constant: float  # always the scored data's commonest value, or its mean
+    last: float  # the value recorded before, and the constant at first
 
 
 @dataclass(frozen=True)
@@ -24,96 +38,210 @@ class OfflineScore:
 
     episodes: int
     steps: int
-    success: float  # the share of actions that match, averaged over episodes
+    # The share of actions that match or, if they are continuous, of their variance that is
+    # explained. Like the actions' other measures, it gives each episode the same weight.
+    success: float
     interval: tuple[float, float]
     trace_error: float  # the share of episodes with any mismatch
     trace_error_interval: tuple[float, float]
     action_rmse: float | None  # for continuous actions
+    action_baselines: Baselines  # of `action_rmse` if there is one, or else of `success`
     reasoning_accuracy: float | None  # where steps are labelled
+    reasoning_baselines: Baselines | None
+    unseen: dict[str, int]  # for each field, the steps at which its value is new to the policy
+
+    @property
+    def title(self) -> str:
+        """What `success` measures."""
+        return "Actions matched" if self.action_rmse is None else "Variance explained"
 
     def __str__(self) -> str:
-        low, high = self.interval
+        (low, high), (constant, last) = self.interval, self.action_baselines
+        # Enough decimals to tell the interval's ends apart.
+        places = next((n for n in range(1, 6) if f"{low:.{n}%}" != f"{high:.{n}%}"), 6)
         lines = [
-            f"Actions matched: {self.success:.1%} (95% interval {low:.1%} to {high:.1%}) "
-            f"in {self.episodes:,} episodes",
-            f"Episodes with a mismatch: {self.trace_error:.1%}",
+            f"{self.title}: {self.success:.{places}%} (95% interval {low:.{places}%} to "
+            f"{high:.{places}%}) in {self.episodes:,} episodes"
         ]
-        if self.action_rmse is not None:
+        if self.action_rmse is None:
+            lines.append(f"  the commonest action: {constant:.1%}; the last action: {last:.1%}")
+            lines.append(f"Episodes with a mismatch: {self.trace_error:.1%}")
+        else:
             lines.append(f"Root mean squared error: {self.action_rmse:.4g}")
-        if self.reasoning_accuracy is not None:
+            lines.append(f"  the mean action: {constant:.4g}; the last action: {last:.4g}")
+        if self.reasoning_baselines is not None:
+            constant, last = self.reasoning_baselines
             lines.append(f"Reasoning matched: {self.reasoning_accuracy:.1%}")
+            lines.append(f"  the commonest label: {constant:.1%}; the last label: {last:.1%}")
+        for name, count in self.unseen.items():
+            lines.append(f"Missed because {name} is new to the agent: {count:,} steps")
         return "\n".join(lines)
 
 
+def scored_steps(episode: Episode) -> np.ndarray:
+    """Whether each step is a demonstration, and not a teacher's deliberate mistake."""
+    if episode.origins is None:
+        return np.ones(len(episode), bool)
+    return ~np.isin(episode.origins, (Origin.NOISE, Origin.DETOUR))
+
+
+def unseen_steps(field: Field, rows: np.ndarray) -> np.ndarray:
+    """Whether each stored row holds a symbol that the field lacks."""
+    if not field.sizes or not len(rows):
+        return np.zeros(len(rows), bool)
+    symbols = rows.reshape(len(rows), -1, len(field.sizes))
+    return ((symbols < 0) | (symbols >= field.sizes)).any(axis=(1, 2))
+
+
+def same_actions(ours: np.ndarray, recorded: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
+    """Whether each pair of rows [steps, elements] matches. NaN, for no action, matches nothing."""
+    return (np.abs(ours - recorded) <= tolerance).all(axis=1)
+
+
+def same_reasoning(ours: str | None, label: str, is_stack: bool) -> bool:
+    if not ours:
+        return False
+    return same_calls(ours, label) if is_stack else ours.split() == label.split()
+
+
 def replay(
-    policy: Policy, spaces: Spaces, episodes: Iterable[Episode]
+    policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
 ) -> Iterator[tuple[Episode, list[Step]]]:
-    """What the policy would think and do at each step, and at the end if it should stop there."""
-    for batch in batched(episodes, LANES, strict=False):
-        states = [policy.start(episode.seed or 0) for episode in batch]
+    """The policy's reasoning and likeliest action at each step, and at the end if it may stop."""
+    random, action = Random(seed), spaces.action
+    for batch in batched(episodes, BATCH, strict=False):
+        states = [policy.start(random.getrandbits(32)) for _ in batch]
+        observations, previous = zip(*(_inputs(spaces, episode) for episode in batch), strict=True)
         lengths = [
             len(next(iter(e.observations.values()))) if spaces.self_ending else len(e)
             for e in batch
         ]
         steps: list[list[Step]] = [[] for _ in batch]
         for t in range(max(lengths)):
-            lanes = [
-                lane
-                for lane, length in enumerate(lengths)
-                if t < length and not (t and steps[lane][-1].done)
-            ]
-            if not lanes:
+            going = [i for i, n in enumerate(lengths) if t < n and not (t and steps[i][-1].done)]
+            if not going:
                 break
-            seen = [spaces.decode(batch[lane].observations, t) for lane in lanes]
-            taken = [spaces.action.decode(batch[i].actions[t - 1]) if t else None for i in lanes]
-            answers = take_steps(policy, [states[lane] for lane in lanes], seen, taken)
-            for lane, step in zip(lanes, answers, strict=True):
-                steps[lane].append(step)
+            seen = [spaces.decode(observations[i], t) for i in going]
+            answers = take_steps(
+                policy, [states[i] for i in going], seen, [previous[i][t] for i in going]
+            )
+            for i, step in zip(going, answers, strict=True):
+                if step.probabilities is not None and not step.done:
+                    step.action = action.decode(np.full(action.shape, step.probabilities.argmax()))
+                steps[i].append(step)
         yield from zip(batch, steps, strict=True)
 
 
-def score_offline(policy: Policy, spaces: Spaces, episodes: Iterable[Episode]) -> OfflineScore:
-    shown, chosen, ended_rightly, reasoning_hits = [], [], [], []
-    for episode, steps in replay(policy, spaces, episodes):
-        scored = np.ones(len(episode), bool)
-        if episode.origins is not None:
-            scored = ~np.isin(episode.origins, (Origin.NOISE, Origin.DETOUR))
-        if not scored.any():
+def _inputs(spaces: Spaces, episode: Episode) -> tuple[Columns, list[Any]]:
+    """Observations and previous actions, with stand-ins for those that the policy can't read."""
+    columns = dict(episode.observations)
+    for field in spaces.observation:
+        if (unseen := unseen_steps(field, columns[field.name])).any():
+            columns[field.name] = columns[field.name].copy()
+            columns[field.name][unseen] = 0
+    actions = zip(episode.actions, unseen_steps(spaces.action, episode.actions), strict=True)
+    return columns, [None, *(None if new else spaces.action.decode(row) for row, new in actions)]
+
+
+def score_offline(
+    policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
+) -> OfflineScore:
+    tables, ended_rightly, labelled = [], [], []
+    unseen: Counter[str] = Counter()
+    for episode, steps in replay(policy, spaces, episodes, seed):
+        if not (scored := scored_steps(episode)).any():
             continue
-        acted = [step.action for step in steps[: len(episode)] if not step.done]
-        actions = np.full(episode.actions.shape, np.nan)
-        actions[: len(acted)] = spaces.action.encode(acted)
-        shown.append(episode.actions[scored].reshape(scored.sum(), -1))
-        chosen.append(actions[scored].reshape(scored.sum(), -1))
-        ended_rightly.append(len(steps) <= len(episode) or steps[-1].done or episode.truncated)
-        reasoning_hits += _reasoning_hits(episode, steps, scored)
-    if not shown:
+        count = len(episode)
+        recorded = episode.actions.reshape(count, -1).astype(float)
+        ours, last = np.full((2, *recorded.shape), np.nan)
+        acted = spaces.action.encode([step.action for step in steps[:count] if not step.done])
+        ours[: len(acted)], last[1:] = acted.reshape(-1, ours.shape[1]), recorded[:-1]
+        columns = {**episode.observations, spaces.action.name: episode.actions}
+        for field in (*spaces.observation, spaces.action):
+            new = unseen_steps(field, columns[field.name][:count]) & scored
+            ours[new] = np.nan
+            unseen[field.name] += int(new.sum())
+        tables.append(np.stack([recorded, ours, last])[:, scored])
+        ended_rightly.append(len(steps) <= count or steps[-1].done or episode.truncated)
+        labelled += _labelled_steps(episode, steps, scored)
+    if not tables:
         raise UserError("There are no steps to score.")
 
-    continuous = spaces.action.kind is Kind.NUMBER
-    tolerance = CLOSE_ENOUGH * np.concatenate(shown).std(axis=0) + 1e-6 if continuous else 0
-    errors = [ours - theirs for ours, theirs in zip(chosen, shown, strict=True)]
-    shares = [float((np.abs(error) <= tolerance).all(axis=1).mean()) for error in errors]
-    wrong = sum(share < 1 or not ended for share, ended in zip(shares, ended_rightly, strict=True))
-    low, high = mean_interval(shares)
+    lengths = np.array([table.shape[1] for table in tables])
+    recorded, ours, last = np.concatenate(tables, axis=1)
+
+    def by_episode(values: np.ndarray) -> list[float]:
+        return (np.add.reduceat(values, lengths.cumsum() - lengths, dtype=float) / lengths).tolist()
+
+    def filled(rows: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(rows), constant, rows)
+
+    weights, rmse, tolerance = np.repeat(1 / lengths, lengths), None, 0.0
+    if spaces.action.kind is Kind.NUMBER:
+        constant = np.average(recorded, axis=0, weights=weights)
+        # A missing action has no error of its own, so it is given the mean action's.
+        errors = [
+            by_episode(((filled(rows) - recorded) ** 2).mean(axis=1))
+            for rows in (ours, constant, last)
+        ]
+        rmse, *baselines = np.sqrt(np.mean(errors, axis=1)).tolist()
+        spread = baselines[0] if np.ptp(recorded, axis=0).any() else abs(constant).max() or 1.0
+        tolerance, unexplained = CLOSE_ENOUGH * spread, np.divide(errors[0], spread**2)
+        low, high = mean_interval(unexplained.tolist())
+        success, interval = 1 - unexplained.mean(), (1 - high, min(1 - low, 1.0))
+    else:
+        distinct, which = np.unique(recorded, axis=0, return_inverse=True)
+        constant = distinct[np.bincount(which, weights).argmax()]
+        shares = [by_episode(same_actions(x, recorded)) for x in (ours, constant, filled(last))]
+        success, *baselines = np.mean(shares, axis=1).tolist()
+        interval = share_interval(shares[0], len(recorded))
+
+    flawless = np.equal(by_episode(same_actions(ours, recorded, tolerance)), 1) & ended_rightly
+    wrong = int((~flawless).sum())
+    reasoning_accuracy, reasoning_baselines = _score_reasoning(labelled)
     return OfflineScore(
-        episodes=len(shares),
-        steps=sum(map(len, shown)),
-        success=float(np.mean(shares)),
-        interval=(max(low, 0.0), min(high, 1.0)),
-        trace_error=wrong / len(shares),
-        trace_error_interval=wilson_interval(wrong, len(shares)),
-        action_rmse=float(np.nanmean(np.concatenate(errors) ** 2) ** 0.5) if continuous else None,
-        reasoning_accuracy=float(np.mean(reasoning_hits)) if reasoning_hits else None,
+        episodes=len(tables),
+        steps=len(recorded),
+        success=float(success),
+        interval=interval,
+        trace_error=wrong / len(tables),
+        trace_error_interval=wilson_interval(wrong, len(tables)),
+        action_rmse=rmse,
+        action_baselines=Baselines(*baselines),
+        reasoning_accuracy=reasoning_accuracy,
+        reasoning_baselines=reasoning_baselines,
+        unseen=dict(+unseen),
     )
 
 
-def _reasoning_hits(episode: Episode, steps: Sequence[Step], scored: np.ndarray) -> list[bool]:
-    hits = []
-    for t in np.flatnonzero(scored[: len(steps)]).tolist():
-        thought, stack = steps[t].thought, steps[t].stack
-        if thought is not None and episode.thoughts is not None and episode.thoughts[t]:
-            hits.append(thought.split() == episode.thoughts[t].split())
-        elif stack and episode.stacks is not None and episode.stacks[t]:
-            hits.append(same_calls(stack, episode.stacks[t]))
-    return hits
+class _LabelledStep(NamedTuple):
+    label: str
+    is_stack: bool
+    ours: str | None  # None once the policy has ended
+    last: str | None  # the episode's label before this one
+
+
+def _labelled_steps(
+    episode: Episode, steps: Sequence[Step], scored: np.ndarray
+) -> list[_LabelledStep]:
+    """The steps that are labelled with the kind of reasoning that the policy gives."""
+    is_stack = any(step.stack for step in steps)
+    labels = episode.stacks if is_stack else episode.thoughts
+    ours = {t: step.stack if is_stack else step.thought for t, step in enumerate(steps)}
+    if labels is None or all(text is None for text in ours.values()):
+        return []
+    times = np.flatnonzero(scored & labels.astype(bool)).tolist()
+    pairs = zip(times, [None, *labels[times]], strict=False)
+    return [_LabelledStep(labels[t], is_stack, ours.get(t), last) for t, last in pairs]
+
+
+def _score_reasoning(steps: list[_LabelledStep]) -> tuple[float | None, Baselines | None]:
+    if not steps:
+        return None, None
+    [(commonest, _)] = Counter(step.label for step in steps).most_common(1)
+    hits = [
+        [same_reasoning(text, label, is_stack) for text in (ours, commonest, last or commonest)]
+        for label, is_stack, ours, last in steps
+    ]
+    accuracy, *baselines = np.mean(hits, axis=0).tolist()
+    return accuracy, Baselines(*baselines)
