@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+from thinkaloud.core.kernel_cache import ensure_kernel_cache
+
 __version__ = "0.1.0"
+
+ensure_kernel_cache()
 
 # Each public name and its module, which is imported on first use.
 _HOMES = {

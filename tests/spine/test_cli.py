@@ -1,6 +1,9 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +43,26 @@ def test_the_commands_chain_and_print_json(tmp_path, monkeypatch, capsys):
     assert trained["frames"] > 0 and trained["seconds"] > 0 and trained["parameters"] > 0
     scored = run("eval run --episodes 5")
     assert scored["interval"][0] <= scored["success"] <= scored["interval"][1]
+
+
+def test_progress_is_in_lines_without_a_terminal(maze_data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("thinkaloud.core.console.SHORTEST_PAUSE", 0)
+    options = "--updates 2 --set width=16 frames=64 validation_episodes=0"
+    main(["train", str(maze_data), "--out", str(tmp_path), *options.split()])
+    assert "Training: 50%, update 1, loss " in capsys.readouterr().err
+
+
+def test_kernels_are_cached_where_neither_the_install_nor_the_home_can_be_written(tmp_path):
+    package, source = tmp_path / "thinkaloud", Path(thinkaloud.__file__).parent
+    shutil.copytree(source / "core", package / "core")
+    shutil.copy(source / "__init__.py", package)
+    (package / "kernel.py").write_text("import numba\none = numba.njit(cache=True)(lambda: 1)\n")
+    for blocked in package / "__pycache__", tmp_path / "home":
+        blocked.touch()  # a file in a folder's place stops root too
+    environment = {"PATH": os.defpath, "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, "-c", "import numba, thinkaloud.kernel as k; k.one()"]
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert list(tmp_path.glob("thinkaloud-*/*/*.nbi"))
 
 
 def test_the_demo_ends_with_an_episode_and_a_page(tmp_path, monkeypatch, capsys):

@@ -1,8 +1,12 @@
 """Inferring the reasoning behind unlabelled steps."""
 
+from collections.abc import Iterator
+
 from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import PathLike
 from thinkaloud.api.tasks import data_for_agent, in_own_terms
+from thinkaloud.core.console import progress_bar
+from thinkaloud.core.episode import Episode
 from thinkaloud.data.dataset import open_dataset, write_dataset
 
 
@@ -19,6 +23,14 @@ def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:
     opened, dataset = open_run(run), open_dataset(data)
     fitted = data_for_agent(dataset, opened.card.spaces)
     labelled = opened.method.label(opened.recipe, opened.setting, opened.model, fitted)
-    episodes = in_own_terms(labelled, dataset)
+
+    def episodes() -> Iterator[Episode]:
+        total = len(dataset)
+        for done, episode in enumerate(in_own_terms(labelled, dataset), 1):
+            show(done / total, "")
+            yield episode
+
     source = {**dataset.source, "labelled_by": opened.folder.resolve().name}
-    return summarise(write_dataset(out, episodes, dataset.spaces, dataset.task, source))
+    with progress_bar("Labelling") as show:
+        written = write_dataset(out, episodes(), dataset.spaces, dataset.task, source)
+    return summarise(written)

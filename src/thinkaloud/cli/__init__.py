@@ -92,6 +92,16 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 class _Notices(logging.Handler):
+    """Prints each warning once, though a command may open a run several times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        # sys.stderr is looked up each time, since a progress bar replaces it.
-        print(printable(record.getMessage()), file=sys.stderr)
+        message = record.getMessage()
+        if message not in self._warned:
+            # sys.stderr is looked up each time, since a progress bar replaces it.
+            print(printable(message), file=sys.stderr)
+        if record.levelno >= logging.WARNING:
+            self._warned.add(message)
