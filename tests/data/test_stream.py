@@ -1,9 +1,12 @@
 """The endless shuffled sequence that training reads."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from thinkaloud import Episode, Outcome, write_dataset
+import thinkaloud
+from thinkaloud import Episode, Outcome, UserError, write_dataset
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.data import dataset as dataset_module
 from thinkaloud.data import stream as stream_module
@@ -51,8 +54,58 @@ def test_a_position_depends_on_the_seed_alone(dataset):
     assert seeds(EpisodeStream(dataset, seed=2), range(250)) != in_order
 
 
-def test_held_out_episodes_are_never_trained_on(dataset):
-    stream = EpisodeStream(dataset, seed=0, held_out=12)
-    held_out = {episode.seed for episode in stream.held_out()}
-    assert len(held_out) == 12
-    assert set(seeds(stream, range(300))) == set(GOOD) - held_out
+def held_out(dataset, most=200, seed=0, split_seed=0):
+    return {episode.seed for episode in EpisodeStream(dataset, seed, most, split_seed).held_out()}
+
+
+def test_a_random_tenth_of_the_usable_episodes_is_never_trained_on(dataset):
+    chosen = held_out(dataset)
+    assert len(chosen) == len(GOOD) // 10 and len(held_out(dataset, most=3)) == 3
+    assert len({seed // 10 for seed in chosen}) > 4
+    assert set(seeds(EpisodeStream(dataset, 0, 200), range(300))) == set(GOOD) - chosen
+    assert held_out(dataset, seed=1) == chosen != held_out(dataset, split_seed=1)
+
+
+def logged(number, action=0, sign=0, note="", **texts):
+    columns = {name: np.array([text] * (number % 3 + 1), object) for name, text in texts.items()}
+    steps = np.ones(number % 3 + 1, int)
+    seen = {"sign": steps * sign, "note": np.array([note] * len(steps), object)}
+    return Episode(seen, steps * action, seed=number, **columns)
+
+
+LOGGED = Spaces(
+    (Field("sign", Kind.CATEGORY, sizes=(200,)), Field("note", Kind.TEXT, dtype="object")),
+    Field("action", Kind.CATEGORY, sizes=(200,)),
+)
+
+
+@pytest.mark.parametrize("column", ["action", "sign", "thoughts", "stacks"])
+def test_every_class_stays_in_training(column):
+    classes = [*range(36), 36, 36, 37, 37]
+    values = classes if column in ("action", "sign") else [f"p{each}" for each in classes]
+    dataset = write_dataset(
+        "data", (logged(n, **{column: v}) for n, v in enumerate(values)), LOGGED
+    )
+    for split_seed in range(3):
+        assert sorted(classes[n] for n in held_out(dataset, split_seed=split_seed)) == [36, 37]
+
+
+def test_free_text_is_held_out_too_and_the_stream_describes_only_the_rest(monkeypatch):
+    monkeypatch.setattr(dataset_module, "SHARD_EPISODES", 5)
+    episodes = [logged(n, note=f"note {n}", thoughts=f"thought {n}") for n in range(150)]
+    episodes[7] = replace(episodes[7], outcome=Outcome.FAILURE)
+    stream = EpisodeStream(write_dataset("data", episodes, LOGGED), 0, 200)
+    rest = set(range(150)) - {7} - {episode.seed for episode in stream.held_out()}
+    assert len(rest) == len(stream) == 149 - 14
+    assert stream.distinct_texts("thoughts") == {f"thought {n}" for n in rest}
+    assert stream.distinct_texts("observations.note") == {f"note {n}" for n in rest}
+    assert stream.steps == stream.labelled_steps == sum(n % 3 + 1 for n in rest)
+
+
+def test_data_that_all_failed_is_refused_unless_asked_for():
+    failures = [replace(logged(n), outcome=Outcome.FAILURE) for n in range(3)]
+    dataset = write_dataset("data", failures, LOGGED)
+    with pytest.raises(UserError, match=r"Every episode .* failed.*learn_from_failures=true"):
+        thinkaloud.train(dataset.path, "run", method="bc")
+    settings = {"learn_from_failures": True, "width": 16}
+    assert thinkaloud.train(dataset.path, "run", method="bc", updates=1, settings=settings).frames

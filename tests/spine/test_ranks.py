@@ -16,7 +16,8 @@ LOOPBACK = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin
 # gets alone from the same weights and batch; then it interrupts a run and resumes it.
 SCRIPT = """
 import json, os, signal, sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
+from unittest.mock import patch
 import torch
 from safetensors.torch import save_file
 import thinkaloud
@@ -49,12 +50,15 @@ def spied(trainer):
     return {"loss": 0.0}
 
 def interrupted(trainer):
-    if trainer.tally.update == 2 and ranks.rank == 1:
+    if trainer.state.update == 2 and ranks.rank == 1:
         os.kill(os.getpid(), signal.SIGINT)
     return update(trainer)
 
-with joined_ranks() as ranks:
-    training_job.joined_ranks = lambda: nullcontext(ranks)
+# With --device cpu, a GPU that is there must be left alone.
+with ExitStack() as stack:
+    with patch("torch.cuda.is_available", lambda: True), patch("torch.cuda.set_device", sys.exit):
+        ranks = stack.enter_context(joined_ranks("cpu"))
+    training_job.joined_ranks = lambda device: nullcontext(ranks)
     Trainer._update = spied
     for method, data, settings in ("tc", maze, tiny), ("bc", maze, tiny), ("php", sorting, {}):
         settings = {**settings, "gradient_clip": 0.0, "validation_episodes": 0}
@@ -68,6 +72,15 @@ with joined_ranks() as ranks:
         ranks.total([0])
         thinkaloud.train(maze, "broken", updates=6, settings=tiny, resume=True)
         thinkaloud.train(maze, "whole", updates=6, settings=tiny)
+
+    def press_ctrl_c(*_, **__):
+        os.kill(os.getpid(), signal.SIGINT)
+
+    training_job._validator = lambda *_: press_ctrl_c  # which only the leader calls
+    try:
+        thinkaloud.train(maze, "validating", updates=1, settings=tiny)
+    except KeyboardInterrupt:
+        open(f"stopped-{ranks.rank}", "w").close()
 """
 
 
@@ -99,6 +112,7 @@ def test_ranks_average_their_gradients_and_resume_together(maze_data, tiny, tmp_
         (tmp_path / run / "model.safetensors").read_bytes() for run in ("broken", "whole")
     )
     assert broken == whole
+    assert len(list(tmp_path.glob("stopped-*"))) == 2
 
 
 def test_the_command_runs_under_torchrun(maze_data, tmp_path):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -10,14 +11,18 @@ from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 import thinkaloud
 from thinkaloud import Outcome, UserError
+from thinkaloud.api import training_job
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
 from thinkaloud.training import checkpoint
+from thinkaloud.training.hardware import uses_bfloat16
 from thinkaloud.training.optimiser import Optimiser, orthogonalised
 from thinkaloud.training.run_folder import claim, read_metrics
+from thinkaloud.training.trainer import Validation
 
 
 def weights(run):
@@ -80,6 +85,73 @@ def test_a_killed_run_resumes_to_the_same_bytes(maze_data, tiny, tmp_path):
     assert [row["update"] for row in read_metrics(tmp_path / "killed")] == [20, 25]
 
 
+@pytest.mark.parametrize("stopped_in", [1, 2])
+def test_ctrl_c_cuts_a_validation_short_and_loses_nothing(
+    stopped_in, maze_data, tiny, tmp_path, monkeypatch, caplog
+):
+    options, begun, ended = {"updates": 4, "settings": {**tiny, "validations": 2}}, [], []
+
+    def validate():
+        begun.append(True)
+        if len(begun) == stopped_in:
+            press_ctrl_c(None)
+        ended.append(True)
+        return Validation(0.5, 0.1, False, {"success": 0.5})
+
+    monkeypatch.setattr(training_job, "_validator", lambda *_, **__: validate)
+    with pytest.raises(KeyboardInterrupt):
+        thinkaloud.train(maze_data, tmp_path / "broken", **options)
+    assert len(ended) == stopped_in - 1
+    for use in thinkaloud.load, lambda run: thinkaloud.evaluate(run, data=maze_data):
+        caplog.clear()
+        use(tmp_path / "broken")
+        assert f"unfinished: its training has only reached update {2 * stopped_in}." in caplog.text
+    thinkaloud.train(maze_data, tmp_path / "broken", resume=True, **options)
+    thinkaloud.train(maze_data, tmp_path / "whole", **options)
+    assert weights(tmp_path / "broken") == weights(tmp_path / "whole")
+    rows = read_metrics(tmp_path / "broken")
+    assert [row["update"] for row in rows if "validation/success" in row] == [2, 4]
+    caplog.clear()
+    thinkaloud.load(tmp_path / "broken")
+    assert not caplog.text
+
+
+def test_resume_refuses_other_data_of_the_same_size(maze_data, maze_run, tiny, tmp_path):
+    data = thinkaloud.open_dataset(maze_data)
+    other = thinkaloud.write_dataset(
+        tmp_path / "other", list(data)[::-1], data.spaces, data.task, data.source
+    )
+    run = shutil.copytree(maze_run, tmp_path / "run")
+    with pytest.raises(UserError, match=r"another .*dataset"):
+        thinkaloud.train(other.path, run, updates=3, settings=tiny, resume=True)
+    moved = shutil.copytree(maze_data, tmp_path / "moved")
+    assert thinkaloud.train(moved, run, updates=3, settings=tiny, resume=True).updates == 3
+
+
+def test_an_interrupted_run_of_format_1_is_told_to_go_on_with_init(
+    maze_data, maze_run, tiny, tmp_path
+):
+    tensors, facts = checkpoint.read_checkpoint(maze_run / "model.safetensors")
+    content = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
+    facts |= {"format_version": 1, "sha256": hashlib.sha256(content).hexdigest()}
+    facts["tally"]["finished"] = False
+    save_file(tensors, tmp_path / "resume.safetensors", {"thinkaloud": json.dumps(facts)})
+    with pytest.raises(UserError, match=r"earlier thinkaloud.*--init"):
+        thinkaloud.train(maze_data, tmp_path, updates=3, settings=tiny, resume=True)
+
+
+def test_training_leaves_the_callers_generators_alone(maze_data, tiny, tmp_path, monkeypatch):
+    reseeded, before = [], torch.get_rng_state()
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", reseeded.append)
+    thinkaloud.train(maze_data, tmp_path, updates=1, settings=tiny)  # an empty folder that exists
+    assert not reseeded and torch.equal(torch.get_rng_state(), before)
+
+
+def test_cuda_takes_bfloat16_only_when_asked():
+    cuda = torch.device("cuda")
+    assert [uses_bfloat16(each, cuda, wanted=True) for each in ("auto", "bf16")] == [False, True]
+
+
 def test_a_nan_loss_stops_the_run_and_spares_the_checkpoint(maze_data, tiny, tmp_path, monkeypatch):
     at_update(monkeypatch, 3, lambda loss: loss._replace(value=loss.value * torch.nan))
     with pytest.raises(UserError, match="isn't finite at update 3"):
@@ -116,7 +188,10 @@ def test_a_run_is_never_overwritten_or_shared(maze_data, maze_run, tiny, tmp_pat
     [
         (lambda stored: stored[: len(stored) // 2], "damaged"),
         (lambda stored: stored[:-1] + bytes([stored[-1] ^ 1]), "checksum"),
-        (lambda stored: stored.replace(b'version\\": 1', b'version\\": 9'), "Upgrade"),
+        (lambda stored: stored.replace(b'version\\": 2', b'version\\": 9'), "Upgrade"),
+        (lambda stored: stored.replace(b'version\\": 2', b'version\\": 1'), "checksum"),
+        (lambda stored: stored.replace(b'"pickup', b'"toggle', 1), "checksum"),
+        (lambda stored: stored.replace(b'"F32"', b'"I32"', 1), "checksum"),
     ],
 )
 def test_a_spoilt_checkpoint_is_refused(maze_run, tmp_path, spoil, message):

@@ -7,11 +7,13 @@ from typing import Any
 import torch
 from torch import nn
 
+from thinkaloud.api.private_task import PRIVATE_FILE, WITHHELD, read_private_task
 from thinkaloud.api.tasks import choose_task
+from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.recipe import Recipe
-from thinkaloud.core.task import Task
+from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.evaluation.online import clean_teacher
 from thinkaloud.methods import find_method
 from thinkaloud.nets.method import Method, Setting
@@ -28,11 +30,20 @@ SHIPPED = Path(__file__).parents[1] / "agents"
 class Run:
     folder: Path
     card: Card
-    tally: dict[str, Any]
+    state: dict[str, Any]  # update, frames and finished
     method: Method
     recipe: Recipe
     setting: Setting
     model: nn.Module
+    incomplete_task: TaskSpec | None  # in place of the card's, if its private options are missing
+
+    def warn_if_unfinished(self) -> None:
+        if not self.state["finished"]:
+            log.warning(
+                "%s is unfinished: its training has only reached update %d.",
+                self.folder.resolve().name,
+                self.state["update"],
+            )
 
     def policy(self) -> Policy:
         return self.method.policy(self.recipe, self.setting, self.model)
@@ -63,10 +74,29 @@ def find_run(run: str | Path) -> Path:
 
 
 def open_run(run: str | Path, device: str = "cpu") -> Run:
+    """Read a run, and warn of what it lacks."""
+    opened = read_run(run, device)
+    opened.warn_if_unfinished()
+    if task := opened.incomplete_task:
+        log.warning(
+            "%s learned %s with options that are kept in its %s, which isn't there. To run it in "
+            "that task, give --task and --task-options with %s.",
+            opened.folder.resolve().name,
+            task.name,
+            PRIVATE_FILE,
+            ", ".join(task.options),
+        )
+    return opened
+
+
+def read_run(run: str | Path, device: str = "cpu") -> Run:
     folder = find_run(run)
     weights, facts = read_checkpoint(folder / MODEL)
     try:
         card = Card.from_json(facts["card"])
+        spec = read_private_task(folder, facts["card"]) or card.task
+        incomplete = spec if spec and WITHHELD in spec.options.values() else None
+        card = replace(card, task=None if incomplete else spec)
         method = find_method(card.method)
         recipe = method.presets[card.preset].with_settings(card.recipe)
         task = choose_task(None, card.task) if card.memory else None
@@ -83,7 +113,7 @@ def open_run(run: str | Path, device: str = "cpu") -> Run:
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise UserError(f"{folder / MODEL} is damaged: {error!r:.120}") from error
     model.to(setting.device).eval()
-    return Run(folder, card, facts["tally"], method, recipe, setting, model)
+    return Run(folder, card, facts["tally"], method, recipe, setting, model, incomplete)
 
 
 def load(
@@ -102,6 +132,7 @@ def load(
         think_again: Have the agent look for another thought before the guard halts it.
         device: Where the network runs.
     """
-    opened = open_run(run, device)
+    opened = read_run(run, device)
+    opened.warn_if_unfinished()
     task = choose_task(None, opened.card.task) if guard is not None else None
     return Agent(opened.policy(), opened.card.spaces, opened.guard(guard, task, think_again))

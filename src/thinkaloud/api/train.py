@@ -59,8 +59,8 @@ def train(
         settings: Changes to the recipe.
         inference: For php: exact or svi. By default, exact where it fits.
         graph: For php: a call graph, as a JSON file.
-        task: The environment to validate in; by default the dataset's. With none, a tenth of the
-            episodes is held out.
+        task: The environment to validate in; by default the dataset's. With none, a random tenth of
+            the episodes is held out.
         precision: auto, bf16 or fp32.
         init: A run whose weights and recipe to start from.
         dagger: Also learn from the teacher's corrections of the agent's own episodes.

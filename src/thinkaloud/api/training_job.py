@@ -1,5 +1,6 @@
 """Wiring a dataset, a method and a task into the trainer."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -10,17 +11,19 @@ from typing import Any
 import torch
 
 from thinkaloud.api.practice import Practice, discard_practice
+from thinkaloud.api.private_task import public_task, write_private_task
 from thinkaloud.api.runs import Run, open_run
 from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
 from thinkaloud.api.train import TrainingSummary
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, require_positive, unknown
+from thinkaloud.core.files import without_paths
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.core.seeds import SEEDS_PER_SPLIT, Split, episode_seeds
 from thinkaloud.core.spaces import Spaces
-from thinkaloud.core.task import Task
+from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.dataset import Dataset, open_dataset
 from thinkaloud.data.stream import EpisodeStream
 from thinkaloud.evaluation.offline import score_offline
@@ -30,8 +33,8 @@ from thinkaloud.nets.method import Lesson, Method, Setting
 from thinkaloud.training.checkpoint import Card, read_checkpoint
 from thinkaloud.training.hardware import choose_device, uses_bfloat16
 from thinkaloud.training.ranks import Ranks, joined_ranks
-from thinkaloud.training.run_folder import LOCK, MODEL, RESUME, claim, read_metrics
-from thinkaloud.training.trainer import Budget, Tally, Trainer, Validation
+from thinkaloud.training.run_folder import LOCK, METRICS, MODEL, RESUME, claim, read_metrics
+from thinkaloud.training.trainer import Budget, Trainer, TrainState, Validation
 
 
 @dataclass(frozen=True)
@@ -62,22 +65,24 @@ class TrainingJob:
         )
         folder = Path(self.out)
         self._check_folder(folder)
-        with joined_ranks() as ranks, torch.random.fork_rng(devices=[]):
-            trainer = self._build(folder, ranks)
+        with joined_ranks(self.device) as ranks, torch.random.fork_rng(devices=[]):
+            trainer, task = self._build(folder, ranks)
             with claim(folder) if ranks.leads else nullcontext():
                 if ranks.leads:
                     self._check_folder(folder)
                 if not self._restore(trainer, folder):
+                    if ranks.leads:
+                        write_private_task(folder, trainer.card.to_json(), task)
                     trainer.fit()
                 if ranks.leads:
                     discard_practice(folder)
-        tally, last = trainer.tally, trainer.last_validation
+        state, last = trainer.state, trainer.last_validation
         return TrainingSummary(
             run=str(folder),
             method=self.method,
-            updates=tally.update,
-            frames=tally.frames,
-            seconds=tally.seconds,
+            updates=state.update,
+            frames=state.frames,
+            seconds=state.seconds,
             parameters=sum(each.numel() for each in trainer.objective.model.parameters()),
             validation=dict(last.metrics) if last else {},
         )
@@ -87,7 +92,7 @@ class TrainingJob:
             return
         if folder.is_dir():
             names = {entry.name for entry in folder.iterdir()}
-            if names <= {LOCK} or (self.resume and names & {LOCK, MODEL, RESUME}):
+            if names <= {LOCK} or (self.resume and names & {LOCK, METRICS, MODEL, RESUME}):
                 return
         raise UserError(
             f"{folder} already exists. Choose another --out, or add --resume if it holds a run."
@@ -101,7 +106,10 @@ class TrainingJob:
         facts = read_checkpoint(saved)[1]
         before, now = facts["card"], json.loads(json.dumps(trainer.card.to_json()))
         before, now = ({**card, **card["recipe"], **card["training"]} for card in (before, now))
-        named = [key for key in now if key not in ("recipe", "training")]
+        # Format 1 describes the model and the task in other terms, and orders the data otherwise.
+        is_old = facts["format_version"] == 1
+        unlike = ("blueprint", "spaces", "task", "teacher") if is_old else ()
+        named = [key for key in now if key not in ("recipe", "training", *unlike)]
         if changed := [key for key in named if before.get(key, now[key]) != now[key]]:
             raise UserError(
                 f"{folder} was started with another {', '.join(changed)}. Resume it with the same "
@@ -110,14 +118,17 @@ class TrainingJob:
         if facts["tally"]["finished"]:
             log.info("%s has already finished.", folder)
             seconds = max((row["seconds"] for row in read_metrics(folder)), default=0.0)
-            trainer.tally = Tally(**facts["tally"], seconds=seconds)
+            trainer.state = TrainState(**facts["tally"], seconds=seconds)
             return True
-        if saved.name != RESUME:
-            raise UserError(f"{folder} has no {RESUME}. Start a new run from it with --init.")
+        if is_old or saved.name != RESUME:
+            fault = "was started by an earlier thinkaloud" if is_old else f"has no {RESUME}"
+            raise UserError(f"{folder} {fault}. Go on in a new run, with --init {folder}.")
         trainer.resume()
+        log.info("Resuming after update %d.", trainer.state.update)
         return False
 
-    def _build(self, folder: Path, ranks: Ranks) -> Trainer:
+    def _build(self, folder: Path, ranks: Ranks) -> tuple[Trainer, TaskSpec | None]:
+        """The trainer, and the whole of the task that its card names."""
         dataset = open_dataset(self.data)
         method = find_method(self.method)
         start = open_run(self.init) if self.init else None
@@ -134,21 +145,22 @@ class TrainingJob:
         setting = Setting(spaces, memory, device)
 
         seeds = episode_seeds(Split.VALIDATION, self.seed, recipe.validation_episodes)
-        held_out = 0 if task else min(len(seeds), len(dataset) // 10)
+        held_out = 0 if task else len(seeds)
         own_seed = self.seed + ranks.rank * SEEDS_PER_SPLIT  # each rank draws its own batches
-        stream = EpisodeStream(dataset, own_seed, held_out)
-        if 0 < dataset.failed < len(dataset):
+        stream = EpisodeStream(dataset, own_seed, held_out, self.seed, recipe.learn_from_failures)
+        if dataset.failed and not recipe.learn_from_failures:
             log.info("Leaving out %d failed episodes.", dataset.failed)
         practice = Practice(stream, task, folder, self.seed, ranks) if self.dagger else None
         lesson = Lesson(
             practice or stream,
-            dataset.steps,
-            dataset.labelled_steps,
-            dataset.distinct_texts,
+            stream.steps,
+            stream.labelled_steps,
+            stream.distinct_texts,
             self._call_graph(task),
             own_seed,
         )
-        torch.manual_seed(own_seed)  # the leader's weights are sent to the others
+        # Models draw from the CPU's generator alone, so those of the caller's GPUs are left be.
+        torch.default_generator.manual_seed(own_seed)  # the leader's weights are sent to the others
         blueprint = start.card.blueprint if start else method.blueprint(recipe, setting, lesson)
         model = method.model(recipe, setting, blueprint)
         if start is not None:
@@ -163,19 +175,20 @@ class TrainingJob:
         objective = method.objective(recipe, setting, lesson, model).to(device)
 
         bfloat16 = uses_bfloat16(self.precision, device, recipe.mixed_precision)
+        spec = task.spec if task else dataset.task
         card = Card(
             self.method,
             preset,
             asdict(recipe),
             blueprint,
             spaces,
-            task.spec if task else dataset.task,
+            spec and public_task(spec),
             memory.name if memory else None,
             self._provenance(dataset, bfloat16, ranks),
         )
         validate = _validator(policy, task, seeds, spaces, stream.held_out())
         budget = Budget(self.updates, self.minutes, self.checkpoint_every)
-        return Trainer(objective, recipe, card, folder, budget, validate, bfloat16, ranks)
+        return Trainer(objective, recipe, card, folder, budget, validate, bfloat16, ranks), spec
 
     def _recipe(self, method: Method, start: Run | None) -> tuple[str, Recipe]:
         if start is not None and start.card.method != self.method:
@@ -201,16 +214,19 @@ class TrainingJob:
 
     def _provenance(self, dataset: Dataset, bfloat16: bool, ranks: Ranks) -> dict[str, Any]:
         size = {"episodes": len(dataset), "steps": dataset.steps}
+        checksums = "".join(shard.sha256 for shard in dataset.shards)
+        teacher = dataset.source.get("teacher")
         return {
             "seed": self.seed,
             "updates": self.updates,
             "minutes": self.minutes,
             "precision": "bf16" if bfloat16 else "fp32",
             "ranks": ranks.count,
-            "teacher": dataset.source.get("teacher"),
+            "teacher": without_paths(teacher) if isinstance(teacher, str) else None,
             "dagger": self.dagger,
             "init": Path(self.init).name if self.init else None,
             "data": {**size, "labelled_steps": dataset.labelled_steps},
+            "dataset": hashlib.sha256(checksums.encode()).hexdigest(),
         }
 
 

@@ -66,6 +66,7 @@ def view(
     from thinkaloud.api.view_sources import Request, open_source
     from thinkaloud.viewer.gif import MOST_FRAMES, render_gif
     from thinkaloud.viewer.page import render_page
+    from thinkaloud.viewer.reel import shareable
 
     require_positive(episodes=episodes)
     page_path, gif_path = _outputs(out, gif)
@@ -84,7 +85,7 @@ def view(
             story = next(iter(source.stories), None)
             if story is None:
                 raise UserError(" ".join(source.report.notices))
-            files[gif_path] = render_gif(story, dark)
+            files[gif_path] = render_gif(shareable(story), dark)
             if len(story.moments) > MOST_FRAMES:
                 summary.notices.append(f"The GIF shows only the first {MOST_FRAMES} steps.")
         if page_path is not None:
@@ -124,4 +125,4 @@ def _names(sources: Sequence[str | Path]) -> list[str]:
         names = ["/".join(path.parts[1:][-depth:]) for path in paths]
         if len(set(names)) == len(set(paths)):
             return names
-    return list(map(str, paths))
+    return [f"{path.name} ({number})" for number, path in enumerate(paths, 1)]

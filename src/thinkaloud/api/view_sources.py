@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from thinkaloud.api.private_task import public_task
 from thinkaloud.api.program import program
 from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
+from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode, Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.seeds import Split, episode_seeds
@@ -126,25 +128,30 @@ def task_for_drawing(
     except UserError as error:
         if request is not None and request.task is not None:
             raise
-        return None, [f"The world can't be drawn, so the observations are shown. {error}"]
+        log.warning("%s", error)  # not for the page: it may quote the task's options
+        return None, ["The world can't be drawn, so the observations are shown."]
 
 
 def _describe_run(run: Run, name: str) -> Report:
     from thinkaloud.training.run_folder import read_metrics
 
     card, parameters = run.card, sum(each.numel() for each in run.model.parameters())
-    facts = [METHODS[card.method], f"{parameters:,} parameters", f"{run.tally['frames']:,} frames"]
-    identity = {"method": card.method, "preset": card.preset, "task": _task_settings(card.task)}
+    facts = [METHODS[card.method], f"{parameters:,} parameters", f"{run.state['frames']:,} frames"]
+    identity = {
+        "method": card.method,
+        "preset": card.preset,
+        "task": _task_settings(card.task or run.incomplete_task),
+    }
     return Report(
         name,
-        " · ".join(facts + ["unfinished"] * (not run.tally["finished"])),
+        " · ".join(facts + ["unfinished"] * (not run.state["finished"])),
         curves=learning_curves(read_metrics(run.folder)),
         settings=flatten({**identity, **card.training, **card.recipe}),
     )
 
 
 def _task_settings(spec: TaskSpec | None) -> dict[str, Any]:
-    return {"name": spec.name, **spec.options} if spec else {}
+    return {**public_task(spec).options, "name": spec.name} if spec else {}
 
 
 def _in_environment(run: Run, report: Report, request: Request, task: Task) -> Source:

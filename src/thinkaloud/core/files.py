@@ -1,11 +1,25 @@
-"""Writing files so that a reader sees all of one or none."""
+"""Files and paths: writing all of a file or none, and keeping paths out of what is shared."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from thinkaloud.core.errors import UserError
+
+_FOLDERS = re.compile(
+    r"""(?: (?<![\w./\\*<]) (?: ~?/(?=[\w.]) | [A-Za-z]:[\\/](?!/) )  # the root or a drive
+          | file:// | (?<![^:]) \\\\ )                              # or a URL, or a share
+        (?: .*[\\/] )?  # to the line's last separator, since folders' names may have spaces
+    """,
+    re.VERBOSE,
+)
+
+
+def without_paths(text: str) -> str:
+    """The text, with only the last name of an absolute path."""
+    return _FOLDERS.sub("", text)
 
 
 @contextmanager

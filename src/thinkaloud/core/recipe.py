@@ -24,6 +24,7 @@ class Recipe:
     gradient_clip: float = 1.0
     mixed_precision: bool = True  # under `--precision auto`, where the hardware has it
     uses_memory: bool = True  # the task's, where it has one, in place of the bare observation
+    learn_from_failures: bool = False  # imitate failed episodes too
     validations: int = 8  # in a run
     validation_episodes: int = 200  # 0 turns validation off
     patience: int = 3  # validations without a gain, before a run with no budget winds down

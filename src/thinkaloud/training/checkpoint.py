@@ -45,7 +45,8 @@ class Card:
 
 def write_checkpoint(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    header = {"format_version": FORMAT_VERSION, "sha256": _digest(copies), **facts}
+    header = {**facts, "format_version": FORMAT_VERSION}
+    header["sha256"] = _digest(copies, header)
     with atomic_write(path) as scratch:
         # One key, since safetensors writes several in no fixed order.
         scratch.write_bytes(save(copies, {_KEY: json.dumps(header)}))
@@ -55,20 +56,24 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
             facts = json.loads(file.metadata()[_KEY])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        version, digest = facts["format_version"], facts["sha256"]
+            # Copies, since Windows can't replace a file while tensors map it.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        require_known_format(path, facts["format_version"], FORMAT_VERSION)
+        digest = facts.pop("sha256")
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged, or isn't a thinkaloud checkpoint: {error}") from error
-    require_known_format(path, version, FORMAT_VERSION)
-    if digest != _digest(tensors):
-        raise UserError(f"{path} is damaged: its weights don't match their checksum.")
+    if digest != _digest(tensors, facts):
+        raise UserError(f"{path} is damaged: its contents don't match their checksum.")
     return tensors, facts
 
 
-def _digest(tensors: Mapping[str, Tensor]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(tensors):
-        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().tobytes())
+def _digest(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> str:
+    digest, names = hashlib.sha256(), sorted(tensors)
+    if header["format_version"] > 1:  # format 1 covers the tensors' bytes alone
+        layout = [(name, str(tensors[name].dtype), tensors[name].shape) for name in names]
+        digest.update(json.dumps([header, layout]).encode())
+    for name in names:
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy())
     return digest.hexdigest()
 
 

@@ -41,19 +41,25 @@ def read_metrics(run: Path) -> list[dict[str, Any]]:
 
 
 class MetricsLog:
-    """Writes JSON Lines and TensorBoard events, from `first_update` on. With no run, nothing."""
+    """Writes JSON Lines and TensorBoard events, after `saved_update`. With no run, nothing."""
 
-    def __init__(self, run: Path | None, first_update: int) -> None:
+    def __init__(self, run: Path | None, saved_update: int) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
         self._silent = run is None
         if run is None:
             return
-        kept = [row for row in read_metrics(run) if row["update"] < first_update]
+        # An update is saved before it is validated, so its validation is made again.
+        kept = [
+            row
+            for row in read_metrics(run)
+            if row["update"] < saved_update
+            or (row["update"] == saved_update and "train/loss" in row)
+        ]
         with atomic_write(run / METRICS) as scratch:
             scratch.write_text("".join(json.dumps(row) + "\n" for row in kept), "utf-8")
         self._file = (run / METRICS).open("a", encoding="utf-8", buffering=1)
-        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=first_update)
+        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=saved_update + 1)
 
     def write(self, clock: Mapping[str, Any], group: str, values: Mapping[str, float]) -> None:
         if self._silent:

@@ -6,11 +6,11 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
@@ -42,7 +42,7 @@ class Validation(NamedTuple):
 
 
 @dataclass
-class Tally:
+class TrainState:
     """How far a run has come."""
 
     update: int = 0
@@ -79,50 +79,65 @@ class Trainer:
         self.ranks, self.loss = ranks, ranks.averaging(objective)
         self.optimiser = Optimiser(objective, recipe, bfloat16)
         self.stops_itself = budget.updates is None and budget.minutes is None
-        self.tally = Tally(
+        self.state = TrainState(
             last_update=objective.planned_updates if self.stops_itself else budget.updates
         )
         self.best_weights: dict[str, Tensor] = {}
         self.last_validation: Validation | None = None
+        self._interrupted = False
 
     @property
     def progress(self) -> float:
-        tally, minutes = self.tally, self.budget.minutes
-        by_updates = tally.update / tally.last_update if tally.last_update else 0.0
-        return min(1.0, max(by_updates, tally.seconds / (60 * minutes) if minutes else 0.0))
+        state, minutes = self.state, self.budget.minutes
+        by_updates = state.update / state.last_update if state.last_update else 0.0
+        return min(1.0, max(by_updates, state.seconds / (60 * minutes) if minutes else 0.0))
+
+    @property
+    def _validation_due(self) -> bool:
+        reached = int(self.progress * self.recipe.validations)
+        return self.validate is not None and self.state.validations < reached
 
     def fit(self) -> None:
         """Train to the end of the budget. On Ctrl-C, save and raise KeyboardInterrupt."""
         recent: dict[str, list[float]] = defaultdict(list)
-        saved_at = time.monotonic()
+        state, every, saved_at = self.state, self.budget.checkpoint_every, time.monotonic()
         with (
-            closing(
-                MetricsLog(self.run if self.ranks.leads else None, self.tally.update + 1)
-            ) as metrics,
+            closing(MetricsLog(self.run if self.ranks.leads else None, state.update)) as metrics,
             progress_bar("Training") as show,
-            _deferred_interrupt() as interrupted,
+            _handling_interrupts(self._defer_interrupt),
         ):
+            self._validate_if_due(metrics)  # a resumed run may have stopped before it
             while self.progress < 1:
                 for name, value in self._update().items():
                     recent[name].append(value)
-                tally, every = self.tally, self.budget.checkpoint_every
-                if tally.update % LOG_EVERY == 0 or self.progress >= 1:
+                loss, speed = fmean(recent["loss"]), state.frames / state.seconds
+                show(
+                    self.progress,
+                    f"update {state.update:,}, loss {loss:.3f}, {speed:,.0f} frames/s",
+                )
+                if state.update % LOG_EVERY == 0 or self.progress >= 1:
                     means = {name: fmean(values) for name, values in recent.items()}
                     metrics.write(self._clock(), "train", means)
-                    speed = tally.frames / tally.seconds
-                    show(self.progress, f"loss {means['loss']:.3f}, {speed:,.0f} frames/s")
                     recent.clear()
-                if tally.validations + 1 <= self.progress * self.recipe.validations:
-                    self._validate(metrics)
                 overdue = time.monotonic() - saved_at > SAVE_EVERY
-                overdue_anywhere, stopping = self.ranks.total([overdue, interrupted.is_set()])
-                if stopping or (tally.update % every == 0 if every else overdue_anywhere):
+                overdue_anywhere, stopping = self.ranks.total([overdue, self._interrupted])
+                scheduled = state.update % every == 0 if every else overdue_anywhere
+                if stopping or scheduled or self._validation_due:
                     self._save()
                     saved_at = time.monotonic()
                 if stopping:
-                    log.info("Saved at update %d. Add --resume to go on.", tally.update)
-                    raise KeyboardInterrupt
+                    self._stop()
+                self._validate_if_due(metrics)
             self._finish()
+
+    def _defer_interrupt(self, *_: object) -> None:
+        """Turn the first Ctrl-C into a flag, so that an update is never left half done."""
+        self._interrupted = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def _stop(self) -> NoReturn:
+        log.info("Saved at update %d. Add --resume to go on.", self.state.update)
+        raise KeyboardInterrupt
 
     def _update(self) -> dict[str, float]:
         started, progress = time.perf_counter(), self.progress
@@ -137,59 +152,68 @@ class Trainer:
         value = loss.value.item()
         if not (math.isfinite(value) and math.isfinite(norm)):
             raise UserError(
-                f"The loss or its gradient isn't finite at update {self.tally.update + 1}. What "
+                f"The loss or its gradient isn't finite at update {self.state.update + 1}. What "
                 "was saved is unharmed. Try a lower rate, with --set learning_rate=..."
             )
         self.optimiser.step(rate)
-        self.tally.update += 1
+        self.state.update += 1
         frames, seconds = self.ranks.total([loss.frames, time.perf_counter() - started])
-        self.tally.frames += int(frames)
-        self.tally.seconds += seconds / self.ranks.count
+        self.state.frames += int(frames)
+        self.state.seconds += seconds / self.ranks.count
         return {"loss": value, "gradient_norm": norm, "learning_rate": rate, **loss.metrics}
 
-    def _validate(self, metrics: MetricsLog) -> None:
-        tally = self.tally
-        tally.validations = int(self.progress * self.recipe.validations)
-        if self.validate is None:
-            return
-        result = Validation(0.0, 0.0, False, {})
+    def _run_validation(self) -> Validation:
+        """The leader's result, on every rank. The run is saved, so Ctrl-C needn't wait."""
+        assert self.validate is not None
+        result = None
         if self.ranks.leads:
             self.objective.eval()
-            result = self.validate()
+            with suppress(KeyboardInterrupt), _handling_interrupts(signal.default_int_handler):
+                result = None if self._interrupted else self.validate()
             self.objective.train()
-        score, margin, perfect = self.ranks.from_leader(result[:3])
-        result = self.last_validation = Validation(score, margin, bool(perfect), result.metrics)
+        own = result or Validation(0.0, 0.0, False, {})
+        score, margin, perfect, stopping = self.ranks.from_leader([*own[:3], result is None])
+        if stopping:
+            self._stop()
+        return Validation(score, margin, bool(perfect), own.metrics)
+
+    def _validate_if_due(self, metrics: MetricsLog) -> None:
+        if not self._validation_due:
+            return
+        state = self.state
+        state.validations = int(self.progress * self.recipe.validations)
+        result = self.last_validation = self._run_validation()
         metrics.write(self._clock(), "validation", result.metrics)
         shown = ", ".join(f"{name} {value:.3g}" for name, value in result.metrics.items())
-        log.info("Update %d, %.0f s: validation %s", tally.update, tally.seconds, shown)
+        log.info("Update %d, %.0f s: validation %s", state.update, state.seconds, shown)
 
-        tally.stale_validations += 1
-        if tally.best_score is None or result.score > tally.best_score:
-            tally.best_score, tally.stale_validations = result.score, 0
+        state.stale_validations += 1
+        if state.best_score is None or result.score > state.best_score:
+            state.best_score, state.stale_validations = result.score, 0
             self.best_weights = {k: v.clone() for k, v in self.objective.model.state_dict().items()}
-        levelled_off = result.perfect or tally.stale_validations >= self.recipe.patience
+        levelled_off = result.perfect or state.stale_validations >= self.recipe.patience
         if self.stops_itself and levelled_off and self.progress < 1 - self.recipe.decay_share:
             # Bring the end forward, so that the decay of the learning rate starts now.
-            tally.last_update = math.floor(tally.update / (1 - self.recipe.decay_share))
+            state.last_update = math.floor(state.update / (1 - self.recipe.decay_share))
 
     def _finish(self) -> None:
-        last, best = self.last_validation, self.tally.best_score
+        last, best = self.last_validation, self.state.best_score
         if last is not None and best is not None and last.score < best - last.margin:
             log.info("Keeping earlier weights, which validated clearly better.")
             self.objective.model.load_state_dict(self.best_weights)
         self.objective.finish()
-        self.tally.finished = True
+        self.state.finished = True
         if self.ranks.leads:
             self._save_model()
             (self.run / RESUME).unlink(missing_ok=True)
 
     def _clock(self) -> dict[str, Any]:
-        tally = self.tally
-        return {"update": tally.update, "frames": tally.frames, "seconds": round(tally.seconds, 3)}
+        state = self.state
+        return {"update": state.update, "frames": state.frames, "seconds": round(state.seconds, 3)}
 
     def _save_model(self) -> None:
         # No wall-clock time here: equal runs give equal files.
-        done = {key: getattr(self.tally, key) for key in ("update", "frames", "finished")}
+        done = {key: getattr(self.state, key) for key in ("update", "frames", "finished")}
         weights = self.objective.model.state_dict()
         write_checkpoint(self.run / MODEL, weights, {"card": self.card.to_json(), "tally": done})
 
@@ -205,13 +229,13 @@ class Trainer:
         }
         for rank, place in enumerate(places):
             tensors |= with_prefix(f"rank{rank}", place)
-        facts = {"card": self.card.to_json(), "tally": asdict(self.tally)}
+        facts = {"card": self.card.to_json(), "tally": asdict(self.state)}
         write_checkpoint(self.run / RESUME, tensors, facts)
         self._save_model()
 
     def resume(self) -> None:
         tensors, facts = read_checkpoint(self.run / RESUME)
-        self.tally = Tally(**facts["tally"])
+        self.state = TrainState(**facts["tally"])
         self.objective.load_state_dict(under_prefix("objective", tensors))
         own = under_prefix(f"rank{self.ranks.rank}", tensors)
         self.objective.return_to(under_prefix("bookmark", own))
@@ -221,19 +245,12 @@ class Trainer:
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C into a flag, so that an update is never left half done."""
-    flag = threading.Event()
+def _handling_interrupts(handler: Callable[..., None]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
-        yield flag
+        yield
         return
-
-    def on_interrupt(*_: object) -> None:
-        flag.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = signal.signal(signal.SIGINT, on_interrupt)
+    previous = signal.signal(signal.SIGINT, handler)
     try:
-        yield flag
+        yield
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -9,7 +9,7 @@ import jinja2
 
 from thinkaloud.viewer.outputs import SIGNATURE
 from thinkaloud.viewer.palette import PALETTE
-from thinkaloud.viewer.reel import catalogue_entry
+from thinkaloud.viewer.reel import catalogue_entry, shareable
 from thinkaloud.viewer.report import Report
 from thinkaloud.viewer.story import Story
 
@@ -55,10 +55,10 @@ def render_page(
 
 
 def _contents(source: Source, budget: int, on_episode: Callable[[], None]) -> dict[str, Any]:
-    report = source.report
+    report = source.report.without_paths()
     entries: list[dict[str, Any]] = []
     for story in source.stories:
-        entry = catalogue_entry(story)
+        entry = catalogue_entry(shareable(story))
         budget -= len(entry["reel"])
         if budget < 0 and entries:
             full = f"To keep the page small, it holds only the first {len(entries):,} of them."

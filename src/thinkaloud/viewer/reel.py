@@ -6,10 +6,12 @@ import json
 import re
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from PIL import Image
 
+from thinkaloud.core.files import without_paths
 from thinkaloud.viewer.shapes import (
     MARGIN,
     Box,
@@ -25,6 +27,18 @@ from thinkaloud.viewer.story import Moment, Story, rounded
 from thinkaloud.viewer.timeline import Span, spans_of, stack_rows, thought_rows
 
 LARGEST_PNG = 3000  # bytes; a frame that PNG can't squeeze into this is a photograph, for JPEG
+
+
+def shareable(story: Story) -> Story:
+    """Without paths in what is said about the episode. Its steps stay as they are."""
+    name = story.episode.id
+    return replace(
+        story,
+        episode=replace(story.episode, id=name and without_paths(name)),
+        ending=without_paths(story.ending),
+        cause=story.cause and without_paths(story.cause),
+        notices=list(map(without_paths, story.notices)),
+    )
 
 
 def catalogue_entry(story: Story) -> dict[str, Any]:

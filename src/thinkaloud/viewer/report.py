@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from thinkaloud.core.files import without_paths
 
 CLOCKS = ("update", "frames", "seconds")
 MOST_POINTS = 200
@@ -28,6 +30,15 @@ class Report:
     settings: dict[str, Any] = field(default_factory=dict)
     program: str | None = None
     notices: list[str] = field(default_factory=list)
+
+    def without_paths(self) -> Report:
+        return replace(
+            self,
+            description=without_paths(self.description),
+            measured_on=without_paths(self.measured_on),
+            settings={without_paths(k): without_paths(v) for k, v in self.settings.items()},
+            notices=list(map(without_paths, self.notices)),
+        )
 
 
 def learning_curves(rows: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, list[float]]]:
