@@ -9,7 +9,7 @@ from statistics import fmean, median
 import gymnasium as gym
 import torch
 from minigrid.utils.baby_ai_bot import BabyAIBot
-from timing import command, seconds, step_seconds
+from timing import command, seconds, step_seconds, training_speed
 from torch.utils.flop_counter import FlopCounterMode
 
 import thinkaloud
@@ -21,6 +21,7 @@ BOT_EPISODES = 100
 QUIET = {"validation_episodes": 0}
 FORCED = {**QUIET, "forcing_held": 1.0}
 FREE = {**QUIET, "forcing_held": 0.0, "forcing_fall": 0.0}
+PAPER = {"preset": "paper", "precision": "fp32"}  # as published; ours runs as it does by default
 PAPER_FRAMES = 1200  # a third of the paper's batch, to fit in a laptop's memory
 
 
@@ -47,15 +48,6 @@ def peak_flops() -> float:
     return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(5))
 
 
-def training_speed(
-    data: Path, run: Path, updates: int, settings: dict, preset: str | None = None
-) -> float:
-    summary = thinkaloud.train(
-        data, run, preset=preset, precision="fp32", updates=updates, settings=settings
-    )
-    return summary.frames / summary.seconds
-
-
 def main(scratch: Path) -> None:
     data = scratch / "data"
     command("collect", TASK, "--out", scratch / "warm", "--episodes", 2)  # compiles the kernels
@@ -64,10 +56,10 @@ def main(scratch: Path) -> None:
 
     with FlopCounterMode(display=False) as counter:
         counted = thinkaloud.train(data, scratch / "counted", updates=3, settings=QUIET)
-    training = training_speed(data, scratch / "ours", 200, QUIET)
-    forced = training_speed(data, scratch / "forced", 60, FORCED)
+    training = training_speed(data, scratch / "ours", 200, settings=QUIET)
+    forced = training_speed(data, scratch / "forced", 60, settings=FORCED)
     papers_forced, papers_free = (
-        training_speed(data, scratch / name, 1, {**kind, "frames": PAPER_FRAMES}, "paper")
+        training_speed(data, scratch / name, 1, settings={**kind, "frames": PAPER_FRAMES}, **PAPER)
         for name, kind in (("paper", FORCED), ("free", FREE))
     )
     share = fmean(PaperRecipe().forcing_at(each / 1000) for each in range(1000))

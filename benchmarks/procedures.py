@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from timing import step_seconds
+from timing import step_seconds, training_speed
 
 import thinkaloud
 from thinkaloud.experiments.common import table
@@ -13,14 +13,9 @@ from thinkaloud.experiments.common import table
 UPDATES = 200
 DATASETS = {"bubble-sort": (80, 0), "karel:patrol": (64, 8), "mnist-elevator": (1000, 100)}
 TRAININGS = {
-    "exact, one restart": {"inference": "exact", "settings": {"restarts": 1}},
-    "svi": {"inference": "svi"},
+    "exact, one restart": {"method": "php", "inference": "exact", "settings": {"restarts": 1}},
+    "svi": {"method": "php", "inference": "svi"},
 }
-
-
-def training_speed(data: Path, run: Path, updates: int, options: dict) -> float:
-    summary = thinkaloud.train(data, run, method="php", updates=updates, **options)
-    return summary.frames / summary.seconds
 
 
 def main(scratch: Path) -> None:
@@ -32,8 +27,8 @@ def main(scratch: Path) -> None:
         row = [task]
         for options in TRAININGS.values():
             run = scratch / f"{options['inference']}-{number}"
-            training_speed(data, run.with_suffix(".warm"), 2, options)  # loads the kernels
-            row.append(f"{training_speed(data, run, UPDATES, options):,.0f} steps/s")
+            training_speed(data, run.with_suffix(".warm"), 2, **options)  # loads the kernels
+            row.append(f"{training_speed(data, run, UPDATES, **options):,.0f} steps/s")
         rows.append([*row, f"{1e6 * median(step_seconds(run, task, 500)):.0f} µs"])
     print(table(["Task", *TRAININGS, "agent.step"], rows))
 

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Cost(NamedTuple):
@@ -45,6 +45,14 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def training_speed(data: Path, run: Path, updates: int, **options: Any) -> float:
+    """Frames a second, with these options of `train`."""
+    import thinkaloud
+
+    summary = thinkaloud.train(data, run, updates=updates, **options)
+    return summary.frames / summary.seconds
 
 
 def step_seconds(run: str | Path, task: str, steps: int = 2000) -> list[float]:

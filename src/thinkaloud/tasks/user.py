@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from thinkaloud.tasks.user_code import (
 )
 
 MOST_ENVS = 8  # a simulator may take a gigabyte, a window or a licence
+# These are cheap to copy, and draw from no global generator.
 _LIGHT = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", "minigrid.envs")
 _KINDS_OF_TASK = (
     "babyai:LEVEL, karel:NAME, bubble-sort, mnist-elevator, a Gymnasium id such as CartPole-v1, "
@@ -41,7 +42,7 @@ def make_task(spec: TaskSpec) -> Task:
             env = factory(**spec.options)
         if not isinstance(env, gym.Env):
             raise UserError(f"{spec.name} returned {type(env).__name__}, not a gymnasium.Env.")
-        return _Watched(env, spec.name)
+        return _Watched(env, spec.name, nullcontext if light else GlobalGenerators)
 
     with closing(make_env()) as env:
         spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
@@ -79,13 +80,15 @@ def _find_maker(name: str) -> EnvSpec | Callable[..., Any]:
 class _Watched(gym.Wrapper):
     """Gives each episode global generators of its own, and names the environment when it fails."""
 
-    def __init__(self, env: gym.Env, name: str) -> None:
+    def __init__(
+        self, env: gym.Env, name: str, generators: Callable[[int], AbstractContextManager[Any]]
+    ) -> None:
         super().__init__(env)
-        self._name, self._generators = name, GlobalGenerators(0)
+        self._name, self._generators_at, self._generators = name, generators, generators(0)
 
     def reset(self, *, seed: int | None = None, **options: Any) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self._generators = GlobalGenerators(seed)
+            self._generators = self._generators_at(seed)
         with blamed_on(f"Resetting {self._name}"), self._generators:
             observation, info = self.env.reset(seed=seed, **options)
         return observation, info

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from random import Random
 from typing import Any
 
@@ -15,19 +16,37 @@ from thinkaloud.tasks.babyai.bounded_bot import BoundedBot
 from thinkaloud.tasks.babyai.symbols import COLOURS, KINDS, Action
 from thinkaloud.tasks.babyai.teacher import LONGEST_NOISE, NOISE
 
-EXPLORE = "explore unseen area"
+
+class Phrase(StrEnum):
+    """All that the bot says. The gap is for a thing, and "open" is "unlock" for a locked door."""
+
+    EXPLORE = "explore unseen area"
+    GO_TO = "go to {} to complete goto mission"
+    OPEN = "open {} to complete open mission"
+    OPEN_TO_EXPLORE = "open {} to explore"
+    CLOSE = "close {} to open it again"
+    PICKUP = "pickup {} to complete pickup mission"
+    PICKUP_TO_PUT = "pickup {} to complete putnext mission"
+    PICKUP_KEY = "pickup {} to unlock a door"
+    PICKUP_AGAIN = "pickup {} to resume"
+    PICKUP_BLOCKER = "remove blocking {}"
+    PUT = "drop {} to complete putnext mission"
+    DROP = "drop {} to free hands"
+    DROP_FOR_KEY = "drop {} to find a key"
+    DROP_KEY = "drop {} after opening a door"
+    DROP_BLOCKER = "drop {} to remove a blocker"
+
+
 _THING = f"(?:(?:{'|'.join(COLOURS)}) (?:{'|'.join(KINDS)})|object)"
-_PHRASES = (
-    EXPLORE,
-    "go to {} to complete goto mission",
-    "(?:open|unlock) {} to (?:complete open mission|explore)",
-    "close {} to open it again",
-    "pickup {} to (?:complete (?:pickup|putnext) mission|unlock a door|resume)",
-    "drop {} to (?:complete putnext mission|free hands|find a key|remove a blocker)",
-    "drop {} after opening a door",
-    "remove blocking {}",
+GRAMMAR = re.compile(
+    "|".join(re.sub("^open", "(?:open|unlock)", phrase).format(_THING) for phrase in Phrase)
 )
-GRAMMAR = re.compile("|".join(_PHRASES).replace("{}", _THING))
+_FOR_MISSION = {
+    "goto": Phrase.GO_TO,
+    "open": Phrase.OPEN,
+    "pickup": Phrase.PICKUP,
+    "putnext": Phrase.PICKUP_TO_PUT,
+}
 
 
 @dataclass
@@ -38,8 +57,8 @@ class Twin:
     bot: BoundedBot
     random: Random
     missions: dict[Any, str]  # the subgoals that the mission itself set, and for which kind of task
-    said: dict[Any, str] = field(default_factory=dict)
-    thought: str = EXPLORE
+    said: dict[Any, Phrase] = field(default_factory=dict)
+    thought: str = Phrase.EXPLORE.value
     action: int = Action.DONE
     noise_steps: int = 0
     gave_up: bool = False
@@ -58,15 +77,15 @@ class BotTeacher(Policy[Twin]):
     def think(
         self, states: Sequence[Twin], observations: Sequence[Any], previous_actions: Sequence[Any]
     ) -> list[Reasoning]:
-        return list(map(self._think, states, previous_actions, strict=True))
+        return list(map(self._think, states, observations, previous_actions, strict=True))
 
     def act(self, states: Sequence[Twin]) -> list[Choice]:
         return [Choice(None if twin.gave_up else twin.action) for twin in states]
 
-    def _think(self, twin: Twin, previous_action: int | None) -> Reasoning:
+    def _think(self, twin: Twin, observation: Any, previous_action: int | None) -> Reasoning:
         if previous_action is not None:
             twin.env.step(previous_action)
-        action, random = twin.bot.suggest(previous_action), twin.random
+        action, random = twin.bot.suggest(previous_action, observation["image"]), twin.random
         if action is None:
             twin.gave_up = True
             return Reasoning()
@@ -106,7 +125,7 @@ def _translate(twin: Twin) -> str:
     walk = None
     for depth, subgoal in enumerate(stack):
         if isinstance(subgoal, bots.ExploreSubgoal) or subgoal.reason == "Explore":
-            return EXPLORE
+            break
         if isinstance(subgoal, bots.GoNextToSubgoal):
             walk = subgoal
             if twin.missions.get(subgoal) != "goto":
@@ -120,7 +139,7 @@ def _translate(twin: Twin) -> str:
         name = f"{thing.color} {thing.type}" if thing else "object"
         phrase = twin.said[subgoal].format(name)
         return phrase.replace("open", "unlock", 1) if getattr(thing, "is_locked", False) else phrase
-    return EXPLORE
+    return Phrase.EXPLORE.value
 
 
 def _destination(twin: Twin, walk: Any) -> Any:
@@ -132,41 +151,31 @@ def _destination(twin: Twin, walk: Any) -> Any:
     return walk.datum if hasattr(walk.datum, "type") else world.grid.get(*walk.datum)
 
 
-def _phrase(twin: Twin, subgoal: Any, walk: Any, below: list[Any]) -> str:
+def _phrase(twin: Twin, subgoal: Any, walk: Any, below: list[Any]) -> Phrase:
     """The plan and intention of a subgoal, judged at first sight from what lies under it."""
     mission = twin.missions.get(subgoal)
     then = next((each for each in below if not isinstance(each, bots.GoNextToSubgoal)), None)
     if isinstance(subgoal, bots.CloseSubgoal):
-        return "close {} to open it again"
+        return Phrase.CLOSE
     if isinstance(subgoal, bots.DropSubgoal):
         if mission:
-            return "drop {} " + (
-                "to complete putnext mission" if mission == "putnext" else "to free hands"
-            )
+            return Phrase.PUT if mission == "putnext" else Phrase.DROP
         if twin.thought.startswith("unlock"):
-            return "drop {} after opening a door"
+            return Phrase.DROP_KEY
         finds_key = any(isinstance(each.datum, ObjDesc) for each in below[:1])
-        return "drop {} to find a key" if finds_key else "drop {} to remove a blocker"
-    verb = {bots.OpenSubgoal: "open", bots.PickupSubgoal: "pickup"}.get(type(subgoal), "go to")
+        return Phrase.DROP_FOR_KEY if finds_key else Phrase.DROP_BLOCKER
     if mission:
-        return f"{verb} {{}} to complete {mission} mission"
-    if verb == "open":
-        return "open {} to explore"
+        return _FOR_MISSION[mission]
+    if isinstance(subgoal, bots.OpenSubgoal):
+        return Phrase.OPEN_TO_EXPLORE
     if walk is not None and isinstance(walk.datum, ObjDesc):
-        return "pickup {} to unlock a door"
-    return "remove blocking {}" if isinstance(then, bots.DropSubgoal) else "pickup {} to resume"
+        return Phrase.PICKUP_KEY
+    return Phrase.PICKUP_BLOCKER if isinstance(then, bots.DropSubgoal) else Phrase.PICKUP_AGAIN
 
 
 def _random_thought(random: Random) -> str:
     colour, kind = random.choice(COLOURS), random.choice(("key", "ball", "box"))
-    mission = random.choice(("pickup", "putnext"))
-    return random.choice(
-        (
-            EXPLORE,
-            f"go to {colour} {kind} to complete goto mission",
-            f"open {colour} door to explore",
-            f"pickup {colour} {kind} to complete {mission} mission",
-            f"drop {colour} {kind} to complete putnext mission",
-            f"remove blocking {colour} {kind}",
-        )
-    )
+    pickup = random.choice((Phrase.PICKUP, Phrase.PICKUP_TO_PUT))
+    others = Phrase.EXPLORE, Phrase.GO_TO, Phrase.OPEN_TO_EXPLORE
+    phrase = random.choice((*others, pickup, Phrase.PUT, Phrase.PICKUP_BLOCKER))
+    return phrase.value.format(f"{colour} {'door' if phrase is Phrase.OPEN_TO_EXPLORE else kind}")

@@ -12,6 +12,7 @@ import numpy as np
 from minigrid.utils import baby_ai_bot as bots
 from numba import njit
 
+from thinkaloud.tasks.babyai.quick import cell_in_view
 from thinkaloud.tasks.babyai.symbols import AHEAD, VIEW, Cell, DoorState
 
 type Position = tuple[int, int]
@@ -31,8 +32,11 @@ class BoundedBot(bots.BabyAIBot):
         super().__init__(env)
         self._world, self._ground = env.unwrapped, np.zeros(self.vis_mask.shape, np.uint8)
 
-    def suggest(self, action_taken: int | None = None) -> int | None:
-        """Call this at every step."""
+    def suggest(
+        self, action_taken: int | None = None, view: np.ndarray | None = None
+    ) -> int | None:
+        """Call this at every step, with the observation's image if it is at hand."""
+        self._view = self._world.gen_obs()["image"] if view is None else view
         self._searches_left = _MOST_SEARCHES
         try:
             action = self.replan(action_taken)
@@ -47,7 +51,7 @@ class BoundedBot(bots.BabyAIBot):
     def _process_obs(self) -> None:
         world = self._world
         x, y, heading = int(world.agent_pos[0]), int(world.agent_pos[1]), int(world.agent_dir)
-        _mark(world.gen_obs()["image"], x, y, heading, self.vis_mask, self._ground)
+        _mark(self._view, x, y, heading, self.vis_mask, self._ground)
         # The order in which a search visits cells doesn't depend on what it looks for.
         self._visits, self._unblocked = _flood(self._ground, x, y, heading)
         self._positions = list(zip(*self._visits[:, :2].T.tolist(), strict=True))
@@ -77,11 +81,9 @@ class BoundedBot(bots.BabyAIBot):
 def _mark(
     view: np.ndarray, x: int, y: int, heading: int, seen: np.ndarray, ground: np.ndarray
 ) -> None:
-    east, south = AHEAD[heading]
     for column in range(VIEW):
         for row in range(VIEW):
-            depth, right, kind = VIEW - 1 - row, column - VIEW // 2, view[column, row, 0]
-            at = x + depth * east - right * south, y + depth * south + right * east
+            at, kind = cell_in_view(x, y, heading, column, VIEW - 1 - row), view[column, row, 0]
             if kind != Cell.UNSEEN and 0 <= at[0] < seen.shape[0] and 0 <= at[1] < seen.shape[1]:
                 seen[at] = True
                 if kind == Cell.WALL or (

@@ -59,15 +59,21 @@ def quicken(world: Any) -> Any:
 
 
 @njit(cache=True)
+def cell_in_view(x: int, y: int, heading: int, column: int, depth: int) -> tuple[int, int]:
+    """Where in the world a column of the agent's view is, `depth` cells ahead."""
+    (east, south), right = AHEAD[heading], column - VIEW // 2
+    return x + depth * east - right * south, y + depth * south + right * east
+
+
+@njit(cache=True)
 def _look(cells: np.ndarray, x: int, y: int, heading: int, image: np.ndarray) -> None:
     """Light spreads from the agent, row by row, sideways and onwards through clear cells."""
-    (east, south), middle = AHEAD[heading], VIEW // 2
+    middle = VIEW // 2
     lit = 1 << middle
     for depth in range(VIEW):
         clear = 0
         for column in range(VIEW):
-            cell_x = x + depth * east - (column - middle) * south
-            cell_y = y + depth * south + (column - middle) * east
+            cell_x, cell_y = cell_in_view(x, y, heading, column, depth)
             seen = image[column, VIEW - 1 - depth]
             if 0 <= cell_x < cells.shape[1] and 0 <= cell_y < cells.shape[0]:
                 for channel in range(3):
