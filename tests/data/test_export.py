@@ -12,6 +12,7 @@ import thinkaloud
 from thinkaloud import Origin, UserError, open_dataset, write_dataset
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.data import dataset as dataset_module
+from thinkaloud.data.tables import writer
 
 FORMATS = ["csv", "tsv", "jsonl", "parquet"]
 
@@ -96,3 +97,18 @@ def test_no_file_is_overwritten(imported):
     with pytest.raises(UserError, match=r"steps\.csv already exists"):
         thinkaloud.export(dataset.path, "steps.csv")
     assert Path("steps.csv").read_text() == "episode,x,action\n0,1,0"
+
+
+def test_of_two_exports_to_one_file_only_one_succeeds(imported, monkeypatch):
+    first, second = (imported(f"episode,x,action\n0,{x},0") for x in (1, 2))
+    write = writer._write_json
+
+    def write_beside_a_rival(*arguments):
+        monkeypatch.setattr(writer, "_write_json", write)
+        with pytest.raises(UserError, match="Another process is writing"):
+            thinkaloud.export(second.path, "out.jsonl")
+        write(*arguments)
+
+    monkeypatch.setattr(writer, "_write_json", write_beside_a_rival)
+    thinkaloud.export(first.path, "out.jsonl")
+    assert '"x": 1' in Path("out.jsonl").read_text()

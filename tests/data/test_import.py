@@ -81,9 +81,10 @@ def test_every_format_and_a_named_encoding_mean_the_same(imported, contents):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("-2.5", "NaN", "steps.csv, line 3 (episode 1, step 1), column x: 'NaN' isn't"),
+        ("-2.5", "inf", "steps.csv, line 3 (episode 1, step 1), column x: 'inf' isn't"),
         ("-2.5", "#DIV/0!", "line 3 (episode 1, step 1), column x: '#DIV/0!'"),
-        ("-2.5", "", "line 3 (episode 1, step 1), column x: an empty cell"),
+        ("turn", "1.5 " * 1001, "steps.csv, episode 2, step 0, thought: Texts are limited"),
+        ("blue", "a " * 1001, "steps.csv, episode 1, step 1, colour: Texts are limited"),
         ("-2.5", '"1,234.5"', "line 3 (episode 1, step 1), column x: '1,234.5'"),
         ("-2.5", '"1,234"', "line 3 (episode 1, step 1), column x: '1,234' has a comma"),
         ("right", "Left", "line 3 (episode 1, step 1), column action: 'Left' is nearly 'left'"),
@@ -183,6 +184,8 @@ def test_observations_are_inferred_and_stored_as_they_are(imported, values, kind
         ("action", ["-1", "5"], Kind.CATEGORY, 5),
         ("action", ["-1.0", "1.0"], Kind.NUMBER, 1.0),
         ("action", ["0.0", "1.0", ""], Kind.CATEGORY, 1),
+        ("action", ["-1.0", "1.0", ""], Kind.NUMBER, 1.0),
+        ("action", ['"[0.0, 1.0]"', '"[1.0, 0.0]"', ""], Kind.NUMBER, [1.0, 0.0]),
         ("action", ['"[0, 2]"', '"[1, 4]"'], Kind.CATEGORY, [1, 4]),
         ("action[1],action[0]", ["0,0.5", "1,0.25"], Kind.NUMBER, [0.25, 1]),
         ("action.arm,action.grip", ["up,0", "down,1"], Kind.CATEGORY, {"arm": "down", "grip": 1}),
@@ -215,6 +218,25 @@ def test_what_follows_the_action_is_kept_from_the_agent(imported):
     assert episode.notes["Done"].tolist() == [False, True]
     (episode,) = imported(text, kinds={"done": "category"})
     assert "Done" in episode.observations
+
+
+def test_counters_and_end_flags_are_notes_unless_they_hold_readings(imported, contents):
+    text = "episode,index,x,action,timeouts,is_last,Discount\n0,7,5,0,0,false,1\n0,8,5,1,1,true,0"
+    (episode,) = imported(text)
+    assert (set(episode.observations), episode.notes["index"].tolist()) == ({"x"}, [7, 8])
+    assert set(next(iter(imported(text, kinds={"index": "number"}))).observations) == {"index", "x"}
+    (episode,) = imported("episode,thumb,index,timeouts,action\n0,0.5,0.25,3,0")
+    assert set(episode.observations) == {"thumb", "index", "timeouts"}
+
+
+@pytest.mark.parametrize("permutation", [[1, 0, 2], [2, 0, 1]])
+def test_a_tensors_axes_are_in_its_own_order(imported, permutation):
+    stored = np.arange(24.0).reshape(1, 2, 3, 4)
+    kind = pa.fixed_shape_tensor(pa.float64(), (2, 3, 4), permutation=permutation)
+    cells = pa.ExtensionArray.from_storage(kind, pa.array([stored.ravel()], kind.storage_type))
+    pq.write_table(pa.table({"episode": [0], "x": cells, "action": [0]}), "t.parquet")
+    (episode,) = imported(Path("t.parquet").read_bytes(), "steps.parquet")
+    assert np.array_equal(episode.observations["x"][0], stored[0].transpose(permutation))
 
 
 def test_thoughts_hold_or_shift_only_when_asked_and_never_across_episodes(imported):
@@ -280,3 +302,9 @@ def test_memory_does_not_grow_with_contiguous_rows(monkeypatch):
 
     peak(100)  # so that modules are loaded
     assert peak(60_000) < 1.3 * peak(10_000)
+
+
+@pytest.mark.parametrize("observations", [2, 3], ids=["T", "T + 1"])
+def test_an_array_of_floats_is_a_continuous_action_even_if_they_are_whole(observations):
+    episode = {"observations": np.zeros(observations), "actions": np.array([0.0, 1.0])}
+    assert thinkaloud.from_arrays([episode], "data").spaces.action.kind is Kind.NUMBER

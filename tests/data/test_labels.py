@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 STEPS = "episode,time,x,action\n" + "".join(
@@ -100,7 +103,7 @@ def test_a_folder_of_subtitles_counts_from_each_episodes_first_moment(imported):
         ("l.csv", "step,thought\n0,p", "doesn't say which episode"),
         ("l.csv", "episode,start_ms,thought\na,0,p", "Labels need start_step or start_time"),
         ("l.srt", SRT.replace("00:00:", "01:00:"), "No label in l.srt covers a step"),
-        ("l.srt", SRT.replace("000 -->", "000 ->"), "l.srt, line 6"),
+        ("l.srt", SRT.replace("000 -->", "000 ->"), "l.srt, line 7"),
     ],
 )
 def test_labels_that_would_miss_their_steps_are_refused(refused, name, text, message):
@@ -120,3 +123,74 @@ def test_labels_fill_the_tables_gaps_but_never_overwrite_it(imported, refused):
     later = save("later.csv", "step,thought\n1,theirs")
     assert thoughts(imported(text, labels=later)) == [["mine", "theirs"]]
     assert "--drop thought" in refused(text, labels=save("all.csv", "step,thought\n0,theirs"))
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [("video_id", {}), ("Clip", {}), ("tape", {"rename": {"tape": "episode"}})],
+)
+def test_labels_go_to_the_episode_that_they_name(imported, refused, column, options):
+    text = f"{column},start_frame,stop_frame,narration\nb,0,1,stop\na,1,2,go on"
+    assert thoughts(imported(STEPS, labels=save("l.csv", text), **options)) == JOINED
+    message = refused(STEPS, labels=save("l.csv", text.replace("\nb,", "\nc,")), **options)
+    assert f"no episode 'c', which the column {column} names" in message
+
+
+def test_a_column_that_seems_to_name_episodes_must_be_settled(imported, refused):
+    steps, labels = "episode,x,action\na,0,0", save("l.csv", "tape,step,thought\na,0,p")
+    assert "--rename tape=episode" in refused(steps, labels=labels)
+    assert thoughts(imported(steps, labels=labels, drop=["tape"])) == [["p"]]
+
+
+def test_one_rename_serves_both_files(imported, refused):
+    steps = STEPS.replace("episode", "who").replace(",x,", ",text,")
+    labels = save("l.csv", "who,t0,t1,text\nb,0,1,stop\na,1,2,go on")
+    rename = {"who": "episode", "t0": "start_step", "t1": "end_step", "text": "x"}
+    assert thoughts(imported(steps, labels=labels, rename=rename)) == JOINED
+    assert "Unknown column 't2'" in refused(steps, labels=labels, rename={**rename, "t2": "x"})
+
+
+@pytest.mark.parametrize(("column", "period"), [("step", 1), ("time", 0.5)])
+def test_a_thought_for_each_step_is_not_stretched(imported, column, period):
+    rows = "".join(f"a,{step * period},say {step}\n" for step in range(3))
+    labels, said = save("l.csv", f"episode,{column},thought\n{rows}"), ["say 0", "say 1", "say 2"]
+    assert thoughts(imported(STEPS, labels=labels))[0] == [*said, None, None]
+    assert thoughts(imported(STEPS, labels=labels, hold=True))[0] == [*said, "say 2", "say 2"]
+
+
+@pytest.mark.parametrize("digits", [3, 12])
+def test_rounded_times_start_no_label_late(imported, digits):
+    times = 3000 + np.arange(300) / 30
+    columns = {"episode": [0] * 300, "time": times.astype(np.float32), "x": times}
+    pq.write_table(pa.table({**columns, "action": [0] * 300}), "t.parquet")
+    rows = "".join(f"{times[at]:.{digits}f},from {at}\n" for at in range(0, 300, 5))
+    labels = save("l.csv", f"start_time,thought\n{rows}")
+    dataset = imported(Path("t.parquet").read_bytes(), "steps.parquet", labels=labels)
+    assert thoughts(dataset) == [[f"from {at - at % 5}" for at in range(300)]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("l.srt", SRT.replace("<i>go</i>", "{\\an8}<I>go</I>").replace("stop", "<FONT a=b>stop")),
+        (
+            "l.vtt",
+            "WEBVTT\nKind: captions\n\n00:00.400 --> 00:01.490 align:start\n \n"
+            "go<00:00:00.500><c> on</c>\n\n00:01.490 --> 00:01.500\ngo on\n \n\n"
+            "00:01.500 --> 00:01.500\ngo on\nand\n\n00:01.500 --> 00:01.500\nand\n \n\n"
+            "00:10.000 --> 00:10.600\n \nstop",
+        ),
+    ],
+    ids=["capital tags", "automatic"],
+)
+def test_captions_as_programs_write_them(imported, name, text):
+    assert thoughts(imported(STEPS, labels=save(name, text))) == JOINED
+
+
+def test_rolling_captions_say_each_line_once(imported):
+    cues = ("one", "one\ntwo", "one\ntwo\nthree", "two\nthree\nfour", "five\nsix")
+    text = "".join(
+        f"\n\n00:{at / 2:06.3f} --> 00:{at / 2 + 0.5:06.3f}\n{cue}" for at, cue in enumerate(cues)
+    )
+    dataset = imported(STEPS, labels=save("l.vtt", f"WEBVTT{text}"))
+    assert thoughts(dataset)[0] == ["one", "two", "three", "four", "five six"]

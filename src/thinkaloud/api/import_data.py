@@ -57,7 +57,7 @@ def import_data(
             subtitles named after each episode.
         thought_offset: The thought behind the action in row t is in row t + this.
         hold: A thought or stack lasts until the next. Otherwise an empty one is unknown.
-        rename: New names for columns, such as trial=episode key=action.
+        rename: New names for columns, of the labels too, such as trial=episode key=action.
         drop: Columns to leave out.
         kinds: Overrides of what is inferred: COLUMN=number, category, text, grid or image, or
             COLUMN=note to keep it from the agent.
@@ -73,7 +73,10 @@ def import_data(
     drop = [drop] if isinstance(drop, str) else drop
     choices = Choices(rename or {}, drop, kinds or {}, actions, decimal_comma)
     chosen = None if task is None else make_task(TaskSpec(task))
-    label_file = None if labels is None else read_labels(Path(labels), encoding, decimal_comma)
+    label_file = None
+    if labels is not None:
+        label_file = read_labels(Path(labels), encoding, decimal_comma, choices.rename, drop)
+        choices = replace(choices, label_columns=label_file.columns)
     rows, description = _open(path, encoding, choices)
     with surveyed(rows, description, choices, Path(out)) as (table, layout):
         if thought_offset is None:
@@ -81,9 +84,8 @@ def import_data(
         joined = None
         if label_file is not None:
             joined = Labels(label_file, layout, labels_unit, labels_ends, labels_start)
-        episodes: Iterable[Episode] = Assembly(
-            table, layout, joined, thought_offset, hold
-        ).episodes()
+        assembly = Assembly(table, layout, joined, thought_offset, hold)
+        episodes: Iterable[Episode] = assembly.episodes()
         spaces, spec = layout.spaces, layout.description.task
         if chosen := chosen or _babyai_level(layout):
             translation = translation_to_task(spaces, chosen, path)
@@ -95,6 +97,7 @@ def import_data(
     details: dict[str, Any] = {
         "columns": _describe_columns(layout, thought_offset),
         "rows": None if layout.contiguous else {"interleaved": "grouped by episode"},
+        "missing_readings": assembly.describe_gaps(),
         "labels": joined and joined.summary(),
         "first_episode": transcript(dataset.read(dataset.shards[0])[0], spaces),
     }

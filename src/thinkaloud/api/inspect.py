@@ -9,7 +9,7 @@ import numpy as np
 
 from thinkaloud.api.options import PathLike
 from thinkaloud.core.episode import Origin
-from thinkaloud.core.spaces import Field
+from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.core.transcript import transcript
 from thinkaloud.data.dataset import Dataset, open_dataset
 
@@ -80,6 +80,8 @@ def inspect(data: PathLike, /) -> DatasetSummary:
 
 def describe_field(field: Field) -> str:
     text = f"{field.kind} {list(field.shape)}" if field.shape else str(field.kind)
+    if field.kind is Kind.IMAGE and field.low:
+        text += f" from {field.low[0]:g} to {field.high[0]:g}"
     if field.sizes:
         text += f" of {_some(field.sizes)} values"
     if field.labels and not field.shape:

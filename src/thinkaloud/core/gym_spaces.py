@@ -9,34 +9,28 @@ import numpy as np
 
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.images import BYTES, LARGEST_SYMBOL, is_frame, pixel_range
+from thinkaloud.core.minigrid import is_minigrid as is_minigrid
+from thinkaloud.core.minigrid import sizes_of_env, sizes_of_space, with_symbols
 from thinkaloud.core.spaces import Field, Kind, Spaces
 
-LARGEST_SYMBOL = 63  # a grid of integers that go higher holds measurements, not symbols
-MINIGRID_SYMBOLS = (11, 6, 3)  # kinds of object, colours, states of a door
+
+def spaces_from_env(env: gym.Env) -> Spaces:
+    return with_symbols(_spaces(env.observation_space, env.action_space), sizes_of_env(env))
 
 
 def spaces_from_gymnasium(observation: gym.Space, action: gym.Space) -> Spaces:
-    action_field = _leaf(action, "action")
-    if action_field.kind in (Kind.GRID, Kind.IMAGE):
-        action_field = replace(action_field, kind=Kind.NUMBER, sizes=())
-    if action_field.kind is Kind.TEXT:
+    """Where there is no environment, whose wrappers would say more."""
+    return with_symbols(_spaces(observation, action), sizes_of_space(observation))
+
+
+def _spaces(observation: gym.Space, action: gym.Space) -> Spaces:
+    field = _leaf(action, "action")
+    if field.kind is Kind.TEXT:
         raise UserError(f"Actions must be discrete, multi-discrete or continuous, not {action}.")
     if isinstance(action, gym.spaces.Box):
-        action_field = _with_bounds(action_field, action)
-    fields = list(_leaves(observation, ()))
-    if is_minigrid(observation):  # its view declares the bounds of a picture, but holds symbols
-        fields = [
-            replace(field, kind=Kind.GRID, sizes=MINIGRID_SYMBOLS)
-            if field.name == "image" and field.shape == (7, 7, 3)
-            else field
-            for field in fields
-        ]
-    return Spaces(tuple(fields), action_field)
-
-
-def is_minigrid(observation: gym.Space) -> bool:
-    keys = observation.spaces if isinstance(observation, gym.spaces.Dict) else ()
-    return {"image", "direction", "mission"} <= set(keys)
+        field = _with_bounds(Field("action", Kind.NUMBER, field.shape, str(action.dtype)), action)
+    return Spaces(tuple(_leaves(observation, ())), field)
 
 
 def reported_outcome(info: Mapping[str, Any]) -> Outcome:
@@ -69,6 +63,12 @@ def _leaves(space: gym.Space, path: tuple[str | int, ...]) -> Iterator[Field]:
 
 
 def _leaf(space: gym.Space, name: str) -> Field:
+    if not isinstance(space, gym.Space):
+        raise UserError(
+            f"The space of {name} is a {type(space).__module__}.{type(space).__name__}, and not "
+            "one of gymnasium.spaces. If the environment imports the old gym package, import "
+            "gymnasium in its place."
+        )
     if isinstance(space, gym.spaces.Text) or (space.dtype is not None and space.dtype.kind == "U"):
         return Field(name, Kind.TEXT, dtype="object")
     shape, dtype = tuple(map(int, space.shape or ())), str(space.dtype)
@@ -82,12 +82,22 @@ def _leaf(space: gym.Space, name: str) -> Field:
         return Field(name, Kind.CATEGORY, shape, dtype, sizes=tuple(sizes), labels=labels)
     if not isinstance(space, gym.spaces.Box):
         raise UserError(f"{name} is a {type(space).__name__} space, which isn't supported.")
-    if len(shape) in (2, 3) and space.low.dtype.kind in "iu" and space.low.min() >= 0:
-        if space.high.max() <= LARGEST_SYMBOL:
+    low, high = space.low.astype(float).min(initial=np.inf), space.high.max(initial=0)
+    whole = space.low.dtype.kind != "f"
+    if len(shape) in (2, 3) and space.low.dtype.kind in "iu" and low >= 0:
+        if high <= LARGEST_SYMBOL:
             channels = shape[2] if len(shape) == 3 else 1
             sizes = (space.high.reshape(-1, channels).max(axis=0).astype(int) + 1).tolist()
             return Field(name, Kind.GRID, shape, dtype, sizes=tuple(sizes))
         if dtype == "uint8":
             return Field(name, Kind.IMAGE, shape, dtype)
+    pixels = pixel_range(float(low), float(high), whole)
+    # A float holds whole numbers exactly up to 2^24.
+    if is_frame(shape, pixels) and not (whole and (low < 0 or not LARGEST_SYMBOL < high < 2**24)):
+        if whole and pixels == BYTES:
+            return Field(name, Kind.IMAGE, shape, "uint8")
+        return Field(
+            name, Kind.IMAGE, shape, "float32" if whole else dtype, low=pixels[:1], high=pixels[1:]
+        )
     field = Field(name, Kind.NUMBER, shape, dtype)
     return _with_bounds(field, space) if len(shape) == 1 else field

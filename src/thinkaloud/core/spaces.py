@@ -13,10 +13,14 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.images import BYTES, rescale
 from thinkaloud.core.names import Names
 
 type Columns = dict[str, np.ndarray]
 """One array per field name, with time or batch first. Text is an object array of str."""
+
+MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N")
+"""What programs write for a missing value."""
 
 
 class Kind(StrEnum):
@@ -24,7 +28,7 @@ class Kind(StrEnum):
     CATEGORY = "category"
     TEXT = "text"
     GRID = "grid"  # [height, width, channels] of symbols
-    IMAGE = "image"  # [height, width] or [height, width, channels], 0 to 255
+    IMAGE = "image"  # [H, W], [H, W, C], [C, H, W], or a stack of either of the last two
     SET = "set"  # [items, attributes] of symbols, made by a task's memory; see Memory
 
 
@@ -35,6 +39,11 @@ class Field:
     Symbols are stored as integers from 0. `sizes` counts them, for each element of a category or
     each entry on the last axis of a grid or set. `labels`, if given, holds for each element of a
     category the user's own values, which `encode` takes and `decode` gives back.
+
+    An image is bytes, or floats whose scale goes from `low[0]` to `high[0]`.
+
+    A field has a `fill`, for each element or for all, if its log missed some readings. The last
+    reading stands in for a missing one, and the fill does until an episode's first.
     """
 
     name: str
@@ -48,6 +57,7 @@ class Field:
     low: tuple[float, ...] = ()  # bounds of a continuous action or a vector, flattened
     high: tuple[float, ...] = ()
     columns: tuple[str, ...] = ()  # its elements' names in the user's table, where they differ
+    fill: tuple[float | None, ...] = ()
 
     @property
     def element_names(self) -> list[str]:
@@ -71,11 +81,19 @@ class Field:
             raise UserError(f"{self.name} doesn't know {value!r}; it takes {known}.")
         return code
 
-    def encode(self, values: Sequence[Any] | np.ndarray) -> np.ndarray:
-        """Copy values, given in the user's terms, into one array with a row for each."""
+    def encode(
+        self, values: Sequence[Any] | np.ndarray, last: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Copy values, given in the user's terms, into one array with a row for each.
+
+        Missing readings are taken from `last`, or else from the fill, if the field has one.
+        """
         if self.kind is Kind.TEXT:
             return np.array([_text(value) for value in values], object)
         try:
+            if self.fill:
+                gap = np.full(self.shape, np.nan)
+                values = [gap if _is_missing(value) else value for value in values]
             if len(values) and isinstance(values[0], Mapping):
                 values = [[value[part] for part in self.parts] for value in values]
             elif len(values) and self.shape and isinstance(values[0], str) and "[" in values[0]:
@@ -95,13 +113,22 @@ class Field:
             if not fits or (len(self.shape) > 1 and len(values)):
                 raise UserError(f"{self.name} has shape {array.shape[1:]}; {self._expected()}.")
             array = array.reshape(len(values), *self.shape)
+        if self.fill:
+            array = np.where(np.isnan(array), self.fill_row if last is None else last, array)
         return self.checked(array)
 
+    @cached_property
+    def fill_row(self) -> np.ndarray:
+        return np.resize(np.array(self.fill, self.dtype), self.shape)
+
     def _numbers(self, given: np.ndarray) -> np.ndarray:
+        if given.dtype.kind not in "biuf":
+            given = np.where(np.vectorize(_is_missing, [bool])(given), "nan", given).astype(float)
+        if self.kind is Kind.IMAGE and given.shape[1:] == self.shape:
+            pixels = (self.low[0], self.high[0]) if self.low else BYTES
+            given = rescale(given, pixels, self.dtype)
         if given.dtype == self.dtype:
             return given
-        if given.dtype.kind not in "biuf":
-            given = given.astype(float)
         with np.errstate(invalid="ignore", over="ignore"):
             array = given.astype(self.dtype)
         if array.dtype.kind != "f" and (changed := array != given).any():
@@ -121,7 +148,7 @@ class Field:
 
     def bounded(self, array: np.ndarray, slack: float = 1e-4) -> np.ndarray:
         """Stored rows, unless they pass a bound by more than `slack` times its size."""
-        if self.low and array.size:
+        if self.low and array.size and self.kind is not Kind.IMAGE:
             low, high, rows = np.array(self.low), np.array(self.high), array.reshape(len(array), -1)
             outside = (rows < low - slack * abs(low) - 1e-6) | (
                 rows > high + slack * abs(high) + 1e-6
@@ -183,7 +210,7 @@ class Spaces:
             twice = next(name for name in names if names.count(name) > 1)
             raise UserError(f"Two parts of the observation and action are both called {twice!r}.")
 
-    def encode(self, observations: Sequence[Any]) -> Columns:
+    def encode(self, observations: Sequence[Any], last: Columns | None = None) -> Columns:
         """Turn observations, from an environment or rows of a table, into one array per field."""
         columns = {}
         searched: list[Names[Any]] = []
@@ -192,8 +219,18 @@ class Spaces:
             if values is None:
                 searched = searched or [self._name_values(each) for each in observations]
                 values = [self._search(field, each) for each in searched]
-            columns[field.name] = field.encode(values)
+            columns[field.name] = field.encode(values, last[field.name] if last else None)
         return columns
+
+    def hold_readings(self, observation: Any, last: Columns | None) -> tuple[Any, Columns | None]:
+        """An observation with its missing readings held from the `last`, as an import holds them.
+
+        Returns it, and the `last` for the episode's next step.
+        """
+        if not any(field.fill for field in self.observation):
+            return observation, None
+        columns = self.encode([observation], last)
+        return self.decode(columns, 0), columns
 
     def _name_values(self, observation: Any) -> Names[Any]:
         if hasattr(observation, "keys"):  # a dict, or a row of pandas
@@ -277,6 +314,12 @@ def _nested_items(branch: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str,
             yield from _nested_items(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.strip() in ("", *MISSING)
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _text(value: Any) -> str:

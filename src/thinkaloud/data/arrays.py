@@ -8,8 +8,9 @@ import gymnasium as gym
 import numpy as np
 import pyarrow as pa
 
+from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
+from thinkaloud.core.gym_spaces import spaces_from_env
 from thinkaloud.data.dataset import Dataset, write_dataset
 from thinkaloud.data.tables.cells import nested
 from thinkaloud.data.tables.description import Description
@@ -17,7 +18,7 @@ from thinkaloud.data.tables.episodes import Assembly
 from thinkaloud.data.tables.importer import Choices, surveyed
 from thinkaloud.data.tables.readers import column_of
 from thinkaloud.data.tables.roles import NOTE, observation_column
-from thinkaloud.data.tables.table import Batch, Source
+from thinkaloud.data.tables.table import BATCH_BYTES, Batch, Source
 
 _PER_STEP = {"actions": "action", "rewards": "reward", "thoughts": "thought", "stacks": "stack"}
 _PER_EPISODE = ("seed", "outcome", "truncated")
@@ -46,29 +47,32 @@ def from_arrays(
         episodes = [episodes]
     description = Description()
     if env is not None:
-        description = Description.of(spaces_from_gymnasium(env.observation_space, env.action_space))
-    source = array_source("from_arrays", episodes)
-    with surveyed(source, description, Choices(kinds=kinds or {}), Path(out)) as (table, layout):
+        description = Description.of(spaces_from_env(env))
+    rows = array_source("from_arrays", episodes)
+    with surveyed(rows, description, Choices(kinds=kinds or {}), Path(out)) as (table, layout):
         if missing := {f.name for f in description.observation} - {
             field.name for field in layout.spaces.observation
         }:
             raise UserError(f"The observations lack {', '.join(sorted(missing))}, which env has.")
-        stored = Assembly(table, layout).episodes()
-        return write_dataset(out, stored, layout.spaces, source={"command": "from_arrays"})
+        assembly, source = Assembly(table, layout), {"command": "from_arrays"}
+        dataset = write_dataset(out, assembly.episodes(), layout.spaces, source=source)
+    for name, gaps in assembly.describe_gaps().items():
+        log.warning("%s: %s.", name, gaps)
+    return dataset
 
 
 def array_source(name: str, episodes: Iterable[Mapping[str, Any]]) -> Source:
     def batches() -> Iterator[Batch]:
         for number, episode in enumerate(episodes):
             try:
-                yield _batch(episode, number)
+                yield from _batches(episode, number)
             except UserError as error:
                 raise UserError(f"{name}, episode {number}: {error}") from error
 
     return Source(name, batches(), unit=None)
 
 
-def _batch(episode: Mapping[str, Any], number: int) -> Batch:
+def _batches(episode: Mapping[str, Any], number: int) -> Iterator[Batch]:
     if not isinstance(episode, Mapping) or not {"observations", "actions"} <= episode.keys():
         raise UserError("it must be a dict with `observations` and `actions`.")
     for key in episode.keys() - set(_KEYS):
@@ -95,13 +99,18 @@ def _batch(episode: Mapping[str, Any], number: int) -> Batch:
             )
     constants = {f"episode.{key}": episode.get(key) for key in _PER_EPISODE}
     constants["episode"] = number if episode.get("id") is None else episode["id"]
-    columns = {
-        name: pa.repeat(str(value), rows) for name, value in constants.items() if value is not None
-    }
-    columns["step"] = pa.array(np.arange(rows))
-    for name, cells in (seen | done | noted).items():
-        columns[name] = pa.concat_arrays([cells, pa.nulls(rows - len(cells), cells.type)])
-    return columns, np.arange(rows)
+    columns = seen | done | noted
+    size = 1 + BATCH_BYTES // sum(getattr(each[0], "nbytes", 8) for each in columns.values())
+    for start in range(0, rows, size):
+        steps_here = np.arange(start, min(rows, start + size))
+        count = len(steps_here)
+        batch = {name: pa.repeat(str(v), count) for name, v in constants.items() if v is not None}
+        batch["step"] = pa.array(steps_here)
+        for name, values in columns.items():
+            cells = _cells(values[start : start + size])
+            gap = pa.nulls(count - len(cells), cells.type)
+            batch[name] = pa.concat_arrays([cells, gap]) if len(gap) else cells
+        yield batch, steps_here
 
 
 def _untupled(values: Any) -> Any:
@@ -111,7 +120,7 @@ def _untupled(values: Any) -> Any:
     return [list(each) if isinstance(each, tuple) else each for each in values]
 
 
-def _leaves(values: Any, name: str) -> Iterator[tuple[str, pa.Array]]:
+def _leaves(values: Any, name: str) -> Iterator[tuple[str, Any]]:
     """Columns from arrays in dicts and tuples, or from a list of dicts and tuples."""
     if isinstance(values, list) and values and isinstance(values[0], Mapping):
         values = {key: [step.get(key) for step in values] for key in values[0]}
@@ -127,21 +136,25 @@ def _leaves(values: Any, name: str) -> Iterator[tuple[str, pa.Array]]:
             yield from _leaves(member, f"{name}.{key}" if name else str(key))
     elif isinstance(values, list) and values and isinstance(values[0], tuple):
         yield from _leaves(tuple(map(list, zip(*values, strict=False))), name)
+    elif isinstance(values, list):
+        yield name, values
+    elif (array := np.asarray(values)).ndim and 0 not in array.shape[1:]:
+        yield name, array
     else:
-        yield name, _cells(values, name)
+        raise UserError(f"{name or 'observations'} must have a row for each step.")
 
 
-def _cells(values: Any, name: str) -> pa.Array:
+def _cells(values: list[Any] | np.ndarray) -> pa.Array:
+    if not len(values):
+        return pa.nulls(0)
     if isinstance(values, list) and not all(
         isinstance(each, np.ndarray | np.generic) for each in values
     ):
-        return column_of(values)
+        return column_of([v.tolist() if isinstance(v, np.ndarray) else v for v in values])
     try:
         array = np.asarray(values)
     except ValueError:
         return column_of([each.tolist() for each in values])  # ragged, which is reported later
-    if array.ndim == 0:
-        raise UserError(f"{name or 'observations'} must have a row for each step.")
     if array.dtype.kind == "S" or (array.size and isinstance(array.flat[0], bytes)):
         array = np.char.decode(array.astype("S"), "utf-8", "backslashreplace")
     return nested(array)

@@ -60,7 +60,7 @@ def _check_values(field: Field, arrays: list[np.ndarray]) -> None:
     for shape in {array.shape[1:] for array in arrays} - {field.shape}:
         raise UserError(f"{field.name} has shape {shape}, not {field.shape}.")
     if arrays:
-        values = np.concatenate(arrays)
+        values = np.concatenate(arrays) if arrays[1:] else arrays[0]
         kinds = "OU" if field.kind is Kind.TEXT else "biu" if field.sizes else "biuf"
         if values.dtype.kind not in kinds:
             raise UserError(f"{field.name} holds {values.dtype}, which isn't a {field.kind}.")

@@ -20,6 +20,12 @@ class Element:
     def shape(self) -> tuple[int, ...]:
         return self.field.shape if self.index is None else ()
 
+    @property
+    def fill(self) -> tuple[float | None, ...]:
+        if not self.field.fill:
+            return (None,)
+        return self.field.fill if self.index is None else (self.field.fill[self.index],)
+
 
 @dataclass(frozen=True)
 class Match:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, import_extra
-from thinkaloud.core.gym_spaces import is_minigrid, reported_outcome, spaces_from_gymnasium
+from thinkaloud.core.gym_spaces import reported_outcome, spaces_from_gymnasium
+from thinkaloud.core.minigrid import MINIGRID_IDS, is_minigrid, sizes_of_sample, with_symbols
 from thinkaloud.data.arrays import array_source
 from thinkaloud.data.tables.cells import filled, tidy
 from thinkaloud.data.tables.description import Description
@@ -43,13 +45,17 @@ def read_minari(folder: Path) -> tuple[Source, Description]:
     except ImportError as error:
         raise UserError(str(error)) from error
     spaces = spaces_from_gymnasium(storage.observation_space, storage.action_space)
+    minigrid = is_minigrid(storage.observation_space) or str(environment).startswith(MINIGRID_IDS)
+    episodes = _episodes(storage, folder, minigrid)
+    first = list(islice(episodes, 1))
+    if minigrid and first:
+        spaces = with_symbols(spaces, sizes_of_sample(first[0]["observations"]))
     source = {"minari": metadata.get("dataset_id"), "environment": environment}
-    rows = array_source(str(folder), _episodes(storage, folder))
+    rows = array_source(str(folder), chain(first, episodes))
     return rows, Description.of(spaces, source=source)
 
 
-def _episodes(storage: Any, folder: Path) -> Iterator[dict[str, Any]]:
-    by_reward = is_minigrid(storage.observation_space)
+def _episodes(storage: Any, folder: Path, by_reward: bool) -> Iterator[dict[str, Any]]:
     try:
         numbers = range(storage.total_episodes)
         pairs = zip(

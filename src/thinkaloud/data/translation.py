@@ -11,7 +11,7 @@ import numpy as np
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Columns, Field, Spaces
+from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
 from thinkaloud.data.checks import first_fault
 from thinkaloud.data.matching import Element, match_actions, match_observations
 
@@ -94,6 +94,8 @@ def translate_actions(
 def _named(field: Field, sources: list[Element]) -> Field:
     names = tuple(element.names[0] for element in sources)
     same = names in ((field.name,), tuple(field.element_names))
+    if field.dtype.startswith("float") and any(each.field.fill for each in sources):
+        field = replace(field, fill=tuple(fill for each in sources for fill in each.fill))
     return field if same else replace(field, columns=names)
 
 
@@ -101,11 +103,16 @@ def _in_words(field: Field) -> bool:
     return any(isinstance(label, str) for labels in field.labels for label in labels)
 
 
+def _storage(field: Field) -> tuple[object, ...]:
+    scale = (field.low, field.high) if field.kind is Kind.IMAGE else None
+    return field.kind, field.dtype, field.labels, scale
+
+
 def _gather(field: Field, sources: list[Element], columns: Columns) -> np.ndarray:
     origin = sources[0].field
     in_order = all(e.field is origin and e.index in (None, at) for at, e in enumerate(sources))
     if in_order and origin.shape == field.shape:
-        if (origin.kind, origin.dtype, origin.labels) == (field.kind, field.dtype, field.labels):
+        if _storage(origin) == _storage(field):
             return field.checked(columns[origin.name])
         return field.encode(origin.values(columns[origin.name]))
     fields = {each.field.name: each.field for each in sources}

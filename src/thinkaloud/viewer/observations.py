@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 from PIL import Image
 
 from thinkaloud.core.episode import Episode
-from thinkaloud.core.gym_spaces import LARGEST_SYMBOL
+from thinkaloud.core.images import BYTES, channels_last, is_frame, is_grid, pixel_range
+from thinkaloud.core.minigrid import AGENT
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.viewer.shapes import (
     Box,
@@ -82,8 +84,9 @@ def _elements(field: Field, values: np.ndarray) -> Iterator[tuple[str, float | s
 def draw_observation(spaces: Spaces, row: Row) -> Picture | None:
     """The images and grids side by side, if there are any."""
     fields = [field for field in spaces.observation if field.kind in (Kind.IMAGE, Kind.GRID)]
-    if "mission" in row and "image" in row and babyai.is_view(np.asarray(row["image"])):
-        return babyai.draw_view(row["image"])
+    view = np.asarray(row.get("image"))
+    if "mission" in row and babyai.is_view(view) and AGENT not in view[..., 0]:
+        return babyai.draw_view(view)
     placed: list[Placed] = []
     left = height = 0
     for field in fields:
@@ -116,13 +119,15 @@ def _tile(symbols: tuple[int, ...]) -> Sprite:
 
 
 def _photo(field: Field, array: np.ndarray) -> tuple[list[Placed], int, int]:
-    if array.ndim == 3 and array.shape[0] <= 4 < array.shape[2]:  # channels first
-        array = np.moveaxis(array, 0, 2)
-    if array.ndim == 3 and (array.shape[2] != 3 or field.kind is Kind.GRID):
-        array = array[..., 0]
     if field.kind is Kind.GRID:
-        array = array * (255 / max(1, array.max()))
-    image = Image.fromarray(array.astype(np.uint8))
+        array = np.atleast_3d(array)[..., 0]
+        low, high = 0.0, max(1.0, float(array.max()))
+    else:
+        array = channels_last(array)
+        array = array if array.shape[2] == 3 else array[..., 0]
+        low, high = (*field.low, *field.high) or BYTES
+    pixels = (array.astype(float) - low) * 255 / (high - low or 1)
+    image = Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
     image.thumbnail((LARGEST_PHOTO, LARGEST_PHOTO))
     columns, rows = (max(1, round(PANEL_SIZE * side / max(image.size))) for side in image.size)
     photo = Sprite((Photo(columns, rows, np.asarray(image)),), name=field.name)
@@ -136,11 +141,16 @@ def guess_spaces(episode: Episode) -> Spaces:
 
 
 def _guess_field(name: str, column: np.ndarray) -> Field:
-    kind = Kind.NUMBER
+    field = Field(name, Kind.NUMBER, column.shape[1:], str(column.dtype))
     if column.dtype.kind in "OU":
-        kind = Kind.TEXT
-    elif column.dtype.kind in "iub" and column.ndim <= 2:
-        kind = Kind.CATEGORY
-    elif column.dtype.kind in "iu" and column.ndim <= 4:
-        kind = Kind.GRID if column.max(initial=0) <= LARGEST_SYMBOL else Kind.IMAGE
-    return Field(name, kind, column.shape[1:], str(column.dtype))
+        return replace(field, kind=Kind.TEXT)
+    whole = column.dtype.kind != "f"
+    if column.ndim <= 2:
+        return replace(field, kind=Kind.CATEGORY) if whole else field
+    high = column.max(initial=0)
+    if whole and is_grid(field.shape, column.reshape(-1, field.shape[-1]).max(0, initial=0)):
+        return replace(field, kind=Kind.GRID)
+    pixels = pixel_range(float(column.min(initial=0)), float(high), whole)
+    if is_frame(field.shape, pixels) or (whole and column.ndim <= 4):
+        return replace(field, kind=Kind.IMAGE, low=pixels[:1], high=pixels[1:])
+    return field

@@ -11,24 +11,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from thinkaloud.core.spaces import MISSING
 from thinkaloud.data.tables.readers import column_of
 from thinkaloud.data.tables.table import Rows
 
 LONGEST_TEXT = 100_000
-PLACEHOLDERS = frozenset(
-    {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"}
-)
-"""What programs write for a missing value."""
 
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _ARRAY = re.compile(
-    r'(?s)\[[\[\s]*([-+.\d"\]]|true|false|np\.).*\]|\[\]|\(\s*[-.\d][^a-df-z]*,[^a-df-z]*\)'
+    r'(?s)\[[\[\s]*([-+.\d"\]]|true|false|np\.|(nan|NaN|null|None)\b).*\]|\[\]|\(\s*[-.\d][^a-df-z]*,[^a-df-z]*\)'
 )
 # From arrays and tuples as NumPy and Python print them, to JSON.
 _TO_JSON = (
     (re.compile(r"np\.\w+\(([^()]*)\)"), r"\1"),
-    (re.compile(r"(?<=[\d.\]])\s+(?=[-.\d\[])"), ","),
+    (re.compile(r"\b(nan|None)\b"), "NaN"),
+    (re.compile(r"(?<=[\d.\]N])\s+(?=[-.\d\[N])"), ","),
     (re.compile(r"(?<=\d)\.(?!\d)"), ".0"),
     (re.compile(r"\("), "["),
     (re.compile(r",?\s*\)"), "]"),
@@ -66,7 +64,9 @@ def tidy(cells: pa.Array) -> pa.Array:
 
 def _tensors(cells: pa.ExtensionArray) -> pa.Array:
     flat = cells.storage.flatten().to_numpy(zero_copy_only=False)
-    return nested(flat.reshape(-1, *cells.type.shape), filled(cells.storage))
+    order = cells.type.permutation or range(len(cells.type.shape))
+    values = flat.reshape(-1, *cells.type.shape).transpose(0, *(axis + 1 for axis in order))
+    return nested(values, filled(cells.storage))
 
 
 def nested(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
@@ -76,9 +76,8 @@ def nested(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
         if values.dtype.kind in "OU"
         else pa.array(values.ravel())
     )
-    for depth in reversed(range(1, values.ndim)):
-        offsets = np.arange(np.prod(values.shape[:depth]) + 1) * values.shape[depth]
-        cells = pa.ListArray.from_arrays(offsets.astype(np.int32), cells)
+    for size in reversed(values.shape[1:]):
+        cells = pa.FixedSizeListArray.from_arrays(cells, size)
     if present is None or present.all():
         return cells
     return cells.take(pa.array(np.cumsum(present) - 1, mask=~present))
@@ -86,6 +85,14 @@ def nested(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
 
 def filled(cells: pa.Array) -> np.ndarray:
     return cells.is_valid().to_numpy(zero_copy_only=False)
+
+
+def missing(cells: pa.Array) -> np.ndarray:
+    """Which tidy cells are empty, NaN or a word for it."""
+    absent = pc.is_null(cells, nan_is_null=True)
+    if is_text(cells):
+        absent = pc.or_(absent, pc.is_in(cells, pa.array(MISSING, cells.type)))
+    return absent.to_numpy(zero_copy_only=False)
 
 
 def numbers(cells: pa.Array) -> np.ndarray:
@@ -210,8 +217,6 @@ def leaves(
         cells = cells.flatten()
     if not found or pa.types.is_nested(cells.type) or len(found) < len(shape or ()):
         raise _misshapen(rows, 0, column)
-    if cells.null_count:
-        raise _misshapen(rows, int(np.argmin(filled(cells))) * len(rows) // len(cells), column)
     return tidy(cells), tuple(found)
 
 

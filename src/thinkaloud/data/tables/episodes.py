@@ -1,7 +1,8 @@
 """Cutting a table's rows into episodes."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from thinkaloud.core.episode import Episode, Origin, Outcome
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.core.text import LONGEST_TEXT, split_words
 from thinkaloud.data.tables.layout import Layout
 from thinkaloud.data.tables.spans import Labels
 from thinkaloud.data.tables.steps import Steps, read_steps
@@ -22,6 +25,8 @@ class Assembly:
     labels: Labels | None = None
     thought_offset: int = 0  # the reasoning behind the action in row t is in row t + this
     hold: bool = False  # reasoning lasts until the next is given
+    gaps: Counter[str] = field(default_factory=Counter)  # steps that missed a reading, by field
+    first_gaps: dict[str, str] = field(default_factory=dict)
 
     def episodes(self) -> Iterator[Episode]:
         batches = (read_steps(rows, self.layout) for rows in self.table)
@@ -34,6 +39,13 @@ class Assembly:
                 yield self._episode({key: array[start:stop] for key, array in block.items()})
         if self.labels is not None:
             self.labels.finish()
+
+    def describe_gaps(self) -> dict[str, str]:
+        return {
+            name: f"{count:,} missing, each held from the step before; the first is in "
+            + self.first_gaps[name]
+            for name, count in self.gaps.items()
+        }
 
     def _ordered(self, block: Steps, starts: np.ndarray) -> Steps:
         """Each episode's rows in the order of their steps, or else as they are in the file."""
@@ -82,10 +94,11 @@ class Assembly:
             origins[texts.astype(bool) & (origins == 0)] = Origin.TEACHER
         advised = "advised" in rows and count > 0 and rows["advised"][:count].all()
         thought_of = rows["advised.thought"][:count] if "advised.thought" in rows else None
+        self._check_words(rows, "thought", reasoning.get("thought", ()))
         numbered = self.layout.description.numbered
         return Episode(
             observations={
-                each.field.name: rows["observations", each.field.name]
+                each.field.name: self._observed(rows, each.field)
                 for each in self.layout.observations
             },
             actions=rows["action"][:count],
@@ -103,6 +116,28 @@ class Assembly:
             seed=_last(rows, "episode.seed"),
             id=_last(rows, "episode.name") if numbered else rows["episode"][0],
         )
+
+    def _observed(self, rows: Steps, field: Field) -> np.ndarray:
+        values = rows["observations", field.name]
+        if field.kind is Kind.TEXT:
+            self._check_words(rows, field.name, values)
+        if not field.fill:
+            return values
+        for row in np.flatnonzero(np.isnan(values).reshape(len(values), -1).any(1)).tolist():
+            last = values[row - 1] if row else field.fill_row
+            values[row] = np.where(np.isnan(values[row]), last, values[row])
+            self.gaps[field.name] += 1
+            self.first_gaps.setdefault(field.name, _place(rows, row))
+        return values
+
+    def _check_words(self, rows: Steps, name: str, texts: Iterable[str | None]) -> None:
+        for row, text in enumerate(texts):
+            try:
+                if text and len(text) > LONGEST_TEXT:
+                    split_words(text)
+            except UserError as error:
+                place = f"{self.table.source.name}, {_place(rows, row)}"
+                raise UserError(f"{place}, {name}: {error}") from error
 
     def _notes(self, rows: Steps, count: int) -> dict[str, np.ndarray]:
         notes = {}
@@ -148,14 +183,18 @@ class Assembly:
         return np.where(own.astype(bool), own, joined)
 
 
+def _place(rows: Steps, row: int) -> str:
+    return f"episode {rows['episode'][0]}, step {rows['step'][row] if 'step' in rows else row:.15g}"
+
+
 def _whole_episodes(batches: Iterable[Steps]) -> Iterator[Steps]:
     """The same rows, cut only between episodes."""
     waiting: list[Steps] = []
     for steps in batches:
         last_start = _starts(steps["episode"])[-1]
         if last_start or (waiting and waiting[-1]["episode"][-1] != steps["episode"][0]):
-            yield _joined([*waiting, _take(steps, slice(last_start))])
-            waiting = []
+            waiting.append(_take(steps, slice(last_start)))
+            yield _joined(waiting)
         waiting.append(_take(steps, slice(last_start, None)))
     yield _joined(waiting)
 
@@ -168,7 +207,19 @@ def _grouped(batches: Iterable[Steps]) -> Steps:
 
 
 def _joined(parts: list[Steps]) -> Steps:
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    """The parts as one. Each is dropped once it is copied, so that no row is held twice."""
+    stop = sum(len(part["line"]) for part in parts)
+    joined = {
+        key: np.empty((stop, *array.shape[1:]), np.result_type(*{p[key].dtype for p in parts}))
+        for key, array in parts[0].items()
+    }
+    while parts:
+        part = parts.pop()
+        start = stop - len(part["line"])
+        for key, array in part.items():
+            joined[key][start:stop] = array
+        stop = start
+    return joined
 
 
 def _take(steps: Steps, rows: slice | np.ndarray) -> Steps:

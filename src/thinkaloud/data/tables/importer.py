@@ -25,6 +25,7 @@ class Choices:
     kinds: Mapping[str, str] = field(default_factory=dict)
     actions: Sequence[str] = ()
     decimal_comma: bool = False
+    label_columns: Sequence[str] = ()  # `rename` and `drop` may be meant for these
 
     @property
     def is_heading(self) -> Callable[[str], bool]:
@@ -40,7 +41,14 @@ def surveyed(
     folder = next(each for each in out.resolve().parents if each.is_dir())
     with writing(out), TemporaryFile(dir=folder) as scratch:
         table = Table(source, scratch)
-        roles = assign_roles(source.name, table.names, choices.rename, choices.drop, choices.kinds)
+        roles = assign_roles(
+            source.name,
+            table.names,
+            choices.rename,
+            choices.drop,
+            choices.kinds,
+            choices.label_columns,
+        )
         table.landmarks = {r: roles.columns[r] for r in ("episode", "step") if r in roles.columns}
         layout = lay_out(table, roles, description, choices.decimal_comma)
         yield table, _with_actions(layout, choices.actions) if choices.actions else layout

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.gym_spaces import LARGEST_SYMBOL
+from thinkaloud.core.images import BYTES, is_frame, is_grid, pixel_range
 from thinkaloud.core.names import plain
-from thinkaloud.core.spaces import Field, Kind
-from thinkaloud.data.tables.cells import PLACEHOLDERS, texts
+from thinkaloud.core.spaces import MISSING, Field, Kind
+from thinkaloud.data.tables.cells import texts
 from thinkaloud.data.tables.profile import MOST_CATEGORIES, Profile
 from thinkaloud.data.tables.roles import Roles
 from thinkaloud.data.tables.table import Table
@@ -124,8 +124,9 @@ class Inference:
         field = replace(field, kind=kind, shape=profile.shape)
         if kind is Kind.CATEGORY:
             return self._category(field, profile, is_action)
-        if profile.low is None or profile.high is None or not profile.is_numeric:
-            raise UserError(f"{profile.not_a_number} isn't a finite number.")
+        readable = profile.is_numeric if is_action or kind is Kind.GRID else profile.is_readings
+        if profile.low is None or profile.high is None or not readable:
+            raise UserError(f"{profile.not_a_number or profile.gap} isn't a finite number.")
         if kind is Kind.NUMBER:
             field = replace(field, dtype=_number_type(profile))
             if not is_action:
@@ -135,11 +136,18 @@ class Inference:
             )
             low, high = (tuple(each.ravel().tolist()) for each in bounds)
             return replace(field, low=low, high=high)
-        largest = 255 if kind is Kind.IMAGE else MOST_CATEGORIES - 1
-        if not _is_picture(profile, largest):
-            reason = f"a {kind} has 2 or 3 axes, and whole numbers from 0 to {largest}."
+        if kind is Kind.IMAGE:
+            if len(field.shape) not in (2, 3, 4):
+                raise self._refusal(column, "an image has 2 or 3 axes, or 4 if it is a stack.")
+            if _is_counts(profile, 255) and not (profile.decimal or profile.empty):
+                return replace(field, dtype="uint8")
+            pixels = _pixel_range(profile)
+            dtype = _number_type(profile) if profile.decimal else "float32"
+            return replace(field, dtype=dtype, low=pixels[:1], high=pixels[1:])
+        if len(field.shape) not in (2, 3) or not _is_counts(profile, MOST_CATEGORIES - 1):
+            reason = f"a grid has 2 or 3 axes, and whole numbers below {MOST_CATEGORIES:,}."
             raise self._refusal(column, reason)
-        sizes = tuple(int(high) + 1 for high in profile.high) if kind is Kind.GRID else ()
+        sizes = tuple(int(high) + 1 for high in profile.high)
         return replace(field, dtype="uint8" if profile.high.max() < 256 else "int16", sizes=sizes)
 
     def _guess(self, profile: Profile, is_action: bool) -> Kind:
@@ -149,18 +157,19 @@ class Inference:
             return Kind.CATEGORY
         if profile.is_numeric and is_action:
             # pandas writes whole numbers as 1.0 once their column has an empty cell.
-            counted = profile.whole and (not profile.decimal or profile.empty > 0)
+            by_pandas = profile.empty and not shape and self.table.source.unit is not None
+            by_pandas = by_pandas and "float32" not in profile.dtypes and _is_counts(profile, 255)
+            counted = profile.whole and (not profile.decimal or by_pandas)
             return Kind.CATEGORY if counted and count <= MOST_ACTIONS else Kind.NUMBER
-        if profile.is_numeric:
-            if profile.decimal or not _is_picture(profile, 255):
-                return Kind.NUMBER
-            return Kind.GRID if _is_picture(profile, LARGEST_SYMBOL) else Kind.IMAGE
+        if profile.is_readings and not is_action:
+            return _kind_of_numbers(profile)
         numeric = profile.numeric + profile.nearly_numeric
         if 2 * numeric >= profile.entries - profile.gaps and (numeric or not profile.sample):
             other = "category" if is_action else "category or text"
             raise UserError(
-                f"{profile.not_a_number} isn't a plain finite number, though the column seems to "
-                f"hold numbers. Correct it, or give the column's kind: --kinds {column}={other}."
+                f"{profile.not_a_number or profile.gap} isn't a plain finite number, though the "
+                "column seems to hold numbers. Correct it, or give the column's kind: "
+                f"--kinds {column}={other}."
             )
         if is_action or shape:
             return Kind.CATEGORY
@@ -207,7 +216,7 @@ class Inference:
             key = unicodedata.normalize("NFKC", label).casefold().rstrip(".") or label
             if alike.setdefault(key, label) != label:
                 raise self._at(column, label, f"{label!r} is nearly {alike[key]!r}. {hint}")
-            if is_action and label in PLACEHOLDERS - {"None"}:
+            if is_action and label in MISSING and label != "None":
                 raise self._at(column, label, f"{label!r} isn't an action. {hint}")
 
     def _at(self, column: str, text: str, reason: str) -> UserError:
@@ -235,7 +244,7 @@ def _number_type(profile: Profile) -> str:
     """Floating point, so that 1.5 fits where only whole numbers were seen, unless that rounds."""
     if profile.dtypes == {"float32"}:
         return "float32"
-    if not profile.decimal and _magnitude(profile) >= 2**53:
+    if not (profile.decimal or profile.missing) and _magnitude(profile) >= 2**53:
         return next((each for each in ("uint64", "int64") if each in profile.dtypes), "float64")
     return "float64"
 
@@ -245,10 +254,25 @@ def _magnitude(profile: Profile) -> float:
     return max(-profile.low.min(), profile.high.max())
 
 
-def _is_picture(profile: Profile, largest: int) -> bool:
-    if len(profile.shape or ()) not in (2, 3) or profile.low is None or profile.high is None:
-        return False
+def _is_counts(profile: Profile, largest: int) -> bool:
+    assert profile.low is not None and profile.high is not None
     return profile.whole and profile.low.min() >= 0 and profile.high.max() <= largest
+
+
+def _pixel_range(profile: Profile) -> tuple[float, float]:
+    assert profile.low is not None and profile.high is not None
+    return pixel_range(np.nanmin(profile.low), np.nanmax(profile.high), profile.whole)
+
+
+def _kind_of_numbers(profile: Profile) -> Kind:
+    assert profile.high is not None
+    shape = profile.shape or ()
+    if len(shape) > 1 and not profile.decimal and _is_counts(profile, 255):
+        if is_grid(shape[-3:], profile.high):
+            return Kind.GRID if len(shape) < 4 else Kind.NUMBER
+        return Kind.IMAGE if len(shape) < 4 or is_frame(shape, BYTES) else Kind.NUMBER
+    exact = profile.decimal or _is_counts(profile, 2**24)  # as a float
+    return Kind.IMAGE if exact and is_frame(shape, _pixel_range(profile)) else Kind.NUMBER
 
 
 def note_field(name: str, profile: Profile) -> Field:

@@ -11,7 +11,7 @@ from thinkaloud.data.tables.cells import seconds, texts, tidy
 from thinkaloud.data.tables.description import Description, column_names
 from thinkaloud.data.tables.inference import Binding, Inference, note_field
 from thinkaloud.data.tables.profile import Profile, check_decimal_marks
-from thinkaloud.data.tables.roles import Roles
+from thinkaloud.data.tables.roles import Roles, is_bookkeeping
 from thinkaloud.data.tables.table import Rows, Table
 
 
@@ -56,6 +56,12 @@ def lay_out(table: Table, roles: Roles, description: Description, decimal_comma:
         if column not in taken and column in profiles and profiles[column].shape is None:
             roles.ignored[column] = "empty, ignored"
     rest = [each for each in roles.observations if each not in taken and each not in roles.ignored]
+    if table.source.unit is not None:  # arrays say outright which are observations
+        counts = (profiles[c] for c in rest if c not in roles.kinds and profiles[c].shape == ())
+        for each in [each for each in counts if each.is_numeric and each.whole]:
+            if each.high is not None and is_bookkeeping(roles.names[each.column], each.high[0]):
+                roles.notes[roles.names[each.column]] = each.column
+                rest.remove(each.column)
     for column in rest:
         if roles.names[column].startswith("Unnamed: "):
             raise UserError(
@@ -78,11 +84,24 @@ def lay_out(table: Table, roles: Roles, description: Description, decimal_comma:
         *rewards,
         *(roles.notes[role] for role in ("step", "time") if role in roles.columns),
     ]
-    marked = (profiles[c] for c in numeric if c in profiles and profiles[c].is_numeric)
+    marked = (profiles[c] for c in numeric if c in profiles and profiles[c].is_readings)
     check_decimal_marks(marked, table.source.delimiter, decimal_comma)
     if observations != described or action.field != description.action:
         description = replace(description, task=None)  # the table is no longer of that task
+    observations = [_with_fill(binding, profiles) for binding in observations]
     return Layout(roles, description, observations, action, notes, contiguous, first_time)
+
+
+def _with_fill(binding: Binding, profiles: dict[str, Profile]) -> Binding:
+    """A field whose columns miss some readings is given what stands in before the first."""
+    found = [profiles[column] for column in binding.columns if column in profiles]
+    typical = [each.typical for each in found if each.typical is not None]
+    if not (binding.field.dtype.startswith("float") and any(p.empty or p.missing for p in found)):
+        return binding
+    fill = np.concatenate([[], *typical]).tolist()
+    if len(typical) < len(found) or np.isnan(fill).any():
+        return binding
+    return replace(binding, field=replace(binding.field, fill=tuple(fill)))
 
 
 def _find(field: Field, is_action: bool, columns: Sequence[str], roles: Roles) -> Binding | None:

@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.spaces import MISSING
 from thinkaloud.data.tables.cells import (
-    PLACEHOLDERS,
     filled,
     holds_arrays,
     is_text,
     leaves,
+    missing,
     numbers,
     texts,
     tidy,
@@ -28,7 +29,7 @@ _NEARLY_A_NUMBER = (
     r"^[-+(<>~\p{Sc}\x{2212}]*\s*\p{Nd}[\p{Nd}.,'\x{FF0E}\x{2019}\p{Zs}]*"
     r"([)%\-\p{Sc}]|\p{Zs}\S{1,3})?$"
 )
-_GAPS = pa.array([*PLACEHOLDERS, "-", "?", "inf", "-inf", "Infinity", "-Infinity"])
+_GAPS = pa.array([*MISSING, "-", "?", "inf", "-inf", "Infinity", "-Infinity"])
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Profile:
     empty: int = 0  # cells
     entries: int = 0  # one for each cell that isn't empty, or each entry of an array
     numeric: int = 0
+    missing: int = 0  # entries that are NaN, or a word for it
+    typical: np.ndarray | None = None  # the median of the first readings, for each of a vector's
     nearly_numeric: int = 0
     gaps: int = 0  # placeholders and spreadsheets' errors
     boolean: bool = True
@@ -50,6 +53,7 @@ class Profile:
     sample: str = ""
     # The first cell of each sort, as its place and its text.
     not_a_number: str | None = None
+    gap: str | None = None
     point: str | None = None
     comma: str | None = None
     plain_comma: bool = False  # one of the commas can't be a thousands mark
@@ -58,8 +62,16 @@ class Profile:
     def is_numeric(self) -> bool:
         return self.numeric == self.entries
 
+    @property
+    def is_readings(self) -> bool:
+        """Whether it holds numbers, of which some may be missing."""
+        return 0 < self.numeric == self.entries - self.missing
+
     def add(self, rows: Rows) -> None:
         cells = tidy(rows[self.column])
+        absent = missing(cells)
+        if self.shape or (not absent.all() and holds_arrays(cells.filter(~absent))):
+            cells = pc.if_else(absent, None, cells) if is_text(cells) else cells
         self.empty += cells.null_count
         if cells.null_count == len(cells):
             return
@@ -74,7 +86,7 @@ class Profile:
             raise rows.fault(0, self.column, reason)
         values = numbers(cells)
         self._count(rows, cells, values)
-        if self.is_numeric:
+        if self.is_readings and np.isfinite(values).any():
             self._measure(cells, values)
         self._list(cells)
 
@@ -87,7 +99,11 @@ class Profile:
         self.entries += len(cells)
         self.numeric += int(np.count_nonzero(finite))
         if not finite.all():
-            self.not_a_number = self.not_a_number or first(~finite)
+            absent = missing(cells)
+            self.missing += int(np.count_nonzero(absent))
+            if (wrong := ~finite & ~absent).any():
+                self.not_a_number = self.not_a_number or first(wrong)
+            self.gap = self.gap or first(~finite)
         if not is_text(cells):
             self.gaps += int(np.count_nonzero(~finite))
             self.boolean &= pa.types.is_boolean(cells.type)
@@ -109,19 +125,23 @@ class Profile:
 
     def _measure(self, cells: pa.Array, values: np.ndarray) -> None:
         self.dtypes.add(values.dtype.name)
-        self.whole = self.whole and (values.dtype.kind != "f" or bool((values % 1 == 0).all()))
+        self.whole = self.whole and (values.dtype.kind != "f" or not (values % 1 > 0).any())
         written = bool(self.point or self.comma) or pa.types.is_floating(cells.type)
         self.decimal |= written or not self.whole
         channels = self.shape[-1] if self.shape and len(self.shape) != 2 else 1
         # NumPy reduces a long axis far faster when it is the last.
         by_channel = np.ascontiguousarray(values.reshape(-1, channels).T)
-        low, high = by_channel.min(axis=1).astype(float), by_channel.max(axis=1).astype(float)
-        self.low = low if self.low is None else np.minimum(self.low, low)
-        self.high = high if self.high is None else np.maximum(self.high, high)
+        low, high = (each.reduce(by_channel, 1).astype(float) for each in (np.fmin, np.fmax))
+        self.low = low if self.low is None else np.fmin(self.low, low)
+        self.high = high if self.high is None else np.fmax(self.high, high)
+        if self.typical is None or np.isnan(self.typical).any():
+            entries = by_channel if len(self.shape or ()) < 2 else [values]
+            read = [each[np.isfinite(each)][:1000] for each in entries]
+            self.typical = np.array([np.median(each) if len(each) else np.nan for each in read])
 
     def _list(self, cells: pa.Array) -> None:
         shape = self.shape or ()
-        if self.distinct is None or (len(shape) > 1 and self.is_numeric):
+        if self.distinct is None or (len(shape) > 1 and self.is_readings):
             self.distinct = None
             return
         count = shape[0] if len(shape) == 1 and shape[0] <= WIDEST_VECTOR else 1

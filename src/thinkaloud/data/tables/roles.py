@@ -42,6 +42,22 @@ _ROW_NUMBERS = re.compile(r"unnamed:_0|index_level_\d+")
 _ACTION_PART = re.compile(r"actions?(_(?!masks?(_|$)).+|\d+)")
 
 
+_COUNTER = re.compile(
+    r"index|idx|tick|seq|level_0|frame|(row|frame|sample|step)_(id|idx|index|number|num|no|count)"
+    r"|(global|total|elapsed|episode)_(time)?steps?"
+)
+_END_FLAG = re.compile(
+    r"(next_)?(is_(first|last|terminal|done|terminated|truncated)|time_?outs?|discounts?|step_type"
+    r"|timelimit_truncated|episode_(starts?|ends?|done))"
+)
+
+
+def is_bookkeeping(name: str, largest: float) -> bool:
+    """Whether whole numbers count a log's rows or mark its episodes' ends, which no agent sees."""
+    key = plain(name)
+    return bool(_COUNTER.fullmatch(key) or (largest <= 2 and _END_FLAG.fullmatch(key)))
+
+
 def role_of(name: str) -> str | None:
     return _ROLE_OF.get(plain(name))
 
@@ -71,13 +87,16 @@ def assign_roles(
     rename: Mapping[str, str],
     drop: Iterable[str],
     kinds: Mapping[str, str],
+    elsewhere: Sequence[str] = (),
 ) -> Roles:
     names = {column: column for column in columns}
     for old, new in rename.items():
-        for column in _select(old, {column: column for column in columns}):
+        for column in _select(old, {column: column for column in columns}, elsewhere):
             names[column] = str(new) + ("" if plain(column) == plain(old) else column[len(old) :])
     roles = Roles(names)
-    roles.ignored = {column: "dropped" for name in drop for column in _select(name, names)}
+    roles.ignored = {
+        column: "dropped" for name in drop for column in _select(name, names, elsewhere)
+    }
     noted = set()
     for name, kind in kinds.items():
         choices = [*(each.value for each in Kind if each is not Kind.SET), "note"]
@@ -150,7 +169,7 @@ def _claim_roles(source: str, columns: list[str], roles: Roles) -> dict[str, str
     return claimed
 
 
-def _select(name: str, names: Mapping[str, str]) -> list[str]:
+def _select(name: str, names: Mapping[str, str], elsewhere: Sequence[str] = ()) -> list[str]:
     """The column with this old or new name, or else those under it: `pos` is `pos[0]`, `pos.x`."""
     key = plain(name)
     for matches in (
@@ -161,4 +180,6 @@ def _select(name: str, names: Mapping[str, str]) -> list[str]:
     ):
         if found := [old for old, new in names.items() if matches(old) or matches(new)]:
             return found
-    raise unknown("column", name, names)
+    if key in map(plain, elsewhere):
+        return []
+    raise unknown("column", name, [*names, *elsewhere])

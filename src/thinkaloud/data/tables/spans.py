@@ -13,7 +13,7 @@ from thinkaloud.data.tables.layout import Layout
 from thinkaloud.data.tables.steps import Steps
 
 CALENDAR = 1e8  # so many seconds are a date, and not the time since a recording began
-TICK = 1e-6  # so that 0.1 + 0.2 seconds is in a span that starts at 0.3
+ROUNDING = 5.1e-4  # seconds; subtitles round to a thousandth
 
 
 class Labels:
@@ -36,6 +36,10 @@ class Labels:
         self._tracks = {key: _Track(spans, self.includes_end) for key, spans in grouped.items()}
         self._shared = file.spans[0].episode is None
         self._unmet = {span.episode: span for span in reversed(file.spans)}
+        gaps = [b.start - a.start for spans in grouped.values() for a, b in pairwise(spans)]
+        endless = len(gaps) > 1 and all(span.end == math.inf for span in file.spans)
+        self._usual_gap = np.quantile(gaps, 0.75, method="lower") if endless else math.inf
+        self._per_step = False
         self._periods: list[tuple[float, float, str]] = []
 
     def of(self, rows: Steps, count: int) -> dict[str, np.ndarray]:
@@ -43,6 +47,11 @@ class Labels:
         episode = rows["episode"][0]
         key = None if self._shared else episode
         self._unmet.pop(key, None)
+        if column := self._file.unread.get(episode):
+            raise UserError(
+                f"{self._file.name}: the column {column} seems to say which episode a label is "
+                f"for. Add --rename {column}=episode if it does, or else --drop {column}."
+            )
         tracks = {r: self._tracks[key, r] for r in ("thought", "stack") if (key, r) in self._tracks}
         if not tracks or not count:
             return {}
@@ -57,7 +66,15 @@ class Labels:
                     f"{stray.place}: the span is outside episode {episode}, which runs from "
                     f"{clock[0]:g} to {clock[-1]:g} {self.unit}."
                 )
-        return {role: track.texts(clock + TICK) for role, track in tracks.items()}
+        period = np.median(np.diff(clock)) if count > 1 else math.inf
+        # Where nearly every step has its own label, a step without one is unknown.
+        per_step = self._usual_gap < 1.5 * period < math.inf
+        self._per_step |= bool(per_step)
+        if self.unit == "seconds":  # a step at a label's start may have been rounded to before it
+            times = np.abs(rows["time"][:count])
+            error = ROUNDING + np.where(times < CALENDAR, times * np.finfo(np.float32).eps, 0)
+            clock = clock + np.minimum(error.max(), max(period / 4, 1e-6))
+        return {role: track.texts(clock, per_step) for role, track in tracks.items()}
 
     def _clock(self, rows: Steps, count: int) -> np.ndarray:
         if self.unit == "steps":
@@ -80,7 +97,9 @@ class Labels:
         """Refuse labels that have missed their steps."""
         name = self._file.name
         for episode, span in self._unmet.items():
-            raise UserError(f"{span.place}: the table has no episode {episode!r}.")
+            column = self._file.episode_column
+            named = f", which the column {column} names" if column else ""
+            raise UserError(f"{span.place}: the table has no episode {episode!r}{named}.")
         for before, after in pairwise(sorted(self._periods)):
             if after[0] <= before[1]:
                 raise UserError(
@@ -95,9 +114,10 @@ class Labels:
             )
 
     def summary(self) -> dict[str, Any]:
+        ends = "included" if self.includes_end else "excluded"
         return {
             "unit": self.unit,
-            "ends": "included" if self.includes_end else "excluded",
+            "ends": "each label is for one step" if self._per_step else ends,
             "spans": len(self._file.spans),
             "spans_on_a_step": sum(int(track.used.sum()) for track in self._tracks.values()),
         }
@@ -122,10 +142,11 @@ class _Track:
         self.reach = list(accumulate(self._ends, max))
         self.used = np.zeros(len(spans), bool)
 
-    def texts(self, clock: np.ndarray) -> np.ndarray:
+    def texts(self, clock: np.ndarray, per_step: bool) -> np.ndarray:
         texts = np.full(len(clock), None)
         for at in range(bisect_right(self.reach, clock[0]), bisect_right(self._starts, clock[-1])):
             first, stop = np.searchsorted(clock, (self._starts[at], self._ends[at]))
+            stop = min(stop, first + 1) if per_step else stop
             texts[first:stop] = self.spans[at].text
             self.used[at] |= stop > first
         return texts

@@ -1,19 +1,20 @@
 """A batch of rows as checked arrays."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from thinkaloud.core.episode import Origin, Outcome
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.data.checks import first_fault
 from thinkaloud.data.tables.cells import (
-    PLACEHOLDERS,
     filled,
     leaves,
     limited_texts,
+    missing,
     moments,
     numbers,
     seconds,
@@ -42,7 +43,10 @@ def read_steps(rows: Rows, layout: Layout) -> Steps:
         "episode": episode_ids(rows, columns["episode"], verbatim),
     }
     for binding in layout.observations:
-        steps["observations", binding.field.name] = _read_field(rows, binding, verbatim)
+        field = binding.field
+        if field.kind is Kind.IMAGE and (verbatim or not layout.description.observation):
+            binding = replace(binding, field=replace(field, kind=Kind.NUMBER))  # on its own scale
+        steps["observations", field.name] = _read_field(rows, binding, verbatim)
     acted = np.any([filled(tidy(rows[column])) for column in layout.action.columns], axis=0)
     # Bounds that an import measured don't bind rows that were added to its export.
     bounded = layout.description.task is not None or not verbatim
@@ -77,7 +81,7 @@ def read_steps(rows: Rows, layout: Layout) -> Steps:
 def read_reasoning(rows: Rows, column: str, is_stack: bool, verbatim: bool = False) -> np.ndarray:
     """Text, with None where it is unknown."""
     found = limited_texts(rows, column, verbatim)
-    unknown = {""} if verbatim else {"", *PLACEHOLDERS}
+    unknown = {""} if verbatim else {"", *MISSING}
     distinct = [None if text in unknown else text for text in found.distinct]
     for at, text in enumerate(distinct if is_stack else ()):
         try:
@@ -99,8 +103,10 @@ def _read_field(rows: Rows, binding: Binding, verbatim: bool, bounded: bool = Fa
     if field.labels:
         codes = [_codes(rows, each, shape, field, at) for at, each in enumerate(columns)]
         return np.stack(codes, axis=1).reshape(len(rows), *field.shape).astype(field.dtype)
-    parts = [_finite(rows, column, shape) for column in columns]
+    parts = [(_readings if field.fill else _finite)(rows, column, shape) for column in columns]
     values = parts[0] if shape == field.shape else np.stack(parts, axis=1)
+    if field.fill:  # the gaps are filled once the episode is in order
+        return values.astype(field.dtype)
 
     def convert(part: slice) -> np.ndarray:
         array = field.encode(values[part])
@@ -119,6 +125,18 @@ def _finite(rows: Rows, column: str, shape: tuple[int, ...]) -> np.ndarray:
         row = np.argwhere(~finite)[0, 0]
         raise rows.fault(row, column, f"{rows.quote(row, column)} isn't a finite number.")
     return values
+
+
+def _readings(rows: Rows, column: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Numbers, with NaN for each that is missing."""
+    given = ~missing(tidy(rows[column]))
+    rows = rows.where(given)
+    cells = leaves(rows, column, shape)[0] if shape and len(rows) else tidy(rows[column])
+    values = numbers(cells).astype(float)
+    if (wrong := ~np.isfinite(values) & ~missing(cells)).any():
+        row = np.argmax(wrong) // math.prod(shape)
+        raise rows.fault(row, column, f"{rows.quote(row, column)} isn't a finite number.")
+    return _spread(values.reshape(len(rows), *shape), given)
 
 
 def _numbers(rows: Rows, column: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,59 +1,44 @@
-"""The cues of SRT and WebVTT files."""
+"""The captions of SRT and WebVTT files."""
 
 import html
-import math
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import dropwhile
 from pathlib import Path
-from typing import NamedTuple
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.data.tables.cells import LONGEST_TEXT, clock_seconds, one_spelling
+from thinkaloud.data.tables.cells import one_spelling
 from thinkaloud.data.tables.readers import open_text
 
 SUBTITLES = (".srt", ".vtt")
-_TIMING = re.compile(r"([\d:.,]+)\s*-->\s*([\d:.,]+)(\s.*)?")
-_MARKUP = re.compile(r"</?(?:[biuc]|v|font|lang|ruby|rt)(?:[\s.][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}")
+_BROKEN_ARROW = re.compile(r"\s*[\d:]+:\d\d[.,]\d+\s*(?!-->)[-\u2013\u2014>]")
 
 
-class Cue(NamedTuple):
-    line: int
-    start: float
-    end: float
-    text: str
+def read_captions(path: Path, encoding: str) -> Iterator[tuple[str, float, float, str]]:
+    """The place, start, end and text of each caption that says something."""
+    import webvtt  # only here, as it would slow the start of every import
 
-
-def read_cues(path: Path, encoding: str) -> Iterator[Cue]:
     with open_text(path, encoding) as file:
-        lines = [(number, line.strip()) for number, line in enumerate(file, 1)]
-    for has_text, group in groupby(lines, lambda line: bool(line[1])):
-        block = list(group)
-        timings = [at for at, (_, line) in enumerate(block) if "-->" in line]
-        if not has_text or (not timings and re.match("WEBVTT|NOTE|STYLE|REGION", block[0][1])):
-            continue
-        if not timings:
-            raise _no_timing(path, *block[0])
-        for at, following in zip(timings, [*timings[1:], len(block)], strict=True):
-            words = [line for _, line in block[at + 1 : following]]
-            if following < len(block) and words and words[-1].isdecimal():
-                words.pop()  # the next cue's number, with no empty line before it
-            if (cue := _cue(path, *block[at], " ".join(words))).text:
-                yield cue
-
-
-def _cue(path: Path, number: int, timing: str, text: str) -> Cue:
-    match = _TIMING.fullmatch(timing)
-    if match is None or math.isnan(clock_seconds(match[1]) + clock_seconds(match[2])):
-        raise _no_timing(path, number, timing)
-    if len(text) > LONGEST_TEXT:
-        raise UserError(f"{path}, line {number}: a cue has at most {LONGEST_TEXT:,} characters.")
-    text = one_spelling(html.unescape(_MARKUP.sub("", text))).strip()
-    return Cue(number, clock_seconds(match[1]), clock_seconds(match[2]), text)
-
-
-def _no_timing(path: Path, number: int, line: str) -> UserError:
-    return UserError(
-        f"{path}, line {number}: {line[:60]!r} doesn't start a cue, which needs times such as "
-        "00:00:01,000 --> 00:00:02,500."
-    )
+        lines = [line.rstrip("\r\n") for line in file]
+    for number, line in enumerate(lines, 1):
+        if _BROKEN_ARROW.match(line):  # SRT would take it for more of the last caption's text
+            raise UserError(f"{path}, line {number}: {line[:60]!r} needs --> between its times.")
+    is_vtt = next(filter(str.strip, lines), "WEBVTT").lstrip().startswith("WEBVTT")
+    try:
+        lines = list(dropwhile(lambda line: not line.strip(), lines)) or ["WEBVTT"]
+        parsed = webvtt.from_buffer(lines, "vtt" if is_vtt else "srt")
+    except ValueError as error:
+        raise UserError(f"{path} isn't valid SRT or WebVTT: {error}") from error
+    for issue in parsed.parse_issues:
+        raise UserError(f"{path}, line {issue.line}: {issue.message[:200]}")
+    shown, shown_until = list[str](), 0.0
+    for caption in parsed.captions:
+        start, end = caption.start_in_milliseconds / 1000, caption.end_in_milliseconds / 1000
+        text = one_spelling(caption.text if is_vtt else html.unescape(caption.text))
+        said = [line.strip() for line in text.splitlines() if line.strip()]
+        # Rolling captions keep the last lines on the screen, above the new one.
+        rolled = range(len(said) if start <= shown_until + 0.1 else 0)
+        stale = max((count for count in rolled if said[:count] == shown[-count:]), default=0)
+        shown, shown_until = said, end
+        if said:
+            yield f"{path}, caption at {caption.start}", start, end, " ".join(said[stale:])

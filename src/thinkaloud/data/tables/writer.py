@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from thinkaloud.core.episode import Episode
-from thinkaloud.core.errors import UserError
-from thinkaloud.core.files import atomic_write
-from thinkaloud.data.dataset import Dataset, writing
+from thinkaloud.core.files import atomic_write, require_unused
+from thinkaloud.data.dataset import Dataset, claim, writing
 from thinkaloud.data.tables.cells import nested
 from thinkaloud.data.tables.description import PARQUET_KEY, Description, sidecar
 from thinkaloud.data.tables.outline import Column, outline, row_count
@@ -26,13 +25,10 @@ _FORMULA = re.compile(FORMULA)
 def write_table(dataset: Dataset, out: Path) -> None:
     """Write the table and its description. The table appears last, and only when it is whole."""
     kind = format_of(out)
-    for path in (out, sidecar(out)):
-        if path.exists():
-            raise UserError(f"{path} already exists. Choose another --out, or delete it first.")
-    columns, description = outline(dataset, flat=kind in ("csv", "tsv"))
-    tables = _tables(dataset, columns, description.numbered, shortest=kind != "parquet")
-    with writing(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
+    with claim(out), writing(out):
+        require_unused(sidecar(out))
+        columns, description = outline(dataset, flat=kind in ("csv", "tsv"))
+        tables = _tables(dataset, columns, description.numbered, shortest=kind != "parquet")
         with atomic_write(out) as scratch:
             if kind == "parquet":
                 _write_parquet(scratch, tables, description)
