@@ -144,8 +144,7 @@ def test_long_episodes_of_frames_are_stored_in_parts_and_never_copied_whole(monk
     dataset = from_arrays(episodes, "data")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    # The episode's parts, and the array that they move into, whose pages are unused until then.
-    assert peak < 2.5 * episodes[1]["observations"]["a"].nbytes
+    assert peak < 1.6 * episodes[1]["observations"]["a"].nbytes
     assert dataset.distinct_texts("thoughts") == {"p"}
     for given, episode in zip(episodes, dataset, strict=True):
         for name, seen in given["observations"].items():

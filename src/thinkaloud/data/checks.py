@@ -8,6 +8,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind, Spaces
 
+_LARGE_BYTES = 1 << 16
 _PER_STEP = ("rewards", "thoughts", "stacks", "origins", "advised_thoughts", "advised_actions")
 
 
@@ -59,8 +60,10 @@ def _check_values(field: Field, arrays: list[np.ndarray]) -> None:
     arrays = [array for array in arrays if len(array)]
     for shape in {array.shape[1:] for array in arrays} - {field.shape}:
         raise UserError(f"{field.name} has shape {shape}, not {field.shape}.")
-    if arrays:
-        values = np.concatenate(arrays) if arrays[1:] else arrays[0]
+    # Small arrays are quicker to check together, and large ones aren't worth a copy.
+    large = [array for array in arrays if array.nbytes > _LARGE_BYTES]
+    small = [array for array in arrays if array.nbytes <= _LARGE_BYTES]
+    for values in [np.concatenate(small), *large] if small else large:
         kinds = "OU" if field.kind is Kind.TEXT else "biu" if field.sizes else "biuf"
         if values.dtype.kind not in kinds:
             raise UserError(f"{field.name} holds {values.dtype}, which isn't a {field.kind}.")

@@ -30,8 +30,8 @@ class Assembly:
 
     def episodes(self) -> Iterator[Episode]:
         batches = (read_steps(rows, self.layout) for rows in self.table)
-        blocks = _whole_episodes(batches) if self.layout.contiguous else [_grouped(batches)]
-        for block in blocks:
+        for block in _blocks(batches, self.layout.block_sizes):
+            block = block if self.layout.contiguous else _grouped(block)
             starts = _starts(block["episode"])
             block = self._ordered(block, starts)
             self._check_actions(block, starts)
@@ -187,39 +187,26 @@ def _place(rows: Steps, row: int) -> str:
     return f"episode {rows['episode'][0]}, step {rows['step'][row] if 'step' in rows else row:.15g}"
 
 
-def _whole_episodes(batches: Iterable[Steps]) -> Iterator[Steps]:
-    """The same rows, cut only between episodes."""
-    waiting: list[Steps] = []
-    for steps in batches:
-        last_start = _starts(steps["episode"])[-1]
-        if last_start or (waiting and waiting[-1]["episode"][-1] != steps["episode"][0]):
-            waiting.append(_take(steps, slice(last_start)))
-            yield _joined(waiting)
-        waiting.append(_take(steps, slice(last_start, None)))
-    yield _joined(waiting)
+def _blocks(batches: Iterator[Steps], sizes: list[int]) -> Iterator[Steps]:
+    """The same rows in blocks of these sizes, each filled in place so that no row is held twice."""
+    steps = next(batches)
+    for size in sizes:
+        block = {key: np.empty((size, *a.shape[1:]), a.dtype) for key, a in steps.items()}
+        start = 0
+        while start < size:
+            steps = steps if len(steps["line"]) else next(batches)
+            count = min(size - start, len(steps["line"]))
+            for key, array in steps.items():
+                block[key][start : start + count] = array[:count]
+            steps, start = _take(steps, slice(count, None)), start + count
+        yield block
 
 
-def _grouped(batches: Iterable[Steps]) -> Steps:
-    """All the rows, with the episodes in the order in which they first appear."""
-    steps, numbers = _joined(list(batches)), dict[str, int]()
+def _grouped(steps: Steps) -> Steps:
+    """The rows with the episodes in the order in which they first appear."""
+    numbers: dict[str, int] = {}
     order = np.fromiter((numbers.setdefault(id, len(numbers)) for id in steps["episode"]), np.int64)
     return _take(steps, np.argsort(order, kind="stable"))
-
-
-def _joined(parts: list[Steps]) -> Steps:
-    """The parts as one. Each is dropped once it is copied, so that no row is held twice."""
-    stop = sum(len(part["line"]) for part in parts)
-    joined = {
-        key: np.empty((stop, *array.shape[1:]), np.result_type(*{p[key].dtype for p in parts}))
-        for key, array in parts[0].items()
-    }
-    while parts:
-        part = parts.pop()
-        start = stop - len(part["line"])
-        for key, array in part.items():
-            joined[key][start:stop] = array
-        stop = start
-    return joined
 
 
 def _take(steps: Steps, rows: slice | np.ndarray) -> Steps:

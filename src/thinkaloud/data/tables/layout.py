@@ -23,6 +23,7 @@ class Layout:
     action: Binding
     notes: list[Binding]
     contiguous: bool  # each episode's rows come together
+    block_sizes: list[int]  # runs of rows that hold whole episodes
     first_time: float  # in seconds; NaN without a clock
 
     @property
@@ -49,7 +50,7 @@ def lay_out(table: Table, roles: Roles, description: Description, decimal_comma:
     rewards = [roles.columns["reward"]] if "reward" in roles.columns else []
     columns = (*roles.observations, *roles.actions, *roles.notes.values(), *rewards)
     profiles = {column: Profile(column) for column in columns if column not in skipped}
-    irregular, contiguous, first_time = _survey(table, roles, profiles, description.exported)
+    irregular, contiguous, sizes, first_time = _survey(table, roles, profiles, description.exported)
 
     taken = {column for binding in known for column in binding.columns}
     for column in roles.observations:
@@ -89,7 +90,7 @@ def lay_out(table: Table, roles: Roles, description: Description, decimal_comma:
     if observations != described or action.field != description.action:
         description = replace(description, task=None)  # the table is no longer of that task
     observations = [_with_fill(binding, profiles) for binding in observations]
-    return Layout(roles, description, observations, action, notes, contiguous, first_time)
+    return Layout(roles, description, observations, action, notes, contiguous, sizes, first_time)
 
 
 def _with_fill(binding: Binding, profiles: dict[str, Profile]) -> Binding:
@@ -119,14 +120,17 @@ def _find(field: Field, is_action: bool, columns: Sequence[str], roles: Roles) -
 
 def _survey(
     table: Table, roles: Roles, profiles: dict[str, Profile], verbatim: bool
-) -> tuple[set[str], bool, float]:
-    """Fill the profiles. Returns the notes that only text can hold, and two facts of `Layout`."""
+) -> tuple[set[str], bool, list[int], float]:
+    """Fill the profiles. Returns the notes that only text can hold, and three facts of `Layout`."""
     irregular: set[str] = set()
     starts, previous, first_time = [], None, np.nan
+    cuts, count = [], 0
     for rows in table:
         ids = episode_ids(rows, roles.columns["episode"], verbatim)
-        begun = ids[ids != np.concatenate([np.array([previous], object), ids[:-1]])]
-        starts.append(np.fromiter(map(hash, begun), np.int64))  # far smaller than the ids
+        begun = np.flatnonzero(ids != np.concatenate([np.array([previous], object), ids[:-1]]))
+        starts.append(np.fromiter(map(hash, ids[begun]), np.int64))  # far smaller than the ids
+        cuts += (count + begun[-1:]).tolist()
+        count += len(rows)
         previous = ids[-1]
         if "time" in roles.columns:
             times = seconds(tidy(rows[roles.columns["time"]]))
@@ -140,7 +144,9 @@ def _survey(
                     raise
                 irregular.add(column)
     hashes = np.concatenate(starts)
-    return irregular, len(np.unique(hashes)) == len(hashes), float(first_time)
+    contiguous = len(np.unique(hashes)) == len(hashes)
+    sizes = np.diff(np.unique([0, *(cuts if contiguous else ()), count])).tolist()
+    return irregular, contiguous, sizes, float(first_time)
 
 
 def episode_ids(rows: Rows, column: str, verbatim: bool = False) -> np.ndarray:
