@@ -19,7 +19,6 @@ from thinkaloud.api import training_job
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
 from thinkaloud.training import checkpoint
-from thinkaloud.training.hardware import uses_bfloat16
 from thinkaloud.training.optimiser import Optimiser, orthogonalised
 from thinkaloud.training.run_folder import claim, read_metrics
 from thinkaloud.training.trainer import Validation
@@ -145,11 +144,6 @@ def test_training_leaves_the_callers_generators_alone(maze_data, tiny, tmp_path,
     monkeypatch.setattr(torch.cuda, "manual_seed_all", reseeded.append)
     thinkaloud.train(maze_data, tmp_path, updates=1, settings=tiny)  # an empty folder that exists
     assert not reseeded and torch.equal(torch.get_rng_state(), before)
-
-
-def test_cuda_takes_bfloat16_only_when_asked():
-    cuda = torch.device("cuda")
-    assert [uses_bfloat16(each, cuda, wanted=True) for each in ("auto", "bf16")] == [False, True]
 
 
 def test_a_nan_loss_stops_the_run_and_spares_the_checkpoint(maze_data, tiny, tmp_path, monkeypatch):

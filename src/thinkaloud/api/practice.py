@@ -24,7 +24,7 @@ ROUND = 256  # episodes rolled out with the same weights
 PATIENCE = 5  # times the mean demonstration, after which a lost agent only repeats itself
 
 
-class Practice:
+class DaggerDataset:
     """Each round is stored until the run ends, so that a resumed run sees the same episodes."""
 
     def __init__(

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from thinkaloud.api.practice import Practice, discard_practice
+from thinkaloud.api.practice import DaggerDataset, discard_practice
 from thinkaloud.api.private_task import public_task, write_private_task
 from thinkaloud.api.runs import Run, open_run
 from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
@@ -150,7 +150,7 @@ class TrainingJob:
         stream = EpisodeStream(dataset, own_seed, held_out, self.seed, recipe.learn_from_failures)
         if dataset.failed and not recipe.learn_from_failures:
             log.info("Leaving out %d failed episodes.", dataset.failed)
-        practice = Practice(stream, task, folder, self.seed, ranks) if self.dagger else None
+        practice = DaggerDataset(stream, task, folder, self.seed, ranks) if self.dagger else None
         lesson = Lesson(
             practice or stream,
             stream.steps,

@@ -23,7 +23,8 @@ def uses_bfloat16(precision: str, device: torch.device, wanted: bool) -> bool:
         raise unknown("precision", precision, ("auto", "bf16", "fp32"))
     if precision != "auto":
         return precision == "bf16"
-    # Emulated bfloat16 is slower than fp32, so only native instructions count. On CUDA, autocast
-    # runs cuDNN's LSTM in float16 whatever was asked for, where small gradients underflow.
+    # Emulated bfloat16 is slower than fp32, so only native instructions count.
+    if device.type == "cuda":
+        return wanted and torch.cuda.is_bf16_supported(including_emulation=False)
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return wanted and device.type == "cpu" and native

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -26,8 +27,17 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     return x
 
 
+class _AdamState(NamedTuple):
+    step: Tensor
+    exp_avg: Tensor
+    exp_avg_sq: Tensor
+
+
 class Optimiser:
-    """PyTorch's own Muon takes one matrix at a time, in bfloat16 even where that is emulated."""
+    """PyTorch's own Muon works in bfloat16 even where that is emulated, as on most laptops.
+
+    There an update takes nearly twice as long with it: see benchmarks/optimiser.py.
+    """
 
     def __init__(self, module: nn.Module, recipe: Recipe, bfloat16: bool) -> None:
         self.recipe, self.dtype = recipe, torch.bfloat16 if bfloat16 else torch.float32
@@ -42,11 +52,7 @@ class Optimiser:
             torch.zeros_like(torch.stack(group).detach()) for group in self.matrices.values()
         ]
         self.moments = [
-            {
-                "step": each.new_zeros(()),
-                "exp_avg": torch.zeros_like(each),
-                "exp_avg_sq": torch.zeros_like(each),
-            }
+            _AdamState(each.new_zeros(()), torch.zeros_like(each), torch.zeros_like(each))
             for each in self.others
         ]
 
@@ -62,14 +68,13 @@ class Optimiser:
             for w, moments in zip(self.others, self.moments, strict=True)
             if w.grad is not None
         }
-        steps, means, squares = ([each[name] for each in used.values()] for name in self.moments[0])
         adamw(
-            list(used),
-            [weight.grad for weight in used],  # type: ignore[misc]
-            means,
-            squares,
-            [],
-            steps,
+            params=list(used),
+            grads=[weight.grad for weight in used],  # type: ignore[misc]
+            exp_avgs=[each.exp_avg for each in used.values()],
+            exp_avg_sqs=[each.exp_avg_sq for each in used.values()],
+            max_exp_avg_sqs=[],
+            state_steps=[each.step for each in used.values()],
             fused=True,
             amsgrad=False,
             beta1=self.recipe.beta1,
@@ -99,7 +104,7 @@ class Optimiser:
     def state(self) -> dict[str, Tensor]:
         tensors = {f"muon/{index}": each for index, each in enumerate(self.momenta)}
         for index, moments in enumerate(self.moments):
-            tensors |= with_prefix(f"adam/{index}", moments)
+            tensors |= with_prefix(f"adam/{index}", moments._asdict())
         return tensors
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
