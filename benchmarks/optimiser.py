@@ -70,7 +70,7 @@ def main(data: str, /, method: str = "tc", precision: str = "auto", updates: int
     with_ours, with_stock = both - stock, both - ours
     print(
         f"An update takes {with_ours:.1f} ms with ours and {with_stock:.1f} ms with PyTorch's: "
-        f"{1 - with_ours / with_stock:.0%} less. PyTorch's take {SECONDS['start'][0]:.1f} s to start."
+        f"{1 - with_ours / with_stock:.0%} less. Theirs starts in {SECONDS['start'][0]:.1f} s."
     )
 
 

@@ -81,7 +81,7 @@ LOGGED = Spaces(
 
 @pytest.mark.parametrize("column", ["action", "sign", "thoughts", "stacks"])
 def test_every_class_stays_in_training(column):
-    classes = [*range(36), 36, 36, 37, 37]
+    classes = [*range(36), 35, *[36, 37] * 3]
     values = classes if column in ("action", "sign") else [f"p{each}" for each in classes]
     dataset = write_dataset(
         "data", (logged(n, **{column: v}) for n, v in enumerate(values)), LOGGED

@@ -244,7 +244,9 @@ def _validator(
 
     def on_held_out() -> Validation:
         score = score_offline(policy, spaces, held_out)
-        metrics = {"action_match": score.success}
+        metrics = {
+            "action_match" if score.action_rmse is None else "variance_explained": score.success
+        }
         if score.reasoning_accuracy is not None:
             metrics["reasoning_match"] = score.reasoning_accuracy
         return Validation(

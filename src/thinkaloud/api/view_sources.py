@@ -197,16 +197,18 @@ def _on_recordings(run: Run, report: Report, request: Request, stored: Dataset) 
     dataset, policy = data_for_agent(stored, run.card.spaces), run.policy()
     task, notices = task_for_drawing(stored.task, request)
     picked, sampled = request.pick(dataset)
-    score = score_offline(policy, dataset.spaces, picked.values())
+    score = score_offline(policy, dataset.spaces, picked.values(), request.seed)
     measures = [
-        Measure("Actions matched", score.success, score.interval, True),
+        Measure(score.title, score.success, score.interval, True),
         Measure("Episodes with a mismatch", score.trace_error, score.trace_error_interval, True),
     ]
     if score.reasoning_accuracy is not None:
         measures.append(Measure("Reasoning matched", score.reasoning_accuracy, None, True))
     basis = f"On {len(picked):,} episodes of {stored.path.resolve().name}, with 95% intervals."
     notices += [*sampled, "The world follows the recorded actions, which stand as the teacher's."]
-    replayed = zip(picked, replay(policy, dataset.spaces, picked.values()), strict=True)
+    replayed = zip(
+        picked, replay(policy, dataset.spaces, picked.values(), request.seed), strict=True
+    )
     stories = (
         _second_guess(recorded, steps, dataset.spaces, task, number)
         for number, (recorded, steps) in replayed

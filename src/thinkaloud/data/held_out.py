@@ -13,6 +13,7 @@ from thinkaloud.core.spaces import Kind, Spaces
 _SAMPLED_SHARDS = 16
 _SAMPLED_EPISODES = 5000
 _MOST_THOUGHT_CLASSES = 100
+_FEWEST_LEFT = 2  # episodes of a class; a word in only one would stay out of the vocabulary
 
 
 class _Candidate(NamedTuple):
@@ -37,7 +38,7 @@ def choose_held_out(
     held_out: dict[int, set[int]] = defaultdict(set)
     for ignored in (None, "thoughts") if many_thoughts else (None,):
         for shard, row, classes in candidates:
-            spare = all(counts[each] > 1 or each[0] == ignored for each in classes)
+            spare = all(counts[each] > _FEWEST_LEFT or each[0] == ignored for each in classes)
             if wanted and spare and row not in held_out[shard]:
                 held_out[shard].add(row)
                 counts.subtract(classes)
@@ -73,7 +74,8 @@ def _classes(episode: Episode, spaces: Spaces) -> set[tuple[str, Hashable]]:
         if field.kind is Kind.CATEGORY:
             elements = arrays[field.name].reshape(-1, len(field.element_names)).T
             columns |= zip(field.element_names, elements, strict=True)
-    taught = slice(None) if episode.origins is None else episode.origins != Origin.NOISE
+    mistakes = (Origin.NOISE, Origin.DETOUR)
+    taught = slice(None) if episode.origins is None else ~np.isin(episode.origins, mistakes)
     return {
         (name, value)
         for name, values in columns.items()
