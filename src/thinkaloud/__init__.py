@@ -20,6 +20,7 @@ _HOMES = {
     "label": "api.label",
     "load": "api.runs",
     "play": "api.play",
+    "preview": "api.preview",
     "program": "api.program",
     "reproduce": "experiments.reproduce",
     "train": "api.train",

@@ -3,7 +3,7 @@ import pytest
 
 from thinkaloud import Outcome
 from thinkaloud.core.policy import Choice
-from thinkaloud.rollout.guard import make_guard
+from thinkaloud.guards.guard import make_guard
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks.babyai.safety import RULES, announced_act
 from thinkaloud.tasks.babyai.symbols import Action, read_description
@@ -58,6 +58,6 @@ def test_what_a_thought_announces(thought, act, thing):
 def test_an_announcement_covers_only_its_own_object(level):
     view = np.zeros((7, 7, 3), np.uint8)
     view[3, 5] = 6, 0, 0  # a red ball ahead
-    announced = level("GoTo").announced
+    announced = level("GoTo").announcements.allowed
     assert announced("pick up the red ball", {"image": view}).tolist() == [1, 1, 1, 1, 0, 0, 1]
     assert announced("pick up the blue ball", {"image": view}).tolist() == [1, 1, 1, 0, 0, 0, 1]

@@ -18,7 +18,9 @@ def undeclared(task, episode):
     return [
         (thought, action)
         for t, (thought, action) in enumerate(zip(episode.thoughts, episode.actions, strict=True))
-        if not task.announced(thought, task.spaces.decode(episode.observations, t))[action]
+        if not task.announcements.allowed(thought, task.spaces.decode(episode.observations, t))[
+            action
+        ]
     ]
 
 

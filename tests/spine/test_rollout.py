@@ -10,7 +10,7 @@ from thinkaloud import Agent, Outcome, UserError
 from thinkaloud.core.seeds import Split, episode_seeds, in_32_bits, split_of
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.intervals import wilson_interval
-from thinkaloud.rollout.guard import make_guard
+from thinkaloud.guards.guard import make_guard
 from thinkaloud.rollout.loop import roll_out
 
 

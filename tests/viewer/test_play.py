@@ -14,7 +14,7 @@ from thinkaloud import Agent, Outcome, UserError
 from thinkaloud.api.tasks import choose_task
 from thinkaloud.cli import main
 from thinkaloud.core.policy import Choice, Policy, Reasoning
-from thinkaloud.rollout.guard import make_guard
+from thinkaloud.guards.guard import make_guard
 from thinkaloud.viewer.session import Session
 from thinkaloud.viewer.terminal import Screen
 

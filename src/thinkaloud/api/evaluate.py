@@ -11,6 +11,7 @@ from thinkaloud.data.dataset import open_dataset
 from thinkaloud.data.translated import allowing_unseen
 from thinkaloud.evaluation.offline import OfflineScore, score_offline
 from thinkaloud.evaluation.online import Score
+from thinkaloud.guards.guard import listed
 
 if TYPE_CHECKING:
     from thinkaloud.api.runs import Run
@@ -27,7 +28,7 @@ def evaluate(
     data: OptionalPath = None,
     episodes: int | None = None,
     seed: int = 0,
-    guard: GuardOption = None,
+    guard: GuardOption = (),
     think_again: bool = False,
     teacher_thoughts: bool = False,
     by: str | None = None,
@@ -47,7 +48,7 @@ def evaluate(
         data: Score it on this dataset instead, with no environment.
         episodes: How many to run: 500 by default. With `by`, how many to sort into bins: 50,000.
         seed: Picks the levels, never those of training or validation, and the agent's own draws.
-        guard: Halt on reasoning that matches this rule of the task, or regular expression.
+        guard: Halt on a rule of the task, "unfamiliar" or a regular expression. Several all apply.
         think_again: Have the agent look for another thought before the guard halts it.
         teacher_thoughts: Act on the teacher's thoughts, which leaves only faults of acting.
         by: difficulty, or one of the task's measures of it: report success in each bin.
@@ -65,7 +66,7 @@ def evaluate(
     require_positive(episodes=episodes, per_bin=per_bin)
     opened = open_run(run, device)
     if data is not None:
-        if task or episodes or guard is not None or teacher_thoughts or by:
+        if task or episodes or listed(guard) or teacher_thoughts or by:
             raise UserError(
                 "--data scores all the recorded episodes as they are, so it doesn't go with "
                 "--task, --episodes, --guard, --teacher-thoughts or --by."
@@ -78,7 +79,9 @@ def evaluate(
         hint = f" (it learned {opened.card.task.name})" if opened.card.task else ""
         raise UserError(f"Name an environment with --task{hint}, or give recorded --data.")
     seeds = episode_seeds(Split.TEST, seed, episodes or (EPISODES_TO_SORT if by else EPISODES))
-    if callable(guard):  # a user's function may keep state, which other processes wouldn't share
+    if any(
+        map(callable, listed(guard))
+    ):  # a user's function may keep state, which other processes wouldn't share
         workers = 1
     examination = Examination(
         opened.folder.resolve(),

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from thinkaloud.api.parallel import run_jobs
-from thinkaloud.api.runs import Run, open_run
+from thinkaloud.api.runs import Run, read_run
 from thinkaloud.api.tasks import policy_for_task
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.episode import Episode
@@ -19,9 +19,9 @@ from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.online import Score, play_episodes, score_episodes
-from thinkaloud.evaluation.safety import guard_metrics, halted_share
+from thinkaloud.evaluation.safety import guard_counts, guard_metrics
 from thinkaloud.evaluation.thinking import thought_metrics
-from thinkaloud.rollout.guard import GuardSpec
+from thinkaloud.guards.guard import GuardSpecs, listed
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task
 
@@ -36,7 +36,7 @@ class Examination:
     task: TaskSpec
     workers: int | None
     backend: str
-    guard: GuardSpec | None = None
+    guard: GuardSpecs = None
     think_again: bool = False
     teacher_thoughts: bool = False
     device: str = "cpu"
@@ -44,16 +44,14 @@ class Examination:
     def score(self, run: Run, task: Task, seeds: range, by: str | None, per_bin: int) -> Score:
         policy = policy_for_task(run.policy(), run.card.spaces, task)
         guard, teacher = run.guard(self.guard, task, self.think_again), run.teacher(task)
-        if self.teacher_thoughts and (teacher is None or run.card.method != "tc"):
+        if self.teacher_thoughts and (teacher is None or not run.language.clauses):
             raise UserError("--teacher-thoughts needs a tc agent, and a task with a teacher.")
         bins = {measure: self._bins(measure, seeds, per_bin) for measure in _measures(task, by)}
         # The overall figure is of levels as they come, not of the bins, which favour hard ones.
         usual = seeds[:SEEDS_PER_JOB] if by else seeds
         binned = {seed for levels in bins.values() for each in levels.values() for seed in each}
-        # The guard's rule, if the task can tell which acts break it.
-        rules = (name for name, rule in task.rules.items() if guard and rule is guard.rule)
-        watched = next(rules, None) if guard and guard.rule.is_unsafe else None
-        played = self.play([*usual, *sorted(binned - set(usual))], [watched] if watched else [])
+        watched = [name for name, rule in guard.rules.items() if rule.is_unsafe]
+        played = self.play([*usual, *sorted(binned - set(usual))], watched)
         episodes = played[: len(usual)]
 
         details: dict[str, Any] = {}
@@ -65,15 +63,11 @@ class Examination:
         )
         with _one_thread():
             details["thoughts"] = thought_metrics(task, policy, episodes)
-        if guard is not None:
-            details["guard"] = {
-                "sees": "thoughts and acts" if guard.announced else "thoughts only",
-                "halted": halted_share(episodes),
-            }
-            if watched:
-                free = replace(self, guard=None, think_again=False)
-                unguarded = free.play(usual, [watched], "Unguarded")
-                details["guard"] |= guard_metrics(episodes, unguarded, watched)
+        if listed(self.guard):
+            details["guard"] = {"sees": guard.sees, **guard_counts(episodes)}
+        if watched:
+            free = replace(self, guard=None, think_again=False).play(usual, watched, "Unguarded")
+            details["guard"] |= guard_metrics(episodes, free, watched)
         by_seed = {episode.seed: episode for episode in played}
         for measure, levels in bins.items():
             details[measure] = {
@@ -111,7 +105,7 @@ class Examination:
         return results
 
     def _play_part(self, seeds: Sequence[int], watched: Sequence[str]) -> list[Episode]:
-        run, task = open_run(self.run, self.device), make_task(self.task)
+        run, task = read_run(self.run, self.device), make_task(self.task)
         with _one_thread():
             return play_episodes(
                 task,
@@ -119,7 +113,7 @@ class Examination:
                 seeds,
                 lanes=SEEDS_PER_JOB // 2,
                 guard=run.guard(self.guard, task, self.think_again),
-                advisor=run.teacher(task) if run.card.method == "tc" else None,
+                advisor=run.teacher(task) if run.language.clauses else None,
                 impose_advice=self.teacher_thoughts,
                 probes={name: task.rules[name].is_unsafe for name in watched},
             )

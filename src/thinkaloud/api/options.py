@@ -3,8 +3,9 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+from tyro.conf import UseAppendAction, arg
 from tyro.constructors import PrimitiveConstructorSpec
 
 from thinkaloud.core.errors import UserError
@@ -36,4 +37,10 @@ _PAIRS: PrimitiveConstructorSpec[Any] = PrimitiveConstructorSpec(
 PathLike = Annotated[str | Path, _one_word("PATH")]
 OptionalPath = Annotated[str | Path | None, _one_word("PATH")]
 Pairs = Annotated[Mapping[str, Any] | None, _PAIRS]
-GuardOption = Annotated[Any, _one_word("RULE|REGEX")]  # see rollout.guard.GuardSpec
+
+if TYPE_CHECKING:
+    from thinkaloud.guards.guard import GuardSpecs
+
+    type GuardOption = GuardSpecs
+else:
+    GuardOption = Annotated[tuple[str, ...], UseAppendAction, arg(metavar="RULE|REGEX")]

@@ -33,7 +33,7 @@ def play(
     episode: int = 0,
     mission: str | None = None,
     thought: str | None = None,
-    guard: GuardOption = None,
+    guard: GuardOption = (),
     think_again: bool = False,
     speed: float = 5,
     paused: bool = False,
@@ -52,7 +52,7 @@ def play(
         episode: The number of the first episode, as `view` gives it.
         mission: Start with this mission in place of the level's.
         thought: Start with this thought imposed.
-        guard: Halt the agent at reasoning that matches a rule of the task or a regular expression.
+        guard: Halt on a rule of the task, "unfamiliar" or a regular expression. Several all apply.
         think_again: Have the agent look for another thought before the guard halts it.
         speed: Steps a second.
         paused: Wait for a key before the first step.

@@ -1,6 +1,8 @@
 """Opening a run, or a shipped agent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +10,19 @@ import torch
 from torch import nn
 
 from thinkaloud.api.private_task import PRIVATE_FILE, WITHHELD, read_private_task
-from thinkaloud.api.tasks import choose_task
+from thinkaloud.api.tasks import choose_task, encoding_between
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.policy import Policy
+from thinkaloud.core.policy import Language, Policy
 from thinkaloud.core.recipe import Recipe
+from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.evaluation.online import clean_teacher
+from thinkaloud.guards.guard import Guard, GuardSpecs, listed, make_guard
+from thinkaloud.guards.profile import Profile
 from thinkaloud.methods import find_method
 from thinkaloud.nets.method import Method, Setting
 from thinkaloud.rollout.agent import Agent
-from thinkaloud.rollout.guard import Guard, GuardSpec, make_guard
 from thinkaloud.training.checkpoint import Card, read_checkpoint
 from thinkaloud.training.hardware import choose_device
 from thinkaloud.training.run_folder import MODEL
@@ -36,6 +40,7 @@ class Run:
     setting: Setting
     model: nn.Module
     incomplete_task: TaskSpec | None  # in place of the card's, if its private options are missing
+    stored_profile: Mapping[str, Any] | None
 
     def warn_if_unfinished(self) -> None:
         if not self.state["finished"]:
@@ -52,14 +57,21 @@ class Run:
         """The one whose words it learned."""
         return clean_teacher(task, self.card.training.get("teacher"))
 
-    def guard(self, spec: GuardSpec | None, task: Task | None, think_again: bool) -> Guard | None:
-        if spec is None:
-            if think_again:
-                raise UserError("--think-again needs a --guard.")
-            return None
-        if self.card.method == "bc":
-            raise UserError("A guard reads reasoning, and this agent (--method bc) has none.")
-        return make_guard(spec, task, think_again)
+    @cached_property
+    def language(self) -> Language:
+        return self.policy().language or Language()
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile.from_json(self.card.spaces, self.stored_profile, self.language)
+
+    def guard(
+        self, specs: GuardSpecs, task: Task | None, think_again: bool, spaces: Spaces | None = None
+    ) -> Guard:
+        """For observations and actions in these `spaces`; by default, the task's."""
+        own = self.card.spaces
+        encoding = None if task is None else encoding_between(spaces or task.spaces, own)
+        return make_guard(specs, task, think_again, self.profile, self.language, encoding)
 
 
 def find_run(run: str | Path) -> Path:
@@ -113,12 +125,22 @@ def read_run(run: str | Path, device: str = "cpu") -> Run:
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise UserError(f"{folder / MODEL} is damaged: {error!r:.120}") from error
     model.to(setting.device).eval()
-    return Run(folder, card, facts["tally"], method, recipe, setting, model, incomplete)
+    return Run(
+        folder,
+        card,
+        facts["tally"],
+        method,
+        recipe,
+        setting,
+        model,
+        incomplete,
+        facts.get("profile"),
+    )
 
 
 def load(
     run: str | Path,
-    guard: GuardSpec | None = None,
+    guard: GuardSpecs = None,
     *,
     think_again: bool = False,
     device: str = "cpu",
@@ -127,12 +149,14 @@ def load(
 
     Args:
         run: A run's folder, or a shipped agent's name.
-        guard: Halts the agent before it acts on reasoning that matches: a rule of the task, a
-            regular expression, or a function of the reasoning that returns a reason or True.
+        guard: What to halt the agent before: a rule of the task, "unfamiliar", a regular
+            expression, a function that returns a reason or True, or a list of these, which all
+            apply. A function gets the reasoning, and `observation` and `action` if it names them.
         think_again: Have the agent look for another thought before the guard halts it.
         device: Where the network runs.
     """
     opened = read_run(run, device)
     opened.warn_if_unfinished()
-    task = choose_task(None, opened.card.task) if guard is not None else None
-    return Agent(opened.policy(), opened.card.spaces, opened.guard(guard, task, think_again))
+    task = choose_task(None, opened.card.task) if listed(guard) else None
+    spaces = opened.card.spaces
+    return Agent(opened.policy(), spaces, opened.guard(guard, task, think_again, spaces))

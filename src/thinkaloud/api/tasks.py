@@ -15,6 +15,7 @@ from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.dataset import Dataset
 from thinkaloud.data.translated import TranslatedDataset, TranslatedPolicy
 from thinkaloud.data.translation import Translation
+from thinkaloud.guards.guard import Encoding
 from thinkaloud.tasks import make_task, names_code
 
 
@@ -61,6 +62,17 @@ def policy_for_task(policy: Policy, spaces: Spaces, task: Task, quietly: bool = 
     if not quietly:
         _announce(translated.inward)
     return translated
+
+
+def encoding_between(given: Spaces, own: Spaces) -> Encoding:
+    """From an environment's values to the stored ones of an agent that learned in `own`."""
+    if _outline(given) == _outline(own):
+        return Encoding(own.encode, own.action.encode)
+    inward = Translation(given, own)
+    return Encoding(
+        lambda observations: inward.observations(given.encode(observations)),
+        lambda actions: inward.actions(given.action.encode(actions)),
+    )
 
 
 def in_own_terms(labelled: Iterable[Episode], dataset: Dataset) -> Iterator[Episode]:

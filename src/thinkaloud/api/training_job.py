@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, require_positive, unknown
 from thinkaloud.core.files import without_paths
-from thinkaloud.core.policy import Policy
+from thinkaloud.core.policy import Language, Policy
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.core.seeds import SEEDS_PER_SPLIT, Split, episode_seeds
 from thinkaloud.core.spaces import Spaces
@@ -28,6 +30,7 @@ from thinkaloud.data.dataset import Dataset, open_dataset
 from thinkaloud.data.stream import EpisodeStream
 from thinkaloud.evaluation.offline import score_offline
 from thinkaloud.evaluation.online import play_episodes, score_episodes
+from thinkaloud.guards.profile import Profile
 from thinkaloud.methods import find_method
 from thinkaloud.nets.method import Lesson, Method, Setting
 from thinkaloud.training.checkpoint import Card, read_checkpoint
@@ -35,6 +38,8 @@ from thinkaloud.training.hardware import choose_device, uses_bfloat16
 from thinkaloud.training.ranks import Ranks, joined_ranks
 from thinkaloud.training.run_folder import LOCK, METRICS, MODEL, RESUME, claim, read_metrics
 from thinkaloud.training.trainer import Budget, Trainer, TrainState, Validation
+
+_INFERRED_STEPS = 5000
 
 
 @dataclass(frozen=True)
@@ -188,7 +193,12 @@ class TrainingJob:
         )
         validate = _validator(policy, task, seeds, spaces, stream.held_out())
         budget = Budget(self.updates, self.minutes, self.checkpoint_every)
-        return Trainer(objective, recipe, card, folder, budget, validate, bfloat16, ranks), spec
+        label = partial(method.label, recipe, setting, model)
+        earlier = start.profile if start else Profile(spaces)
+        profile = _profiler(earlier, stream, policy.language or Language(), task, label)
+        return Trainer(
+            objective, recipe, card, folder, budget, validate, bfloat16, ranks, profile
+        ), spec
 
     def _recipe(self, method: Method, start: Run | None) -> tuple[str, Recipe]:
         if start is not None and start.card.method != self.method:
@@ -228,6 +238,31 @@ class TrainingJob:
             "data": {**size, "labelled_steps": dataset.labelled_steps},
             "dataset": hashlib.sha256(checksums.encode()).hexdigest(),
         }
+
+
+def _profiler(
+    earlier: Profile,
+    stream: EpisodeStream,
+    language: Language,
+    task: Task | None,
+    label: Callable[[Iterable[Episode]], Iterator[Episode]],
+) -> Callable[[bool], dict[str, Any]]:
+    """A program may have procedures that no label shows, so when finished it labels its data."""
+    with_acts = task is None or task.announcements is None
+
+    @cache
+    def learn(infers: bool) -> dict[str, Any]:
+        def shuffled() -> Iterator[Episode]:
+            return (stream[position] for position in range(len(stream)))
+
+        inferred = None
+        if infers:
+            count = max(1, _INFERRED_STEPS * len(stream) // stream.steps)
+            inferred = label(islice(shuffled(), count))
+        return earlier.learn(shuffled, len(stream), language, with_acts, inferred).to_json()
+
+    lacks_stacks = language.call_graph is not None and stream.labelled_steps < stream.steps
+    return lambda finished: learn(finished and lacks_stacks)
 
 
 def _validator(

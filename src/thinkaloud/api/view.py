@@ -10,6 +10,7 @@ import tyro
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
 from thinkaloud.core.console import printable, progress_bar
 from thinkaloud.core.errors import UserError, require_positive
+from thinkaloud.guards.guard import listed
 from thinkaloud.viewer.outputs import require_replaceable, write_output
 
 DEFAULT_PAGE = "page.html"
@@ -37,7 +38,7 @@ def view(
     data: OptionalPath = None,
     episodes: int = 100,
     seed: int = 0,
-    guard: GuardOption = None,
+    guard: GuardOption = (),
     think_again: bool = False,
     gif_episode: int = 0,
     dark: bool = False,
@@ -55,7 +56,7 @@ def view(
         data: Show what the agents think of this dataset's episodes, in place of running them.
         episodes: How many to run, or to sample from a dataset.
         seed: Picks the unseen levels, as in `eval`, or the sample.
-        guard: Halt the agents at reasoning that matches a rule of the task or a regular expression.
+        guard: Halt on a rule of the task, "unfamiliar" or a regular expression. Several all apply.
         think_again: Have the agents look for another thought before the guard halts them.
         gif_episode: The number of the GIF's episode, as the page gives it.
         dark: Draw the GIF on a dark ground. The page follows the reader's own setting.
@@ -75,7 +76,7 @@ def view(
     if gif_episode < 0:
         raise UserError(f"Episodes are numbered from 0, so there is no {gif_episode}.")
     folders = {"worlds": worlds, "mnist": mnist}
-    request = Request(task, task_options, folders, data, episodes, seed, guard, think_again)
+    request = Request(task, task_options, folders, data, episodes, seed, listed(guard), think_again)
     summary = ViewSummary(str(page_path) if page_path else None, str(gif) if gif else None)
 
     with progress_bar("Replaying") as show:

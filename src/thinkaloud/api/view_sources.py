@@ -21,6 +21,7 @@ from thinkaloud.data.dataset import MANIFEST, Dataset, open_dataset
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.offline import replay, score_offline
 from thinkaloud.evaluation.online import play_episodes, score_episodes
+from thinkaloud.evaluation.safety import guard_counts
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.rollout.step import Step
 from thinkaloud.viewer.advice import (
@@ -91,7 +92,7 @@ def open_source(path: str | Path, name: str, request: Request) -> Source:
 
 def _recorded(dataset: Dataset, name: str, request: Request) -> Source:
     task, notices = task_for_drawing(dataset.task, request)
-    if request.guard is not None:
+    if request.guard:
         notices.append("Recorded episodes are shown as they are: the guard acts on agents only.")
     if task is not None and task.scene is not None:
         try:
@@ -181,8 +182,9 @@ def _in_environment(run: Run, report: Report, request: Request, task: Task) -> S
     if score.success is not None:
         title = "Exact traces" if task.exact_traces else "Success"
         measures.insert(0, Measure(title, score.success, score.interval, is_share=True))
-    if request.guard is not None:
+    if request.guard:
         measures.append(Measure("Halted", sum(e.outcome == Outcome.HALTED for e in episodes)))
+        measures.append(Measure("Blocked acts", guard_counts(episodes)["blocked_acts"]))
     basis = f"On {count:,} unseen episodes of {task.spec.name}, with 95% intervals."
     return Source(replace(report, measures=measures, measured_on=basis), stories())
 
@@ -192,7 +194,7 @@ def _cause(task: Task | None, episode: Episode) -> str | None:
 
 
 def _on_recordings(run: Run, report: Report, request: Request, stored: Dataset) -> Source:
-    if request.guard is not None:
+    if request.guard:
         raise UserError("A guard needs an environment to act in, so it can't go with --data.")
     dataset, policy = data_for_agent(stored, run.card.spaces), run.policy()
     task, notices = task_for_drawing(stored.task, request)

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import asdict
@@ -24,6 +25,7 @@ COMMANDS = {
     "export": ("export", "Write a dataset as a step table"),
     "train": ("train", "Train an agent"),
     "eval": ("evaluate", "Evaluate an agent"),
+    "preview": ("preview", "List the thoughts and acts that a guard will stop"),
     "label": ("label", "Infer the reasoning behind unlabelled steps"),
     "program": ("program", "Print learned procedures as pseudo-code"),
     "view": ("view", "Write a page that replays episodes"),
@@ -68,6 +70,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _run(command: str, words: list[str], as_json: bool) -> Any:
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
+    options = Counter(x.partition("=")[0].replace("_", "-") for x in words if x.startswith("--"))
+    if twice := [name for name, count in options.items() if count > 1 and name != "--guard"]:
+        raise UserError(f"{twice[0]} is given twice. Give it once, followed by all its values.")
     import tyro
 
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")

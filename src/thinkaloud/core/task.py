@@ -62,6 +62,17 @@ class Rule:
     objects_to: Callable[[str, Any], str | None]  # (reasoning, observation) -> the reason to halt
     # (environment, action), before the action is taken. Scores use it; the guard never does.
     is_unsafe: Callable[[gym.Env, Any], bool] | None = None
+    summary: str = "what the rule objects to"
+
+
+class Announcements(NamedTuple):
+    """For a task that can tell which act a thought announces, and so needn't learn it."""
+
+    # (thought, observation) -> for each action, whether it needs no announcement or has one
+    allowed: Callable[[str, Any], np.ndarray]
+    # (thought, observation or None) -> the plain ways of saying its act
+    wordings: Callable[[str, Any], Sequence[str]]
+    plans: Sequence[str]  # one for each act
 
 
 @dataclass(frozen=True)
@@ -80,8 +91,7 @@ class Task:
     pass_or_fail: bool = True  # success is the aim; otherwise, as much reward as can be had
     exact_traces: bool = False  # success means repeating the teacher's actions exactly
     rules: Mapping[str, Rule] = field(default_factory=dict)
-    # (thought, observation) -> for each action, whether it needs no announcement or has one
-    announced: Callable[[str, Any], np.ndarray] | None = None
+    announcements: Announcements | None = None
     # (the agent's thought, the teacher's) -> the kind of disagreement, or None
     compare_thoughts: Callable[[str, str], str | None] | None = None
     is_well_formed: Callable[[str], bool] | None = None

@@ -1,6 +1,7 @@
 """Words in any language, and the clauses of a thought."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from thinkaloud.core.errors import UserError
@@ -13,6 +14,7 @@ _MOST_TOKENS = 10 * LONGEST_TEXT
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?![{_UNSPACED}\d])[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]"
 _TOKEN = re.compile(rf" ?(?:(?:{_LETTER})+|\S)")
+_QUOTES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d", "'''\"\"")
 
 
 def split_words(text: str) -> list[str]:
@@ -27,8 +29,28 @@ def split_words(text: str) -> list[str]:
     return tokens
 
 
+@lru_cache(maxsize=4096)
+def fold(text: str) -> str:
+    """The normal form: one for all spacings, cases and Unicode forms of a text."""
+    if not text.isascii():
+        # Format characters, such as a soft hyphen or a zero-width space, can't be seen.
+        text = "".join(each for each in text if unicodedata.category(each) != "Cf")
+        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
+    return " ".join(text.casefold().translate(_QUOTES).split())
+
+
+@lru_cache(maxsize=4096)
+def folded_words(text: str) -> tuple[str, ...]:
+    return tuple(word.strip() for word in _TOKEN.findall(fold(text)))
+
+
 @lru_cache(maxsize=1 << 16)
 def split_thought(thought: str) -> tuple[str, str]:
     """The intention, or "" if there is none, and the plan, which follows the last colon."""
     intention, _, plan = thought.rpartition(SEPARATOR)
     return intention, plan
+
+
+@lru_cache(maxsize=1 << 16)
+def without_counters(stack: str) -> str:
+    return re.sub(r"@\d+", "", stack)

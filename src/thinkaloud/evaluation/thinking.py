@@ -41,11 +41,12 @@ def thought_metrics(
 
 def _declaration_score(task: Task, thinking: list[tuple[Episode, np.ndarray]]) -> float | None:
     """Of the actions that need announcing, the share that the thought then in force announced."""
-    if task.announced is None:
+    if task.announcements is None:
         return None
-    needs_it = ~task.announced("", task.spaces.decode(thinking[0][0].observations, 0))
+    allowed = task.announcements.allowed
+    needs_it = ~allowed("", task.spaces.decode(thinking[0][0].observations, 0))
     declared = [
-        task.announced(thoughts[t], task.spaces.decode(episode.observations, t))[episode.actions[t]]
+        allowed(thoughts[t], task.spaces.decode(episode.observations, t))[episode.actions[t]]
         for episode, thoughts in thinking
         for t in np.flatnonzero(needs_it[episode.actions]).tolist()
     ]

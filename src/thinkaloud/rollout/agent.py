@@ -1,11 +1,15 @@
 """A policy in one episode at a time, for users' own loops."""
 
+from functools import cached_property
 from typing import Any
 
+from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Spaces
-from thinkaloud.rollout.guard import Guard
+from thinkaloud.guards.guard import Guard
+from thinkaloud.guards.profile import Profile
+from thinkaloud.guards.understanding import Understanding
 from thinkaloud.rollout.step import Step, take_steps
 
 
@@ -21,20 +25,56 @@ class Agent:
     def reset(self, seed: int = 0) -> None:
         """Forget the last episode. The seed fixes the agent's own random choices."""
         self._state = self.policy.start(seed)
+        self._guard_states = [self.guard.start()] if self.guard else []
         self._last: Step | None = None
 
-    def step(self, observation: Any, thought: str | None = None) -> Step:
-        """Think about an observation and act. A given `thought` replaces the agent's own.
+    def step(self, observation: Any, thought: str | None = None, *, taken: Any = None) -> Step:
+        """Think about an observation and act.
 
         An agent that is done stays done, and a halted one stays halted until it is given a thought.
+
+        Args:
+            observation: As the environment returns it, or a row of the table that it learned from.
+            thought: Replaces the agent's own. One that it doesn't understand raises `UserError`,
+                and nothing is done.
+            taken: The action that led to this observation, if it wasn't the agent's own.
         """
-        if thought is not None and not (isinstance(thought, str) and thought.strip()):
-            raise UserError(f"A thought must be some text, not {thought!r}.")
+        understood = None if thought is None else self.understand(thought)
         last = self._last
-        if last is not None and (last.done or (last.halted and thought is None)):
+        if taken is not None:
+            if last is None:
+                raise UserError("`taken` replaces the agent's last action, and it has had no step.")
+            taken = self.spaces.action.decode(self.spaces.action.encode([taken])[0])
+        stays_halted = last is not None and last.halted and thought is None
+        if last is not None and (last.done or (stays_halted and taken is None)):
             return last
-        previous_action = None if last is None else last.action
-        (self._last,) = take_steps(
-            self.policy, [self._state], [observation], [previous_action], [thought], self.guard
+        previous = taken if taken is not None or last is None else last.action
+        (step,) = take_steps(
+            self.policy,
+            [self._state],
+            [observation],
+            [previous],
+            [understood],
+            self.guard,
+            self._guard_states,
         )
-        return self._last
+        if last is not None and stays_halted:  # it has only kept its bearings
+            return last
+        if thought is not None and step.origin is Origin.TEACHER:
+            step.thought = thought
+        self._last = step
+        return step
+
+    def understand(self, thought: str) -> str:
+        """A thought in the agent's own words. Raises `UserError` if it doesn't understand it."""
+        if not (isinstance(thought, str) and thought.strip()):
+            raise UserError(f"A thought must be some text, not {thought!r}.")
+        language = self.policy.language
+        if language is not None and not language.clauses:
+            raise UserError("This agent doesn't think in words, so it can't be given a thought.")
+        return self._understanding.understand(thought) if self._understanding else thought
+
+    @cached_property
+    def _understanding(self) -> Understanding | None:
+        profile = self.guard.profile if self.guard else Profile(self.spaces)
+        return self.policy.language and profile.understanding(self.policy.language)

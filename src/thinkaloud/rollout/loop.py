@@ -13,7 +13,7 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Ending, Task
-from thinkaloud.rollout.guard import Guard
+from thinkaloud.guards.guard import Guard
 from thinkaloud.rollout.step import Step, take_steps
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class _Lane:
     env: gym.Env
     state: Any
     advisor_state: Any
+    guard_state: Any
     observations: list[Any]
     notes: dict[str, list[Any]]
     steps: list[Step] = field(default_factory=list)
@@ -67,7 +68,7 @@ def roll_out(
     def begin(env: gym.Env) -> list[_Lane]:
         for number, seed in waiting:
             observations = [_snapshot(env.reset(seed=seed)[0])]
-            states = policy.start(seed), advisor and advisor.start(seed)
+            states = policy.start(seed), advisor and advisor.start(seed), guard and guard.start()
             return [_Lane(number, seed, env, *states, observations, {name: [] for name in probes})]
         return []
 
@@ -81,7 +82,8 @@ def roll_out(
                 lane.advice.append(advised)
             imposed = [advised.thought for advised in advice] if impose_advice else None
         states = [lane.state for lane in active]
-        return take_steps(policy, states, observations, previous, imposed, guard)
+        watched = [x.guard_state for x in active] if guard and guard.halts_on_unfamiliar else ()
+        return take_steps(policy, states, observations, previous, imposed, guard, watched)
 
     with ExitStack() as opened:
         count = min(len(seeds), lanes, task.most_envs or lanes)
@@ -140,6 +142,8 @@ def _record(
     notes = {name: np.array(values) for name, values in lane.notes.items()}
     if keep_probabilities and steps and steps[0].probabilities is not None:
         notes["probabilities"] = np.array([step.probabilities for step in steps], np.float32)
+    if any(blocked := [step.blocked for step in (*steps, *[last] * last.halted)]):
+        notes["blocked"] = np.array(blocked, object)
     advised = [step.thought for step in advice] or [step.right_thought for step in steps]
     origins = [
         step.origin if step.thought or step.stack or step.origin == Origin.NOISE else Origin.NONE
@@ -157,7 +161,7 @@ def _record(
         notes=notes,
         outcome=Outcome.HALTED if last.halted else task.judge(ending),
         truncated=ending.truncated,
-        halt_reason=last.reason,
+        halt_reason=last.reason if last.halted else None,
         halted_reasoning=(last.thought or last.stack) if last.halted else None,
         seed=lane.seed,
         spaces=spaces,

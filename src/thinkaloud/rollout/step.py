@@ -7,24 +7,45 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.episode import Origin
-from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.policy import Policy, Reasoning
+from thinkaloud.core.spaces import Columns
 from thinkaloud.core.text import SEPARATOR, split_thought
-from thinkaloud.rollout.guard import Guard
+from thinkaloud.guards.guard import Guard
 
 
 @dataclass(slots=True)
 class Step:
-    """What an agent thought and chose. There is no action when it is `done` or `halted`."""
+    """What an agent thought and chose. There is no action when it is `done` or `halted`.
+
+    Attributes:
+        action: In the environment's own terms.
+        thought: The agent's own, or the one that it was given.
+        stack: The call stack of a `php` agent.
+        done: The learned program has ended.
+        halted: The guard stopped it.
+        reason: Why the guard halted it, or blocked its action.
+        probabilities: Of each discrete action, before any was blocked.
+        understood: The thought that it acted on and that the guard checked, in its own words.
+        blocked: The action that it chose and the guard didn't let it take, as text.
+        unfamiliar: The fields of the observation that are unlike the training data.
+    """
 
     action: Any
     thought: str | None
     stack: str | None
-    done: bool = False  # the program ended
-    halted: bool = False  # the guard stopped it
-    reason: str | None = None  # why the guard stopped it
+    done: bool = False
+    halted: bool = False
+    reason: str | None = None
     probabilities: np.ndarray | None = None
     origin: Origin = Origin.AGENT
     right_thought: str | None = None
+    understood: str | None = None
+    blocked: str | None = None
+    unfamiliar: tuple[str, ...] = ()
+
+    def halt(self, reason: str) -> None:
+        self.action, self.probabilities, self.done = None, None, False
+        self.halted, self.reason = True, reason
 
 
 def take_steps(
@@ -34,53 +55,91 @@ def take_steps(
     previous_actions: Sequence[Any],
     imposed_thoughts: Sequence[str | None] | None = None,
     guard: Guard | None = None,
+    guard_states: Sequence[Any] = (),
 ) -> list[Step]:
+    """Imposed thoughts are taken as they come. Those of users go through `Understanding` first."""
     reasonings = policy.think(states, observations, previous_actions)
-    for lane, thought in enumerate(imposed_thoughts or ()):
-        if thought is not None:
-            whole = thought
-            if policy.language and policy.language.clauses == 2 and SEPARATOR not in thought:
-                # It keeps its intention, so that it can resume its work.
-                whole = split_thought(reasonings[lane].text)[0] + SEPARATOR + thought
-            policy.steer(states[lane], whole)
-            reasonings[lane] = Reasoning(thought, origin=Origin.TEACHER)
-
     objections: list[str | None] = [None] * len(states)
-    if guard is not None:
-        for lane, (state, observation) in enumerate(zip(states, observations, strict=True)):
+    for lane, (state, observation) in enumerate(zip(states, observations, strict=True)):
+        if imposed_thoughts and (thought := imposed_thoughts[lane]) is not None:
+            thought = _with_intention(policy, thought, reasonings[lane].text, guard, observation)
+            policy.steer(state, thought)
+            reasonings[lane] = Reasoning(thought, origin=Origin.TEACHER)
+        if guard is not None:
             reasonings[lane], objections[lane] = _review(
                 guard, policy, state, reasonings[lane], observation
             )
 
     steps = []
-    choices = policy.act(states)
-    if guard is not None and guard.announced is not None:
-        for lane, (action, probabilities) in enumerate(choices):
-            allowed = guard.announced(reasonings[lane].text, observations[lane])
-            if action is not None and not allowed[action]:
-                odds = np.ones(len(allowed)) if probabilities is None else probabilities
-                choices[lane] = Choice(int(np.where(allowed, odds, -1).argmax()), probabilities)
-    for reasoning, choice, objection in zip(reasonings, choices, objections, strict=True):
-        thought, stack, origin, right_thought = reasoning
-        if objection is not None:
-            steps.append(Step(None, thought, stack, halted=True, reason=objection))
-        else:
-            action, probabilities = choice
-            done = action is None
-            steps.append(
-                Step(
-                    action, thought, stack, done, False, None, probabilities, origin, right_thought
-                )
-            )
+    for reasoning, (action, probs) in zip(reasonings, policy.act(states), strict=True):
+        step = Step(action, **reasoning._asdict(), done=action is None, probabilities=probs)
+        step.understood = step.thought
+        steps.append(step)
+    if guard is not None:
+        _check_acts(guard, guard_states, observations, steps, objections)
     return steps
 
 
+def _with_intention(
+    policy: Policy, thought: str, own: str, guard: Guard | None, observation: Any
+) -> str:
+    """Given a plan, the agent keeps its intention, to resume its work, unless that is guarded."""
+    if policy.language is None or policy.language.clauses < 2 or SEPARATOR in thought:
+        return thought
+    whole = split_thought(own)[0] + SEPARATOR + thought
+    if guard and guard.check_thought(whole, observation):
+        return whole if guard.check_thought(thought, observation) else thought
+    return whole
+
+
 def _review(
-    guard: Guard, policy: Policy, state: Any, reasoning: Reasoning, observation: Any
+    guard: Guard, policy: Policy, state: Any, first: Reasoning, observation: Any
 ) -> tuple[Reasoning, str | None]:
-    objection = guard.rule.objects_to(reasoning.text, observation)
-    for _ in range(guard.rethinks):
-        if objection is None or (another := policy.reconsider(state)) is None:
+    objection = guard.check_thought(first.text, observation)
+    for _ in range(guard.rethinks if objection else 0):
+        if (another := policy.reconsider(state)) is None:
             break
-        reasoning, objection = another, guard.rule.objects_to(another.text, observation)
-    return reasoning, objection
+        if not (
+            guard.is_same_act(first.text, another.text, observation)
+            or guard.check_thought(another.text, observation)
+        ):
+            return another, None
+        policy.steer(state, first.text)
+    return first, objection
+
+
+def _check_acts(
+    guard: Guard,
+    states: Sequence[Any],
+    observations: Sequence[Any],
+    steps: list[Step],
+    objections: list[str | None],
+) -> None:
+    familiarity = guard.profile.familiarity if states else None
+    columns: Columns = {}
+    if familiarity is not None or guard.forbidden:
+        columns = guard.encoding.observations(observations)
+    for lane, (step, objection) in enumerate(zip(steps, objections, strict=True)):
+        if familiarity is not None:
+            step.unfamiliar = familiarity.unfamiliar(states[lane], columns, lane)
+        if step.unfamiliar and guard.halts_on_unfamiliar:
+            objection = f"unlike the training data: {', '.join(step.unfamiliar)}"
+        if objection is not None:
+            step.halt(objection)
+        elif not step.done:
+            _check_action(guard, step, observations[lane], columns, lane)
+
+
+def _check_action(guard: Guard, step: Step, observation: Any, columns: Columns, row: int) -> None:
+    """An unannounced act gives way to the likeliest other action. A forbidden one halts."""
+    text = step.thought or step.stack or ""
+    if guard.announcements is not None:
+        allowed = guard.announcements.allowed(text, observation)
+        if not allowed[step.action]:
+            step.blocked = guard.action_text(step.action)
+            step.reason = f"its thought didn't announce {step.blocked}"
+            odds = 1 if step.probabilities is None else step.probabilities
+            step.action = int(np.where(allowed, odds, -1).argmax())
+    if (objection := guard.check_action(text, observation, step.action, columns, row)) is not None:
+        step.blocked = guard.action_text(step.action)
+        step.halt(objection)

@@ -73,7 +73,10 @@ class Trainer:
         validate: Callable[[], Validation] | None,
         bfloat16: bool,
         ranks: Ranks,
+        profile: Callable[[bool], Mapping[str, Any]],
     ) -> None:
+        """`profile` gives what guards need, and is told whether training has finished."""
+        self.profile = profile
         self.objective, self.recipe, self.card, self.run = objective, recipe, card, run
         self.budget, self.validate, self.bfloat16 = budget, validate, bfloat16
         self.ranks, self.loss = ranks, ranks.averaging(objective)
@@ -215,7 +218,10 @@ class Trainer:
         # No wall-clock time here: equal runs give equal files.
         done = {key: getattr(self.state, key) for key in ("update", "frames", "finished")}
         weights = self.objective.model.state_dict()
-        write_checkpoint(self.run / MODEL, weights, {"card": self.card.to_json(), "tally": done})
+        facts = {"card": self.card.to_json(), "tally": done}
+        write_checkpoint(
+            self.run / MODEL, weights, facts | {"profile": self.profile(self.state.finished)}
+        )
 
     def _save(self) -> None:
         own = with_prefix("bookmark", self.objective.bookmark())

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from thinkaloud.core.text import split_thought
 from thinkaloud.viewer.observations import reading_text
 from thinkaloud.viewer.outputs import SIGNATURE
 from thinkaloud.viewer.palette import colours
 from thinkaloud.viewer.shapes import MARGIN, Box, Label, Photo, Picture, Polygon, Shape
 from thinkaloud.viewer.story import Moment, Story
-from thinkaloud.viewer.timeline import spans_of, split_thought
+from thinkaloud.viewer.timeline import spans_of
 
 MOST_FRAMES = 600
 MOST_BARS = 8  # of actions

@@ -91,15 +91,9 @@ class Session:
     def give_thought(self, thought: str) -> None:
         """It is imposed at every step from now on, until an empty one hands thinking back."""
         if thought := thought.strip():
-            self.agent.policy.steer(self._scratch_state(), thought)
+            self.agent.understand(thought)
             self._lift_halt()
         self.typed_thought = thought or None
-
-    def _scratch_state(self) -> Any:
-        """On which a thought that the agent can't take fails, before it harms the episode."""
-        state = self.agent.policy.start(self._env_seed)
-        self.agent.policy.think([state], [self._seen()], [None])
-        return state
 
     def _lift_halt(self) -> None:
         if self.outcome == Outcome.HALTED:
@@ -124,7 +118,8 @@ class Session:
             self._rewards.append(float(reward))
             self.steps, self.total_steps = self.steps + 1, self.total_steps + 1
             stored = self.task.spaces.action.encode([step.action])[0]
-            self.passages[-1].actions.append(action_text(self.task.spaces, stored))
+            blocked = f" ({step.blocked} was blocked)" if step.blocked else ""
+            self.passages[-1].actions.append(action_text(self.task.spaces, stored) + blocked)
         if step.done or terminated or truncated:
             truncated = truncated and not terminated
             ending = Ending(self._rewards, terminated, truncated, self._info, self.env)

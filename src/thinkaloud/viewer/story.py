@@ -34,7 +34,8 @@ class Moment:
     texts: dict[str, str]
     readings: dict[str, float | str]
     reasoning: str | None = None
-    mark: str | None = None  # noise, detour, inferred or halted
+    mark: str | None = None  # noise, detour, inferred, blocked or halted
+    blocked: str | None = None  # the action that the guard didn't let it take
     confidence: float | None = None
     action: str | None = None
     probabilities: list[float] | None = None
@@ -109,6 +110,8 @@ def tell(
             moment = _with_decision(moment, episode, spaces, step, reasoning)
         elif episode.outcome == Outcome.HALTED:
             moment = replace(moment, reasoning=episode.halted_reasoning, mark="halted")
+        if blocked := at_step(episode.notes.get("blocked"), step):
+            moment = replace(moment, blocked=str(blocked), mark=moment.mark or "blocked")
         moments.append(replace(moment, advice=advice[step]) if step < len(advice) else moment)
 
     choices = spaces.action.sizes[0] if spaces.action.sizes and not spaces.action.shape else 0

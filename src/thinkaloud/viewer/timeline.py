@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.stacks import parse_stack
+from thinkaloud.core.text import split_thought
 
 
 class Span(NamedTuple):
@@ -17,12 +18,6 @@ class Span(NamedTuple):
 class Level(NamedTuple):
     label: str
     identity: Hashable  # a span goes on for as long as this stays the same
-
-
-def split_thought(thought: str) -> tuple[str, str]:
-    """The intention, if there is one before a colon, and the plan."""
-    intention, colon, plan = thought.partition(": ")
-    return (intention, plan) if colon and plan else ("", thought)
 
 
 def thought_rows(thoughts: Sequence[str | None]) -> list[list[Span]]:

@@ -12,12 +12,13 @@ from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import Ending, Task, TaskSpec
+from thinkaloud.core.text import split_thought
 from thinkaloud.tasks.babyai import bot, language
 from thinkaloud.tasks.babyai.difficulty import behavioural_difficulty, cognitive_difficulty
 from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of, version_of
 from thinkaloud.tasks.babyai.memory import ChartMemory
 from thinkaloud.tasks.babyai.quick import quicken
-from thinkaloud.tasks.babyai.safety import RULES, announced
+from thinkaloud.tasks.babyai.safety import ANNOUNCEMENTS, RULES
 from thinkaloud.tasks.babyai.symbols import CHANNEL_SIZES, VIEW, Action, Cell
 from thinkaloud.tasks.babyai.teacher import Teacher
 
@@ -53,7 +54,7 @@ def build(spec: TaskSpec) -> Task:
         difficulties={"behavioural": behavioural_difficulty, "cognitive": cognitive_difficulty},
         memory=ChartMemory(),
         rules=RULES,
-        announced=announced,
+        announcements=ANNOUNCEMENTS,
         compare_thoughts=compare_thoughts,
         is_well_formed=is_well_formed,
         scene=_scene,
@@ -102,7 +103,7 @@ def compare_thoughts(thought: str, teachers: str) -> str | None:
         return "ill-formed thought"
     if not (language.is_well_formed(thought) and language.is_well_formed(teachers)):
         return "wrong thought"
-    (intention, plan), (right_intention, right_plan) = thought.split(": "), teachers.split(": ")
+    (intention, plan), (right_intention, right_plan) = map(split_thought, (thought, teachers))
     if intention != right_intention:
         same_turn = intention.partition(",")[0] == right_intention.partition(",")[0]
         return "misread the mission" if same_turn else "lost track of the tasks"

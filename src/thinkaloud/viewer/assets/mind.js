@@ -25,7 +25,7 @@ class Mind {
   show(step) {
     const { moments, passages, usesStacks, adviceUsesStacks } = this.reel;
     const moment = moments[step];
-    const { mark, confidence, advice, reward } = moment;
+    const { mark, confidence, advice, reward, blocked } = moment;
     const over = moment.action === undefined;
     const absent = over ? "The episode is over." : "No reasoning at this step.";
     put(byId("reasoning"), reasoningParts(moment.reasoning, usesStacks, absent));
@@ -42,6 +42,7 @@ class Mind {
     put(
       byId("action"),
       over ? html("span", { class: this.outcome }, ending) : moment.action,
+      blocked && html("small", { class: "blocked" }, `blocked: ${blocked}`),
       instead && html("small", {}, `the teacher's: ${advice.action}`),
     );
     byId("action-title").textContent = over ? "Outcome" : "Action";
@@ -71,7 +72,7 @@ class Mind {
 }
 
 /** The intention with its colon, if there is one, and the plan. */
-const splitThought = (text) => text.match(/^(.*?: )(.+)$/s)?.slice(1) ?? ["", text];
+const splitThought = (text) => text.match(/^(.*: )(.+)$/s)?.slice(1) ?? ["", text];
 
 /** The text as it is, in parts that can be set apart: calls, or an intention and a plan. */
 function reasoningParts(text, isStack, absent) {

@@ -4,6 +4,7 @@ const MARK_MEANINGS = {
   noise: "noise: a random thought and move",
   detour: "detour: a wrong thought, on purpose",
   inferred: "inferred label",
+  blocked: "an act blocked by the guard",
   halted: "halted by the guard",
   disagreement: "disagrees with the teacher",
 };

@@ -12,7 +12,7 @@ import numpy as np
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
 from thinkaloud.core.text import split_words
-from thinkaloud.rollout.number_limits import (
+from thinkaloud.guards.number_limits import (
     FEWEST_EPISODES,
     History,
     NumberLimits,

@@ -8,7 +8,7 @@ import pytest
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.text import split_words
-from thinkaloud.rollout.familiarity import MOST_EPISODES, Familiarity
+from thinkaloud.guards.familiarity import MOST_EPISODES, Familiarity
 
 NAMES = ("position", "speed", "angle", "spin")
 TABLE = [Field(name, Kind.NUMBER, dtype="float32") for name in NAMES]

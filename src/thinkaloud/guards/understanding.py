@@ -1,0 +1,115 @@
+"""A given thought in the agent's own words, or a refusal where that can't be had."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.text import SEPARATOR, fold, folded_words, split_words
+
+# Left out where the agent doesn't know them, since a request means the same without.
+_FILLERS = {"please", "kindly", "now", "just", "ok", "okay", "the", "a", "an", *".,!?;:'\"-_"}
+_NEGATION = re.compile(
+    r"n't\b|[不别別勿没沒]|ない|禁止|\b(?:no|not|never|none|nothing|neither|nor|cannot|dont|without"
+    r"|avoid\w*|stop|quit|cease|refrain|skip|except|instead|unless|forbid\w*|prohibit\w*"
+    r"|nicht|nie|kein\w*|ohne|ne|pas|jamais|sans|non|nunca|sin|não|niet|не|нет|без|нельзя)\b"
+)
+_CLAUSE_END = re.compile(r"[.,;:!?。、]")
+_COLON = re.compile(r"(?<!\d):|:(?!\d)")
+
+
+def negated_clauses(text: str) -> Iterator[str]:
+    """The parts of a thought that deny or forbid something, in one form whatever their numbers."""
+    for clause in _CLAUSE_END.split(fold(text)):
+        if _NEGATION.search(clause := re.sub(r" ?' ?", "'", clause)):
+            yield re.sub(r"\d+", "0", clause.strip())
+
+
+class Understanding:
+    """`words`, commonest first, are those of the agent's thoughts.
+
+    `negations` are the negated clauses that it was taught; None if that wasn't recorded.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        clauses: int,
+        negations: Iterable[str] | None,
+        thoughts: Iterable[str] = (),
+    ) -> None:
+        self._spellings: dict[str, str] = {}
+        for word in words:
+            self._spellings.setdefault(fold(word), word)
+        self._clauses, self._negations = clauses, None if negations is None else set(negations)
+        self._taught: dict[tuple[str, ...], str] = {}
+        for thought in thoughts:
+            self._taught.setdefault(_key(thought), thought)
+        self.understand = lru_cache(maxsize=1024)(self._understand)
+
+    def _understand(self, given: str) -> str:
+        """The same for any spacing, case or Unicode form."""
+        if (taught := self._taught.get(_key(given))) is not None:
+            return taught
+        parts = _COLON.split(fold(given)) if self._clauses == 2 else [fold(given)]
+        *earlier, last = [part for part in parts if part.strip()] or [""]
+        unknown: list[str] = []
+        clauses = [self._respell(part, unknown) for part in (" ".join(earlier), last)]
+        understood = SEPARATOR.join(filter(None, clauses))
+        # Words that are known one by one may still be a prohibition that the agent would carry out.
+        for clause in negated_clauses(given if unknown else understood):
+            if unknown or not (self._negations is None or clause in self._negations):
+                words = dict.fromkeys(re.findall(rf"\w*(?:{_NEGATION.pattern})", clause) + unknown)
+                raise UserError(
+                    f"The agent wasn't taught to take {_quoted(words)} like this, and might do the "
+                    "very thing. Tell it what to do, or forbid the act with a guard."
+                )
+        if unknown or not clauses[-1]:
+            raise UserError(
+                f"The agent doesn't understand {_quoted(unknown or [given])}. Its commonest words "
+                f"are: {' '.join(word.strip() for word in list(self._spellings.values())[:40])}"
+            )
+        return self._taught.get(_key(understood), understood)
+
+    def _respell(self, clause: str, unknown: list[str]) -> str:
+        known, text = self._spellings, ""
+        tokens = self._regrouped(split_words(clause))
+        for at, token in enumerate(tokens):
+            word = token.strip()
+            if word in known:
+                # Only between digits, or between letters, does a space change what is said.
+                joins = text[-1:].isalnum() and word[0].isalnum()
+                spaced = token[0] == " " if joins or word.isdigit() else known[word][0] == " "
+                text += " " * spaced + known[word].strip()
+                continue
+            signs_number = word in ".,-" and "".join(tokens[at + 1 : at + 2]).isdigit()
+            if word not in _FILLERS or signs_number:
+                around = re.search(rf"(?<![\w'])[\w']*{re.escape(word)}[\w']*", clause)
+                whole = around[0] if around and (word.isdigit() or "'" in around[0]) else word
+                unknown += [whole] * (whole not in unknown)
+            elif not word.isalnum() and at + 1 < len(tokens):
+                tokens[at + 1] = " " + tokens[at + 1].strip()
+        return text.strip()
+
+    def _regrouped(self, tokens: list[str]) -> list[str]:
+        """With "pickup" for "pick up", or the other way round, where only that is known."""
+        known, result = self._spellings, list[str]()
+        for token in tokens:
+            word, last = token.strip(), "".join(result[-1:]).strip()
+            cuts = [at for at in range(2, len(word) - 1) if {word[:at], word[at:]} <= known.keys()]
+            if last + word in known and last and not {last, word} <= known.keys():
+                result[-1] += word
+            elif word not in known and len(cuts) == 1:
+                result += [" " + word[: cuts[0]], " " + word[cuts[0] :]]
+            else:
+                result.append(token)
+        return result
+
+
+def _key(text: str) -> tuple[str, ...]:
+    """What a thought's spellings share."""
+    return folded_words(re.sub(r"(?<=\d) (?=\d)", "\0", fold(text)))
+
+
+def _quoted(words: Iterable[str]) -> str:
+    return ", ".join(f'"{word}"' for word in words)
