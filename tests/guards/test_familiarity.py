@@ -120,3 +120,9 @@ def test_new_words_count_only_where_they_are_rare():
     assert list(flags(fit(fields, named, words), given)) == [2]
     assert flags(fit(fields, fixed), given) == {}
     assert "xx" not in json.dumps(fit(fields, named, words).to_json())
+
+
+def test_a_long_tail_is_left_to_its_range():
+    rows = np.random.default_rng(0).lognormal(size=(11, 100, 4))
+    rows[10, [20, 60], 1] = 4 * rows[:10, :, 1].max(1).mean(), 9999
+    assert flags(fit(TABLE, map(table, rows[:10])), table(rows[10])) == {60: ("speed",)}

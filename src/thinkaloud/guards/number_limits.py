@@ -14,6 +14,7 @@ RELATED = 32  # how many of the numbers are predicted from one another
 AGES = (8, 16, 32, 64)  # the steps by which a number must have reached some size
 CODES = (0, -1)  # what failed sensors read
 MOST_REPEATS = 10
+WHOLE_RANGE = 2.0  # residuals are measured in radii
 
 RANGE_MARGIN, FEW_MARGIN = 1.0, 25.0  # in widths of the range; the second is shared among episodes
 RESIDUAL_MARGIN, LEAST_RESIDUAL = 2.5, 0.05  # a factor, and a share of the range
@@ -76,7 +77,7 @@ def fit_limits(episodes: list[np.ndarray], follows: np.ndarray) -> NumberLimits:
     for index, age in enumerate(AGES):
         sizes = np.array([np.abs(each[:age]).max(0) for each in episodes if len(each) >= age])
         if len(sizes) >= FEWEST_EPISODES:
-            small, usual = -top(-sizes), np.median(sizes, axis=0) + 1e-300
+            small, usual = sizes.min(0), np.median(sizes, axis=0) + 1e-300
             least[index] = small * (small / usual) / SIZE_MARGIN  # lower where sizes vary widely
     repeated = (rows == np.roll(rows, 1, axis=0))[follows]
     restless = repeated.sum(0) < 0.01 * len(repeated)
@@ -99,7 +100,7 @@ def _fit_residuals(
     count = len(width)
     _, starts, group = np.unique(group, return_index=True, return_inverse=True)
     if len(starts) < FOLDS:
-        return np.zeros((inputs.shape[1], count)), width * 0 + 1, width * 0 + 1
+        return np.zeros((inputs.shape[1], count)), np.ones(count), np.ones(count)
 
     def solve(rows: np.ndarray) -> np.ndarray:
         precision = np.linalg.inv(rows.T @ rows / len(rows) + 1e-7 * np.eye(rows.shape[1]))
@@ -114,6 +115,7 @@ def _fit_residuals(
         for each in (errors, errors * is_code)
     )
     tolerance = np.maximum(anywhere, LEAST_RESIDUAL * width)
+    tolerance[tolerance > width] = WHOLE_RANGE  # what can't be predicted is left to its range
     # A code is suspect already, so it need only be further off than most steps are.
     code_tolerance = np.maximum(at_codes, np.quantile(errors, 0.95, axis=0) + 0.002 * width)
     return rounded(solve(inputs), 5), rounded(tolerance), rounded(code_tolerance)
