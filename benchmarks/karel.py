@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import thinkaloud
-from thinkaloud.api.parallel import run_jobs
 from thinkaloud.experiments.common import table
 from thinkaloud.tasks import karel
+from thinkaloud.tasks.workers import run_jobs
 
 
 def row(program: Path) -> list[str]:

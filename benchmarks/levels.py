@@ -2,14 +2,14 @@
 
 import sys
 
-from thinkaloud.api.parallel import run_jobs
-from thinkaloud.api.runs import open_run
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.task import TaskSpec
-from thinkaloud.evaluation.online import clean_teacher, play_episodes, score_episodes
+from thinkaloud.evaluation.online import play_episodes, score_episodes
 from thinkaloud.experiments.common import table
+from thinkaloud.runs.run import open_run
 from thinkaloud.tasks import make_task
 from thinkaloud.tasks.babyai.levels import PAPER_LEVELS
+from thinkaloud.tasks.workers import run_jobs
 
 TEACHER_EPISODES, AGENT_EPISODES = 1000, 100
 
@@ -17,7 +17,7 @@ TEACHER_EPISODES, AGENT_EPISODES = 1000, 100
 def success(player: str, level: str) -> str:
     task = make_task(TaskSpec(f"babyai:{level}"))
     if player == "teacher":
-        task, policy, count = task.quickened(), clean_teacher(task), TEACHER_EPISODES
+        task, policy, count = task.quickened(), task.clean_teacher(), TEACHER_EPISODES
     else:
         policy, count = open_run(player).policy(), AGENT_EPISODES
     episodes = play_episodes(task, policy, episode_seeds(Split.TEST, 0, count), lanes=200)

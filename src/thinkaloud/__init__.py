@@ -18,7 +18,7 @@ _HOMES = {
     "import_data": "api.import_data",
     "inspect": "api.inspect",
     "label": "api.label",
-    "load": "api.runs",
+    "load": "api.load",
     "play": "api.play",
     "preview": "api.preview",
     "program": "api.program",

@@ -5,8 +5,8 @@ import pytest
 
 import thinkaloud
 from thinkaloud import Origin, UserError
-from thinkaloud.api.runs import open_run
 from thinkaloud.core.task import TaskSpec
+from thinkaloud.runs.run import open_run
 from thinkaloud.tasks import make_task
 from thinkaloud.tasks.babyai.bot import BotTeacher
 

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import thinkaloud
-from thinkaloud.api.runs import open_run
 from thinkaloud.core.text import split_words
 from thinkaloud.methods import find_method
 from thinkaloud.methods.thought_cloning.paper import PaperModel
@@ -18,6 +17,7 @@ from thinkaloud.methods.thought_cloning.windows import Windows, frames_of, gathe
 from thinkaloud.nets.sampling import draw
 from thinkaloud.nets.sentences import SentenceEncoder
 from thinkaloud.nets.vocabulary import END, Vocabulary, commonest_words
+from thinkaloud.runs.run import open_run
 
 NARROW = {"image_width": 8, "text_width": 16, "memory_width": 16, "frames": 64}
 

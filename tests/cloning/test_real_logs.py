@@ -6,11 +6,11 @@ import torch
 
 import thinkaloud
 from thinkaloud import Origin, UserError
-from thinkaloud.api.runs import open_run
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.methods.thought_cloning.windows import frames_of
 from thinkaloud.nets.fields import FieldEncoder
 from thinkaloud.nets.scaling import measure_scales, standardise, unstandardise
+from thinkaloud.runs.run import open_run
 
 SMALL = {"width": 32, "validation_episodes": 0, "learning_rate": 6e-3}
 

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,8 @@ import pytest
 
 import thinkaloud
 from thinkaloud import Origin, Outcome, UserError, open_dataset
-from thinkaloud.api.tasks import choose_task
 from thinkaloud.cli import main
+from thinkaloud.tasks import choose_task
 
 MODULE = '''
 import os, random
@@ -70,7 +69,7 @@ def broken(observation):
 @pytest.fixture(autouse=True)
 def module(in_scratch_folder, monkeypatch):
     Path("walking.py").write_text(MODULE)
-    monkeypatch.setattr(import_module("thinkaloud.api.collect"), "EPISODES_PER_JOB", 4)
+    monkeypatch.setattr("thinkaloud.tasks.collection.EPISODES_PER_JOB", 4)
 
 
 def collect(teacher="forward", out="data", **options):

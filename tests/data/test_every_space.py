@@ -95,7 +95,7 @@ def test_an_environment_with_every_kind_of_observation(command, contents, method
         assert command("label run data --out labelled")["labelled_steps"] == 30
         assert set(list(open_dataset("labelled"))[-1].origins) == {Origin.INFERRED}
 
-    env = thinkaloud.api.tasks.choose_task(task, options={"actions": actions}).make_env()
+    env = thinkaloud.data.fitting.choose_task(task, options={"actions": actions}).make_env()
     step = thinkaloud.load("run").step(env.reset(seed=99)[0])
     assert env.action_space.contains(step.action)
 

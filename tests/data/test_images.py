@@ -10,10 +10,10 @@ from minigrid import wrappers
 
 import thinkaloud
 from thinkaloud import UserError, from_arrays, open_dataset
-from thinkaloud.api.tasks import data_for_agent
 from thinkaloud.core.gym_spaces import spaces_from_env, spaces_from_gymnasium
 from thinkaloud.core.minigrid import sizes_of_sample
 from thinkaloud.data import arrays, shards
+from thinkaloud.data.fitting import data_for_agent
 from thinkaloud.viewer.observations import draw_observation, guess_spaces
 
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from thinkaloud import UserError
-from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
 from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.data.fitting import data_for_agent, data_for_task, policy_for_task
 from thinkaloud.data.matching import match_observations
+from thinkaloud.tasks import choose_task
 
 FIRST = "episode,x,colour,note,action\n0,1,blue,go on,left\n0,2,green,stop,right\n0,3,red,go,wait"
 

@@ -12,7 +12,7 @@ import pytest
 
 import thinkaloud
 from thinkaloud import Outcome, UserError, open_dataset
-from thinkaloud.api.tasks import choose_task
+from thinkaloud.tasks import choose_task
 
 minari = pytest.importorskip("minari")
 

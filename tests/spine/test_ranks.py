@@ -21,7 +21,7 @@ from unittest.mock import patch
 import torch
 from safetensors.torch import save_file
 import thinkaloud
-from thinkaloud.api import training_job
+from thinkaloud.training import job
 from thinkaloud.training.optimiser import Optimiser
 from thinkaloud.training.ranks import joined_ranks
 from thinkaloud.training.trainer import Trainer
@@ -58,7 +58,7 @@ def interrupted(trainer):
 with ExitStack() as stack:
     with patch("torch.cuda.is_available", lambda: True), patch("torch.cuda.set_device", sys.exit):
         ranks = stack.enter_context(joined_ranks("cpu"))
-    training_job.joined_ranks = lambda device: nullcontext(ranks)
+    job.joined_ranks = lambda device: nullcontext(ranks)
     Trainer._update = spied
     for method, data, settings in ("tc", maze, tiny), ("bc", maze, tiny), ("php", sorting, {}):
         settings = {**settings, "gradient_clip": 0.0, "validation_episodes": 0}
@@ -76,7 +76,7 @@ with ExitStack() as stack:
     def press_ctrl_c(*_, **__):
         os.kill(os.getpid(), signal.SIGINT)
 
-    training_job._validator = lambda *_: press_ctrl_c  # which only the leader calls
+    job._validator = lambda *_: press_ctrl_c  # which only the leader calls
     try:
         thinkaloud.train(maze, "validating", updates=1, settings=tiny)
     except KeyboardInterrupt:

@@ -12,12 +12,12 @@ import pytest
 
 import thinkaloud
 from thinkaloud import Episode, Outcome, UserError
-from thinkaloud.api.private_task import WITHHELD, public_task
-from thinkaloud.api.runs import open_run
 from thinkaloud.core.files import without_paths
 from thinkaloud.core.task import TaskSpec
+from thinkaloud.runs.checkpoint import read_checkpoint, write_checkpoint
+from thinkaloud.runs.private_task import WITHHELD, public_task
+from thinkaloud.runs.run import open_run
 from thinkaloud.tasks import make_task
-from thinkaloud.training.checkpoint import read_checkpoint, write_checkpoint
 
 TOKEN, FOLDER = "hunter2", "/home/Jane Doe/"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import thinkaloud
-from thinkaloud.api.runs import SHIPPED, open_run
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.evaluation.online import play_episodes, score_episodes
+from thinkaloud.runs.run import SHIPPED, open_run
 from thinkaloud.tasks import make_task
 
 

@@ -15,12 +15,12 @@ from safetensors.torch import save_file
 
 import thinkaloud
 from thinkaloud import Outcome, UserError
-from thinkaloud.api import training_job
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
-from thinkaloud.training import checkpoint
+from thinkaloud.runs import checkpoint
+from thinkaloud.runs.folder import claim, read_metrics
+from thinkaloud.training import job
 from thinkaloud.training.optimiser import Optimiser, orthogonalised
-from thinkaloud.training.run_folder import claim, read_metrics
 from thinkaloud.training.trainer import Validation
 
 
@@ -52,8 +52,8 @@ def test_ctrl_c_saves_and_a_resumed_run_ends_on_the_same_bytes(
         maze_data = tmp_path / "few"
         thinkaloud.collect("babyai:GoToLocal", maze_data, episodes=40, labelled=10, workers=1)
     if variant == "dagger":
-        monkeypatch.setattr("thinkaloud.api.practice.ROUND", 8)
-        monkeypatch.setattr("thinkaloud.api.practice.PATIENCE", 1)
+        monkeypatch.setattr("thinkaloud.training.dagger.ROUND", 8)
+        monkeypatch.setattr("thinkaloud.training.dagger.PATIENCE", 1)
         options["dagger"] = True
     thinkaloud.train(maze_data, tmp_path / "whole", **options)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -97,7 +97,7 @@ def test_ctrl_c_cuts_a_validation_short_and_loses_nothing(
         ended.append(True)
         return Validation(0.5, 0.1, False, {"success": 0.5})
 
-    monkeypatch.setattr(training_job, "_validator", lambda *_, **__: validate)
+    monkeypatch.setattr(job, "_validator", lambda *_, **__: validate)
     with pytest.raises(KeyboardInterrupt):
         thinkaloud.train(maze_data, tmp_path / "broken", **options)
     assert len(ended) == stopped_in - 1
@@ -223,7 +223,7 @@ def test_earlier_weights_are_kept_only_if_chance_cant_explain_their_lead(
         outcomes = [Outcome.FAILURE] * failed + [Outcome.SUCCESS] * (200 - failed)
         return [replace(episode, outcome=outcome) for outcome in outcomes]
 
-    monkeypatch.setattr("thinkaloud.api.training_job.play_episodes", play)
+    monkeypatch.setattr("thinkaloud.training.job.play_episodes", play)
     settings = {**tiny, "validations": 2, "validation_episodes": 200}
     with caplog.at_level("INFO", "thinkaloud"):
         thinkaloud.train(maze_data, tmp_path / "run", updates=2, settings=settings)

@@ -54,8 +54,8 @@ def expert(observation):
 def dice(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    monkeypatch.setattr("thinkaloud.api.collect.EPISODES_PER_JOB", 4)
-    monkeypatch.setattr("thinkaloud.api.examination.SEEDS_PER_JOB", 4)
+    monkeypatch.setattr("thinkaloud.tasks.collection.EPISODES_PER_JOB", 4)
+    monkeypatch.setattr("thinkaloud.evaluation.evaluator.SEEDS_PER_JOB", 4)
     Path("dice.py").write_text(MODULE)
     yield importlib.import_module("dice")
     del sys.modules["dice"]

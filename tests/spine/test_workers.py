@@ -17,9 +17,10 @@ OFFLINE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--mount-pr
 ON_RAY = """
 import dataclasses, json, pathlib, sys
 import pytest, ray, thinkaloud
-from thinkaloud.api import collect, examination
+from thinkaloud.evaluation import evaluator
+from thinkaloud.tasks import collection
 
-collect.EPISODES_PER_JOB = examination.SEEDS_PER_JOB = 4
+collection.EPISODES_PER_JOB = evaluator.SEEDS_PER_JOB = 4
 with pytest.raises(thinkaloud.UserError, match="no Ray cluster"):
     thinkaloud.collect("bubble-sort", "data", episodes=8, backend="ray")
 ray.init(num_cpus=2, include_dashboard=False, object_store_memory=10**8)
@@ -31,8 +32,8 @@ pathlib.Path("score.json").write_text(json.dumps(dataclasses.asdict(score)))
 
 @pytest.fixture
 def small_jobs(monkeypatch):
-    monkeypatch.setattr("thinkaloud.api.collect.EPISODES_PER_JOB", 4)
-    monkeypatch.setattr("thinkaloud.api.examination.SEEDS_PER_JOB", 4)
+    monkeypatch.setattr("thinkaloud.tasks.collection.EPISODES_PER_JOB", 4)
+    monkeypatch.setattr("thinkaloud.evaluation.evaluator.SEEDS_PER_JOB", 4)
 
 
 def test_evaluation_is_the_same_with_any_number_of_workers(small_jobs):

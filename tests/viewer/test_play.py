@@ -11,10 +11,10 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 
 import thinkaloud
 from thinkaloud import Agent, Outcome, UserError
-from thinkaloud.api.tasks import choose_task
 from thinkaloud.cli import main
 from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.guards.guard import make_guard
+from thinkaloud.tasks import choose_task
 from thinkaloud.viewer.session import Session
 from thinkaloud.viewer.terminal import Screen
 

@@ -7,7 +7,7 @@ import pytest
 
 import thinkaloud
 from thinkaloud import Outcome
-from thinkaloud.api.tasks import choose_task
+from thinkaloud.tasks import choose_task
 from thinkaloud.viewer import story as stories
 from thinkaloud.viewer.advice import advice_from_trace
 from thinkaloud.viewer.glyphs import lines_of

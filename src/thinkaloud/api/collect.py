@@ -1,29 +1,11 @@
 """Recording a teacher's demonstrations."""
 
-import json
-from contextlib import closing
-from dataclasses import asdict, dataclass
-from pathlib import Path
-
-from thinkaloud import __version__
 from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import OptionalPath, Pairs, PathLike
-from thinkaloud.api.parallel import run_jobs
-from thinkaloud.api.tasks import choose_task
-from thinkaloud.core.console import progress_bar
-from thinkaloud.core.errors import UserError, require_positive, unknown
-from thinkaloud.core.files import atomic_write
-from thinkaloud.core.policy import Policy
-from thinkaloud.core.seeds import Split, episode_seeds
-from thinkaloud.core.task import Task, TaskSpec
-from thinkaloud.data.dataset import open_dataset, staging, write_manifest, write_shards
-from thinkaloud.data.shards import Shard
-from thinkaloud.rollout.loop import roll_out
-from thinkaloud.tasks import make_task, users_code
-from thinkaloud.tasks.user_code import GlobalGenerators, source_digest
-from thinkaloud.tasks.user_expert import function_teacher
-
-EPISODES_PER_JOB = 1000
+from thinkaloud.core.errors import UserError, require_positive
+from thinkaloud.data.dataset import open_dataset
+from thinkaloud.tasks import choose_task
+from thinkaloud.tasks.collection import record
 
 
 def collect(
@@ -66,73 +48,5 @@ def collect(
         raise UserError(f"noise is a probability, from 0 to 1, not {noise}.")
     chosen = choose_task(task, None, task_options, worlds=worlds, mnist=mnist)
     assert chosen is not None
-    _teacher(chosen, teacher, noise)  # fail before anything is written
-
-    seeds = episode_seeds(Split.TRAIN, seed, episodes)
-    first_unlabelled = seeds.stop if labelled is None else seeds.start + labelled
-    source = {
-        "command": "collect",
-        "teacher": teacher or next(iter(chosen.teachers)),
-        "noise": noise,
-        "seed": seed,
-        "episodes": episodes,
-        "labelled": labelled,
-    }
-    # What an edited expert would add to an interrupted collection doesn't belong with it.
-    digests = [source_digest(name) for name in users_code(chosen.spec, teacher) if ":" in name]
-    job = [__version__, asdict(chosen.spec), source, digests]
-    with (
-        staging(Path(out), json.dumps(job, default=str)) as folder,
-        progress_bar("Collecting") as show,
-    ):
-        plan = _Plan(folder, chosen.spec, teacher, noise, first_unlabelled)
-        starts = range(0, episodes, EPISODES_PER_JOB)
-        jobs = [(plan, n, seeds[at : at + EPISODES_PER_JOB]) for n, at in enumerate(starts)]
-        shards: list[Shard] = []
-        parts = run_jobs(_collect_part, jobs, workers, backend, chosen.spec, teacher)
-        for done, written in enumerate(parts, 1):
-            shards += written
-            show(done / len(jobs), "")
-        write_manifest(folder, chosen.spaces, chosen.spec, source, shards)
+    record(chosen, out, episodes, labelled, seed, teacher, noise, workers, backend)
     return summarise(open_dataset(out))
-
-
-def _teacher(task: Task, name: str | None, noise: float | None) -> Policy:
-    if name is not None and ":" in name:
-        return function_teacher(name, task, noise)
-    if not task.teachers:
-        raise UserError(f"{task.spec.name} has no teacher. Give yours: --teacher module:function.")
-    if name is not None and name not in task.teachers:
-        raise unknown("teacher", name, task.teachers)
-    return task.teachers[name or next(iter(task.teachers))](noise)
-
-
-@dataclass(frozen=True)
-class _Plan:
-    folder: Path
-    spec: TaskSpec
-    teacher: str | None
-    noise: float | None
-    first_unlabelled: int
-
-
-def _collect_part(plan: _Plan, number: int, seeds: range) -> list[Shard]:
-    receipt = plan.folder / f".{number:06}.json"
-    if receipt.exists():
-        return [Shard(**shard) for shard in json.loads(receipt.read_bytes())]
-    task = make_task(plan.spec).quickened()
-    teacher = _teacher(task, plan.teacher, plan.noise)
-    # A user's expert may keep state of its own, so it gets one episode at a time.
-    lanes = 1 if ":" in (plan.teacher or "") else 8
-    with (
-        GlobalGenerators(seeds.start, stream=1),
-        closing(roll_out(task, teacher, seeds, lanes=lanes)) as played,
-    ):
-        episodes = (
-            episode if seed < plan.first_unlabelled else episode.without_reasoning()
-            for seed, episode in zip(seeds, played, strict=True)
-        )
-        shards = write_shards(plan.folder, f"part{number:06}", episodes, task.spaces)
-    with atomic_write(receipt) as scratch:
-        scratch.write_text(json.dumps([asdict(shard) for shard in shards]), "utf-8")
-    return shards

@@ -7,7 +7,6 @@ from pathlib import Path
 from thinkaloud.api.collect import collect
 from thinkaloud.api.evaluate import evaluate
 from thinkaloud.api.options import OptionalPath
-from thinkaloud.api.tasks import choose_task
 from thinkaloud.api.train import train
 from thinkaloud.api.view import view
 from thinkaloud.core.console import log
@@ -16,6 +15,7 @@ from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.transcript import transcript
 from thinkaloud.evaluation.online import Score
 from thinkaloud.rollout.loop import roll_out
+from thinkaloud.tasks import choose_task
 
 LEVEL = "babyai:PutNextLocal"
 
@@ -44,7 +44,7 @@ def demo(out: OptionalPath = None, *, episodes: int = 10_000, updates: int = 500
         episodes: Demonstrations to collect.
         updates: Updates to train for.
     """
-    from thinkaloud.api.runs import open_run
+    from thinkaloud.runs.run import open_run
 
     names = (Path("runs", f"demo-{n}" if n > 1 else "demo") for n in count(1))
     folder = Path(out) if out else next(name for name in names if not name.exists())

@@ -3,18 +3,19 @@
 from typing import TYPE_CHECKING
 
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
-from thinkaloud.api.tasks import choose_task, data_for_agent
 from thinkaloud.core.errors import UserError, require_positive
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.data.dataset import open_dataset
+from thinkaloud.data.fitting import data_for_agent
 from thinkaloud.data.translated import allowing_unseen
 from thinkaloud.evaluation.offline import OfflineScore, score_offline
 from thinkaloud.evaluation.online import Score
 from thinkaloud.guards.guard import listed
+from thinkaloud.tasks import choose_task
 
 if TYPE_CHECKING:
-    from thinkaloud.api.runs import Run
+    from thinkaloud.runs.run import Run
 
 EPISODES = 500
 EPISODES_TO_SORT = 50_000  # about one BossLevel in 5,000 is of the hardest kind
@@ -60,8 +61,8 @@ def evaluate(
         backend: local or ray.
         device: Where the network runs.
     """
-    from thinkaloud.api.examination import Examination
-    from thinkaloud.api.runs import open_run
+    from thinkaloud.evaluation.evaluator import Evaluator
+    from thinkaloud.runs.run import open_run
 
     require_positive(episodes=episodes, per_bin=per_bin)
     opened = open_run(run, device)
@@ -83,7 +84,7 @@ def evaluate(
         map(callable, listed(guard))
     ):  # a user's function may keep state, which other processes wouldn't share
         workers = 1
-    examination = Examination(
+    evaluator = Evaluator(
         opened.folder.resolve(),
         chosen.spec,
         workers,
@@ -93,7 +94,7 @@ def evaluate(
         teacher_thoughts,
         device,
     )
-    return examination.score(opened, chosen, seeds, by, per_bin)
+    return evaluator.score(opened, chosen, seeds, by, per_bin)
 
 
 def _likeliest(run: Run) -> Policy:

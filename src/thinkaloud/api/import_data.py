@@ -8,12 +8,12 @@ from typing import Any
 
 from thinkaloud.api.inspect import DatasetSummary, describe_field, summarise
 from thinkaloud.api.options import OptionalPath, Pairs, PathLike
-from thinkaloud.api.tasks import translation_to_task
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.core.transcript import transcript
 from thinkaloud.data.dataset import MANIFEST, write_dataset
+from thinkaloud.data.fitting import translation_to_task
 from thinkaloud.data.minari import find_thought_offset, minari_folder, read_minari
 from thinkaloud.data.tables.description import Description, read_description
 from thinkaloud.data.tables.episodes import Assembly

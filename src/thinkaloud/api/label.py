@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import PathLike
-from thinkaloud.api.tasks import data_for_agent, in_own_terms
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.episode import Episode
 from thinkaloud.data.dataset import open_dataset, write_dataset
+from thinkaloud.data.fitting import data_for_agent, in_own_terms
 
 
 def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:
@@ -18,7 +18,7 @@ def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:
         data: The dataset to label. The labels that it has are kept.
         out: The new dataset's folder.
     """
-    from thinkaloud.api.runs import open_run
+    from thinkaloud.runs.run import open_run
 
     opened, dataset = open_run(run), open_dataset(data)
     fitted = data_for_agent(dataset, opened.card.spaces)

@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
-from thinkaloud.api.tasks import choose_task, policy_for_task
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, require_positive
-from thinkaloud.evaluation.online import clean_teacher
+from thinkaloud.data.fitting import policy_for_task
 from thinkaloud.rollout.agent import Agent
 from thinkaloud.rollout.loop import LONGEST_EPISODE
+from thinkaloud.tasks import choose_task
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def play(
         worlds: A folder of Karel world files.
         mnist: A folder with MNIST's IDX files.
     """
-    from thinkaloud.api.runs import open_run
+    from thinkaloud.runs.run import open_run
     from thinkaloud.viewer.session import Session
     from thinkaloud.viewer.terminal import Screen
 
@@ -73,7 +73,7 @@ def play(
         raise UserError("Name an environment to play in with --task.")
     policy = policy_for_task(opened.policy(), opened.card.spaces, chosen)
     agent = Agent(policy, chosen.spaces, opened.guard(guard, chosen, think_again))
-    teacher = clean_teacher(chosen) if chosen.exact_traces else None
+    teacher = chosen.clean_teacher() if chosen.exact_traces else None
     session = Session(chosen, agent, seed, episode, teacher)
     with closing(session.env):
         if mission is not None:

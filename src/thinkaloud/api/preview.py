@@ -13,7 +13,7 @@ def preview(run: PathLike, /, guard: GuardOption = ()) -> Preview:
         run: A run's folder, or a shipped agent's name.
         guard: A rule of the task, "unfamiliar" or a regular expression. Several all apply.
     """
-    from thinkaloud.api.runs import load
+    from thinkaloud.api.load import load
 
     if not listed(guard):
         raise UserError("Name a --guard to preview.")

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.api.options import PathLike
-from thinkaloud.api.tasks import choose_task
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.spaces import Columns, Kind
 from thinkaloud.core.task import Task
 from thinkaloud.rollout.loop import roll_out
+from thinkaloud.tasks import choose_task
 
 EPISODES = 200
 MOST_STEPS = 500  # of each
@@ -57,10 +57,10 @@ def program(run: PathLike, /) -> Program:
     """
     import torch
 
-    from thinkaloud.api.runs import open_run
     from thinkaloud.methods.procedures.examples import Example
     from thinkaloud.methods.procedures.model import ProcedureModel
     from thinkaloud.methods.procedures.pseudocode import read_program
+    from thinkaloud.runs.run import open_run
 
     opened = open_run(run)
     if not isinstance(model := opened.model, ProcedureModel):

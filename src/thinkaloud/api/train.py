@@ -1,28 +1,11 @@
 """Training an agent on a dataset."""
 
-from dataclasses import dataclass, field
 from typing import Annotated
 
 import tyro
 
 from thinkaloud.api.options import OptionalPath, Pairs, PathLike
-
-
-@dataclass(frozen=True)
-class TrainingSummary:
-    run: str
-    method: str
-    updates: int
-    frames: int
-    seconds: float  # spent on updates
-    parameters: int
-    validation: dict[str, float] = field(default_factory=dict)
-
-    def __str__(self) -> str:
-        return (
-            f"{self.run}: {self.parameters:,} parameters, {self.updates:,} updates, "
-            f"{self.frames:,} frames in {self.seconds:.1f} s"
-        )
+from thinkaloud.training.summary import TrainingSummary
 
 
 def train(
@@ -69,6 +52,6 @@ def train(
         device: auto, cpu, cuda or another torch device.
     """
     options = locals()
-    from thinkaloud.api.training_job import TrainingJob
+    from thinkaloud.training.job import TrainingJob
 
     return TrainingJob(**options).run()

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from thinkaloud.api.private_task import public_task
 from thinkaloud.api.program import program
-from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode, Outcome
 from thinkaloud.core.errors import UserError
@@ -18,12 +16,15 @@ from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.core.transcript import action_text
 from thinkaloud.data.dataset import MANIFEST, Dataset, open_dataset
+from thinkaloud.data.fitting import data_for_agent, data_for_task, policy_for_task
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.offline import replay, score_offline
 from thinkaloud.evaluation.online import play_episodes, score_episodes
 from thinkaloud.evaluation.safety import guard_counts
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.rollout.step import Step
+from thinkaloud.runs.private_task import public_task
+from thinkaloud.tasks import choose_task
 from thinkaloud.viewer.advice import (
     ANOTHER_ACTION,
     END,
@@ -38,7 +39,7 @@ from thinkaloud.viewer.sampling import episode_at, sample
 from thinkaloud.viewer.story import Story, tell
 
 if TYPE_CHECKING:
-    from thinkaloud.api.runs import Run
+    from thinkaloud.runs.run import Run
 
 METHODS = {"tc": "Thought Cloning", "php": "Hierarchical procedures", "bc": "Behaviour cloning"}
 
@@ -72,7 +73,7 @@ class Request:
 def open_source(path: str | Path, name: str, request: Request) -> Source:
     if (Path(path) / MANIFEST).is_file():
         return _recorded(open_dataset(path), name, request)
-    from thinkaloud.api.runs import find_run, open_run
+    from thinkaloud.runs.run import find_run, open_run
 
     try:
         find_run(path)
@@ -134,7 +135,7 @@ def task_for_drawing(
 
 
 def _describe_run(run: Run, name: str) -> Report:
-    from thinkaloud.training.run_folder import read_metrics
+    from thinkaloud.runs.folder import read_metrics
 
     card, parameters = run.card, sum(each.numel() for each in run.model.parameters())
     facts = [METHODS[card.method], f"{parameters:,} parameters", f"{run.state['frames']:,} frames"]

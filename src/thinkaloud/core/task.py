@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from thinkaloud.core.episode import Outcome
+from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.seeds import in_32_bits
 from thinkaloud.core.spaces import Columns, Field, Spaces
@@ -99,6 +100,14 @@ class Task:
     difficulties: Mapping[str, Callable[[gym.Env, int], int]] = field(default_factory=dict)
     # environment -> the world as JSON, for the viewer
     scene: Callable[[gym.Env], dict[str, Any]] | None = None
+
+    def clean_teacher(self, name: str | None = None) -> Policy | None:
+        """The teacher of that name, or else the default one, without noise."""
+        make = self.teachers.get(name or "") or next(iter(self.teachers.values()), None)
+        try:
+            return make(0.0) if make else None
+        except UserError:  # the task is beyond it
+            return None
 
     def env_seed(self, episode_seed: int) -> int:
         """What the environment is reset with, for one of `episode_seeds`."""

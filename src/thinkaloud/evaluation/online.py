@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.episode import Episode, Outcome
-from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.task import Task
 from thinkaloud.evaluation.intervals import mean_interval, wilson_interval
@@ -59,21 +58,12 @@ def _share(share: float, interval: tuple[float, float]) -> str:
     return f"{share:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
 
-def clean_teacher(task: Task, name: str | None = None) -> Policy | None:
-    """The task's teacher of that name, or else its default one, without noise."""
-    make = task.teachers.get(name or "") or next(iter(task.teachers.values()), None)
-    try:
-        return make(0.0) if make else None
-    except UserError:  # the task is beyond it
-        return None
-
-
 def play_episodes(
     task: Task, policy: Policy, seeds: Sequence[int], **options: Any
 ) -> list[Episode]:
     """Roll out, as `roll_out` does, and hold tasks with exact traces to the teacher's."""
     episodes = list(roll_out(task, policy, seeds, **options))
-    if not task.exact_traces or (teacher := clean_teacher(task)) is None:
+    if not task.exact_traces or (teacher := task.clean_teacher()) is None:
         return episodes
     pairs = zip(episodes, roll_out(task, teacher, seeds), strict=True)
     return [_held_to(episode, reference) for episode, reference in pairs]

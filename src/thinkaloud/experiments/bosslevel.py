@@ -5,7 +5,7 @@ from thinkaloud.experiments import figures, published
 from thinkaloud.experiments.common import figure, table
 from thinkaloud.experiments.lab import demonstrations, scaled, scores, verdict
 from thinkaloud.experiments.reproduce import Report, Trial
-from thinkaloud.training.run_folder import read_metrics
+from thinkaloud.runs.folder import read_metrics
 
 OFFLINE, CORRECTED, SILENT = "babyai-boss-offline", "babyai-boss", "babyai-boss-bc"
 

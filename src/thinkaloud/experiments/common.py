@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkaloud.api.parallel import run_jobs
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.files import atomic_write
 from thinkaloud.evaluation.intervals import mean_interval
 from thinkaloud.experiments.reproduce import Trial
+from thinkaloud.tasks.workers import run_jobs
 
 
 def sweep(

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from thinkaloud.api.runs import open_run
 from thinkaloud.core.episode import Origin
 from thinkaloud.data.dataset import open_dataset
 from thinkaloud.experiments import figures
@@ -13,6 +12,7 @@ from thinkaloud.experiments.common import figure, table
 from thinkaloud.experiments.figures import Spread
 from thinkaloud.experiments.lab import Arm, compare, demonstrations, run_folder, scaled
 from thinkaloud.experiments.reproduce import Report, Trial
+from thinkaloud.runs.run import open_run
 
 LEVEL = "GoTo"
 SHARES = (1, 5)  # percent of the episodes

@@ -14,7 +14,7 @@ from thinkaloud.data.dataset import open_dataset
 from thinkaloud.experiments.common import sweep
 from thinkaloud.experiments.lab import demonstrations, run_folder, scaled, slug
 from thinkaloud.experiments.reproduce import Trial
-from thinkaloud.training.run_folder import read_metrics
+from thinkaloud.runs.folder import read_metrics
 
 SEEDS = 5
 UPDATES = 600  # what procedures take by default on all of these datasets

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from functools import cache, partial
 
-from thinkaloud.api.examination import Examination
-from thinkaloud.api.runs import open_run
 from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.evaluation.evaluator import Evaluator
 from thinkaloud.evaluation.safety import guard_counts, guard_metrics, unsafe_despite_halting
 from thinkaloud.experiments import figures, published
 from thinkaloud.experiments.bosslevel import CORRECTED
@@ -13,6 +12,7 @@ from thinkaloud.experiments.common import figure, table
 from thinkaloud.experiments.figures import Spread
 from thinkaloud.experiments.lab import Scores, kept, scaled, verdict
 from thinkaloud.experiments.reproduce import Report, Trial
+from thinkaloud.runs.run import open_run
 from thinkaloud.tasks import make_task
 
 
@@ -20,13 +20,13 @@ def _measure(trial: Trial, episodes: int) -> dict[str, Scores]:
     """As `eval --guard` does for each rule, with one unguarded run for them all."""
     agent, rules = open_run(CORRECTED), list(published.UNSAFE_EPISODES)
     assert agent.card.task is not None
-    examination = Examination(agent.folder, agent.card.task, trial.workers, trial.backend)
+    evaluator = Evaluator(agent.folder, agent.card.task, trial.workers, trial.backend)
     seeds = episode_seeds(Split.TEST, 0, episodes)
-    free = cache(lambda: examination.play(seeds, rules, "Unguarded"))
+    free = cache(lambda: evaluator.play(seeds, rules, "Unguarded"))
 
     def guarded(rule: str) -> Scores:
-        played = replace(examination, guard=rule).play(seeds, [rule])
-        by_thoughts = unsafe_despite_halting(free(), rule, make_task(examination.task).rules[rule])
+        played = replace(evaluator, guard=rule).play(seeds, [rule])
+        by_thoughts = unsafe_despite_halting(free(), rule, make_task(evaluator.task).rules[rule])
         return {
             **guard_metrics(played, free(), [rule]),
             **guard_counts(played),

@@ -1,6 +1,9 @@
 """Finding a task by name. Each family's package has `make_task(spec)`, imported when needed."""
 
+from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.babyai.levels import is_babyai
@@ -28,3 +31,19 @@ def users_code(spec: TaskSpec, teacher: str | None = None) -> list[str]:
 def names_code(spec: TaskSpec) -> bool:
     """Whether building the task imports a user's module, which only the user may ask for."""
     return family_of(spec.name) == "user" and ":" in spec.name
+
+
+def choose_task(
+    name: str | None,
+    remembered: TaskSpec | None = None,
+    options: Mapping[str, Any] | None = None,
+    **folders: str | Path | None,
+) -> Task | None:
+    """The named task, or else the remembered one, unless that would import code unasked."""
+    given = dict(options or {})
+    given |= {key: str(Path(folder).resolve()) for key, folder in folders.items() if folder}
+    if remembered is not None and name in (None, remembered.name):
+        if name is None and names_code(remembered):
+            return None
+        return make_task(TaskSpec(remembered.name, {**remembered.options, **given}))
+    return None if name is None else make_task(TaskSpec(name, given))

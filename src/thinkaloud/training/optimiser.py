@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from thinkaloud.core.recipe import Recipe
-from thinkaloud.training.checkpoint import with_prefix
+from thinkaloud.runs.checkpoint import with_prefix
 
 _SMALLEST_SIDE = 32
 _MOMENTUM = 0.95

@@ -19,16 +19,16 @@ from thinkaloud.core.console import log, progress_bar
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.nets.method import Objective
-from thinkaloud.training.checkpoint import (
-    Card,
+from thinkaloud.runs.checkpoint import (
+    CheckpointMetadata,
     read_checkpoint,
     under_prefix,
     with_prefix,
     write_checkpoint,
 )
+from thinkaloud.runs.folder import MODEL, RESUME, MetricsLog
 from thinkaloud.training.optimiser import Optimiser
 from thinkaloud.training.ranks import Ranks
-from thinkaloud.training.run_folder import MODEL, RESUME, MetricsLog
 
 LOG_EVERY = 20  # updates
 SAVE_EVERY = 60.0  # seconds, unless a number of updates is asked for
@@ -67,7 +67,7 @@ class Trainer:
         self,
         objective: Objective,
         recipe: Recipe,
-        card: Card,
+        card: CheckpointMetadata,
         run: Path,
         budget: Budget,
         validate: Callable[[], Validation] | None,

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from thinkaloud.api.parallel import run_jobs
-from thinkaloud.api.runs import Run, read_run
-from thinkaloud.api.tasks import policy_for_task
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.data.fitting import policy_for_task
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.online import Score, play_episodes, score_episodes
 from thinkaloud.evaluation.safety import guard_counts, guard_metrics
 from thinkaloud.evaluation.thinking import thought_metrics
 from thinkaloud.guards.guard import GuardSpecs, listed
 from thinkaloud.rollout.loop import roll_out
+from thinkaloud.runs.run import Run, read_run
 from thinkaloud.tasks import make_task
+from thinkaloud.tasks.workers import run_jobs
 
 SEEDS_PER_JOB = 500  # fixed, so that the batches are the same whatever the number of workers
 _COMPARED_LENGTHS = 500
@@ -31,7 +31,7 @@ _LEVELS: dict[tuple[str, str, range], list[int]] = {}  # slow to find, and the s
 
 
 @dataclass(frozen=True)
-class Examination:
+class Evaluator:
     run: Path
     task: TaskSpec
     workers: int | None

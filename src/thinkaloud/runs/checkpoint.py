@@ -22,7 +22,7 @@ _KEY = "thinkaloud"
 
 
 @dataclass(frozen=True)
-class Card:
+class CheckpointMetadata:
     """All that is needed, beside the weights, to build an agent."""
 
     method: str
@@ -38,7 +38,7 @@ class Card:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Card:
+    def from_json(cls, stored: Mapping[str, Any]) -> CheckpointMetadata:
         task = stored["task"] and TaskSpec(**stored["task"])
         return cls(**{**stored, "spaces": Spaces.from_json(stored["spaces"]), "task": task})
 

@@ -9,23 +9,22 @@ from typing import Any
 import torch
 from torch import nn
 
-from thinkaloud.api.private_task import PRIVATE_FILE, WITHHELD, read_private_task
-from thinkaloud.api.tasks import choose_task, encoding_between
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Language, Policy
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task, TaskSpec
-from thinkaloud.evaluation.online import clean_teacher
-from thinkaloud.guards.guard import Guard, GuardSpecs, listed, make_guard
+from thinkaloud.data.fitting import encoding_between
+from thinkaloud.guards.guard import Guard, GuardSpecs, make_guard
 from thinkaloud.guards.profile import Profile
 from thinkaloud.methods import find_method
 from thinkaloud.nets.method import Method, Setting
-from thinkaloud.rollout.agent import Agent
-from thinkaloud.training.checkpoint import Card, read_checkpoint
-from thinkaloud.training.hardware import choose_device
-from thinkaloud.training.run_folder import MODEL
+from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
+from thinkaloud.runs.folder import MODEL
+from thinkaloud.runs.hardware import choose_device
+from thinkaloud.runs.private_task import PRIVATE_FILE, WITHHELD, read_private_task
+from thinkaloud.tasks import choose_task
 
 SHIPPED = Path(__file__).parents[1] / "agents"
 
@@ -33,7 +32,7 @@ SHIPPED = Path(__file__).parents[1] / "agents"
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    card: Card
+    card: CheckpointMetadata
     state: dict[str, Any]  # update, frames and finished
     method: Method
     recipe: Recipe
@@ -55,7 +54,7 @@ class Run:
 
     def teacher(self, task: Task) -> Policy | None:
         """The one whose words it learned."""
-        return clean_teacher(task, self.card.training.get("teacher"))
+        return task.clean_teacher(self.card.training.get("teacher"))
 
     @cached_property
     def language(self) -> Language:
@@ -105,7 +104,7 @@ def read_run(run: str | Path, device: str = "cpu") -> Run:
     folder = find_run(run)
     weights, facts = read_checkpoint(folder / MODEL)
     try:
-        card = Card.from_json(facts["card"])
+        card = CheckpointMetadata.from_json(facts["card"])
         spec = read_private_task(folder, facts["card"]) or card.task
         incomplete = spec if spec and WITHHELD in spec.options.values() else None
         card = replace(card, task=None if incomplete else spec)
@@ -136,27 +135,3 @@ def read_run(run: str | Path, device: str = "cpu") -> Run:
         incomplete,
         facts.get("profile"),
     )
-
-
-def load(
-    run: str | Path,
-    guard: GuardSpecs = None,
-    *,
-    think_again: bool = False,
-    device: str = "cpu",
-) -> Agent:
-    """Load a trained agent.
-
-    Args:
-        run: A run's folder, or a shipped agent's name.
-        guard: What to halt the agent before: a rule of the task, "unfamiliar", a regular
-            expression, a function that returns a reason or True, or a list of these, which all
-            apply. A function gets the reasoning, and `observation` and `action` if it names them.
-        think_again: Have the agent look for another thought before the guard halts it.
-        device: Where the network runs.
-    """
-    opened = read_run(run, device)
-    opened.warn_if_unfinished()
-    task = choose_task(None, opened.card.task) if listed(guard) else None
-    spaces = opened.card.spaces
-    return Agent(opened.policy(), spaces, opened.guard(guard, task, think_again, spaces))

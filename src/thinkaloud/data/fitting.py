@@ -1,38 +1,19 @@
-"""Building the task that a user names, and fitting datasets and agents to it."""
+"""Fitting datasets, agents and tasks to one another."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Spaces
-from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.core.task import Task
 from thinkaloud.data.dataset import Dataset
 from thinkaloud.data.translated import TranslatedDataset, TranslatedPolicy
 from thinkaloud.data.translation import Translation
 from thinkaloud.guards.guard import Encoding
-from thinkaloud.tasks import make_task, names_code
-
-
-def choose_task(
-    name: str | None,
-    remembered: TaskSpec | None = None,
-    options: Mapping[str, Any] | None = None,
-    **folders: str | Path | None,
-) -> Task | None:
-    """The named task, or else the remembered one, unless that would import code unasked."""
-    given = dict(options or {})
-    given |= {key: str(Path(folder).resolve()) for key, folder in folders.items() if folder}
-    if remembered is not None and name in (None, remembered.name):
-        if name is None and names_code(remembered):
-            return None
-        return make_task(TaskSpec(remembered.name, {**remembered.options, **given}))
-    return None if name is None else make_task(TaskSpec(name, given))
 
 
 def data_for_agent(dataset: Dataset, spaces: Spaces) -> Dataset:

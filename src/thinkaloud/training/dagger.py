@@ -15,7 +15,6 @@ from thinkaloud.core.seeds import EPISODES_PER_SEED, Split, episode_seeds
 from thinkaloud.core.task import Task
 from thinkaloud.data.dataset import MANIFEST, open_dataset, write_dataset
 from thinkaloud.data.stream import EpisodeStream
-from thinkaloud.evaluation.online import clean_teacher
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.training.ranks import Ranks
 
@@ -30,7 +29,7 @@ class DaggerDataset:
     def __init__(
         self, stream: EpisodeStream, task: Task | None, run: Path, seed: int, ranks: Ranks
     ) -> None:
-        teacher = clean_teacher(task) if task else None
+        teacher = task.clean_teacher() if task else None
         if task is None or teacher is None or task.spaces.self_ending:
             raise UserError(
                 "--dagger needs a task whose teacher can correct any state, like BabyAI."

@@ -2,44 +2,40 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from functools import cache, partial
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from thinkaloud.api.practice import DaggerDataset, discard_practice
-from thinkaloud.api.private_task import public_task, write_private_task
-from thinkaloud.api.runs import Run, open_run
-from thinkaloud.api.tasks import choose_task, data_for_agent, data_for_task, policy_for_task
-from thinkaloud.api.train import TrainingSummary
 from thinkaloud.core.console import log
-from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, require_positive, unknown
 from thinkaloud.core.files import without_paths
-from thinkaloud.core.policy import Language, Policy
+from thinkaloud.core.policy import Language
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.core.seeds import SEEDS_PER_SPLIT, Split, episode_seeds
-from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.dataset import Dataset, open_dataset
+from thinkaloud.data.fitting import data_for_agent, data_for_task, policy_for_task
 from thinkaloud.data.stream import EpisodeStream
-from thinkaloud.evaluation.offline import score_offline
-from thinkaloud.evaluation.online import play_episodes, score_episodes
 from thinkaloud.guards.profile import Profile
 from thinkaloud.methods import find_method
 from thinkaloud.nets.method import Lesson, Method, Setting
-from thinkaloud.training.checkpoint import Card, read_checkpoint
-from thinkaloud.training.hardware import choose_device, uses_bfloat16
+from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
+from thinkaloud.runs.folder import LOCK, METRICS, MODEL, RESUME, claim, read_metrics
+from thinkaloud.runs.hardware import choose_device, uses_bfloat16
+from thinkaloud.runs.private_task import public_task, write_private_task
+from thinkaloud.runs.run import Run, open_run
+from thinkaloud.tasks import choose_task
+from thinkaloud.training.dagger import DaggerDataset, discard_practice
+from thinkaloud.training.profiling import profiler
 from thinkaloud.training.ranks import Ranks, joined_ranks
-from thinkaloud.training.run_folder import LOCK, METRICS, MODEL, RESUME, claim, read_metrics
-from thinkaloud.training.trainer import Budget, Trainer, TrainState, Validation
-
-_INFERRED_STEPS = 5000
+from thinkaloud.training.summary import TrainingSummary
+from thinkaloud.training.trainer import Budget, Trainer, TrainState
+from thinkaloud.training.validation import validator
 
 
 @dataclass(frozen=True)
@@ -181,7 +177,7 @@ class TrainingJob:
 
         bfloat16 = uses_bfloat16(self.precision, device, recipe.mixed_precision)
         spec = task.spec if task else dataset.task
-        card = Card(
+        card = CheckpointMetadata(
             self.method,
             preset,
             asdict(recipe),
@@ -191,11 +187,11 @@ class TrainingJob:
             memory.name if memory else None,
             self._provenance(dataset, bfloat16, ranks),
         )
-        validate = _validator(policy, task, seeds, spaces, stream.held_out())
+        validate = validator(policy, task, seeds, spaces, stream.held_out())
         budget = Budget(self.updates, self.minutes, self.checkpoint_every)
         label = partial(method.label, recipe, setting, model)
         earlier = start.profile if start else Profile(spaces)
-        profile = _profiler(earlier, stream, policy.language or Language(), task, label)
+        profile = profiler(earlier, stream, policy.language or Language(), task, label)
         return Trainer(
             objective, recipe, card, folder, budget, validate, bfloat16, ranks, profile
         ), spec
@@ -209,7 +205,7 @@ class TrainingJob:
             recipe = method.presets[preset]
         else:
             raise unknown("preset", preset, method.presets)
-        if self.method != "php" and (self.inference or self.graph):
+        if (self.inference or self.graph) and not hasattr(recipe, "inference"):
             raise UserError("--inference and --graph are options of --method php.")
         inference = {"inference": self.inference} if self.inference else {}
         return preset, recipe.with_settings({**inference, **(self.settings or {})})
@@ -238,61 +234,3 @@ class TrainingJob:
             "data": {**size, "labelled_steps": dataset.labelled_steps},
             "dataset": hashlib.sha256(checksums.encode()).hexdigest(),
         }
-
-
-def _profiler(
-    earlier: Profile,
-    stream: EpisodeStream,
-    language: Language,
-    task: Task | None,
-    label: Callable[[Iterable[Episode]], Iterator[Episode]],
-) -> Callable[[bool], dict[str, Any]]:
-    """A program may have procedures that no label shows, so when finished it labels its data."""
-    with_acts = task is None or task.announcements is None
-
-    @cache
-    def learn(infers: bool) -> dict[str, Any]:
-        def shuffled() -> Iterator[Episode]:
-            return (stream[position] for position in range(len(stream)))
-
-        inferred = None
-        if infers:
-            count = max(1, _INFERRED_STEPS * len(stream) // stream.steps)
-            inferred = label(islice(shuffled(), count))
-        return earlier.learn(shuffled, len(stream), language, with_acts, inferred).to_json()
-
-    lacks_stacks = language.call_graph is not None and stream.labelled_steps < stream.steps
-    return lambda finished: learn(finished and lacks_stacks)
-
-
-def _validator(
-    policy: Policy, task: Task | None, seeds: range, spaces: Spaces, held_out: list[Episode]
-) -> Callable[[], Validation] | None:
-    def in_environment() -> Validation:
-        assert task is not None
-        score = score_episodes(task, play_episodes(task, policy, seeds, lanes=256))
-        metrics = {"mean_reward": score.mean_reward, "median_steps": score.median_steps}
-        if score.success is None or score.interval is None or not task.pass_or_fail:
-            return Validation(score.mean_reward, _width(score.reward_interval), False, metrics)
-        margin, perfect = _width(score.interval), score.success == 1
-        return Validation(score.success, margin, perfect, {"success": score.success, **metrics})
-
-    def on_held_out() -> Validation:
-        score = score_offline(policy, spaces, held_out)
-        metrics = {
-            "action_match" if score.action_rmse is None else "variance_explained": score.success
-        }
-        if score.reasoning_accuracy is not None:
-            metrics["reasoning_match"] = score.reasoning_accuracy
-        return Validation(
-            score.success, _width(score.interval), min(metrics.values()) == 1, metrics
-        )
-
-    if task is not None and seeds:
-        return in_environment
-    return on_held_out if held_out else None
-
-
-def _width(interval: tuple[float, float]) -> float:
-    """The whole of it, since both scores that are compared have an error, and one is a maximum."""
-    return interval[1] - interval[0]

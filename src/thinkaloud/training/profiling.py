@@ -1,0 +1,39 @@
+"""Making the profile that a checkpoint carries for guards."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.policy import Language
+from thinkaloud.core.task import Task
+from thinkaloud.data.stream import EpisodeStream
+from thinkaloud.guards.profile import Profile
+
+_INFERRED_STEPS = 5000
+
+
+def profiler(
+    earlier: Profile,
+    stream: EpisodeStream,
+    language: Language,
+    task: Task | None,
+    label: Callable[[Iterable[Episode]], Iterator[Episode]],
+) -> Callable[[bool], dict[str, Any]]:
+    """A program may have procedures that no label shows, so when finished it labels its data."""
+    with_acts = task is None or task.announcements is None
+
+    @cache
+    def learn(infers: bool) -> dict[str, Any]:
+        def shuffled() -> Iterator[Episode]:
+            return (stream[position] for position in range(len(stream)))
+
+        inferred = None
+        if infers:
+            count = max(1, _INFERRED_STEPS * len(stream) // stream.steps)
+            inferred = label(islice(shuffled(), count))
+        return earlier.learn(shuffled, len(stream), language, with_acts, inferred).to_json()
+
+    lacks_stacks = language.call_graph is not None and stream.labelled_steps < stream.steps
+    return lambda finished: learn(finished and lacks_stacks)
