@@ -13,13 +13,13 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from thinkaloud.rollout.familiarity import Familiarity
 
 import thinkaloud
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.text import split_words
-from thinkaloud.rollout.familiarity import Familiarity
 
 SIZES, HELD_OUT, LONGEST = (10, 20, 40) * 2, 40, 200
 

@@ -76,7 +76,7 @@ with ExitStack() as stack:
     def press_ctrl_c(*_, **__):
         os.kill(os.getpid(), signal.SIGINT)
 
-    job._validator = lambda *_: press_ctrl_c  # which only the leader calls
+    job.validator = lambda *_: press_ctrl_c  # which only the leader calls
     try:
         thinkaloud.train(maze, "validating", updates=1, settings=tiny)
     except KeyboardInterrupt:

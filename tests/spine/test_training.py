@@ -97,7 +97,7 @@ def test_ctrl_c_cuts_a_validation_short_and_loses_nothing(
         ended.append(True)
         return Validation(0.5, 0.1, False, {"success": 0.5})
 
-    monkeypatch.setattr(job, "_validator", lambda *_, **__: validate)
+    monkeypatch.setattr(job, "validator", lambda *_, **__: validate)
     with pytest.raises(KeyboardInterrupt):
         thinkaloud.train(maze_data, tmp_path / "broken", **options)
     assert len(ended) == stopped_in - 1
@@ -223,7 +223,7 @@ def test_earlier_weights_are_kept_only_if_chance_cant_explain_their_lead(
         outcomes = [Outcome.FAILURE] * failed + [Outcome.SUCCESS] * (200 - failed)
         return [replace(episode, outcome=outcome) for outcome in outcomes]
 
-    monkeypatch.setattr("thinkaloud.training.job.play_episodes", play)
+    monkeypatch.setattr("thinkaloud.training.validation.play_episodes", play)
     settings = {**tiny, "validations": 2, "validation_episodes": 200}
     with caplog.at_level("INFO", "thinkaloud"):
         thinkaloud.train(maze_data, tmp_path / "run", updates=2, settings=settings)
