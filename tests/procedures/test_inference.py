@@ -8,24 +8,26 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from scipy.special import logsumexp
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.stacks import Frame, format_stack, parse_stack, same_calls
-from thinkaloud.methods.procedures.exact import ExactInference
-from thinkaloud.methods.procedures.executor import Executor
+from thinkaloud.methods.procedures import chunks, variational
+from thinkaloud.methods.procedures.exact import exact_likelihood
+from thinkaloud.methods.procedures.executor import ProcedurePolicy
 from thinkaloud.methods.procedures.labelling import label_episodes
 from thinkaloud.methods.procedures.model import ProcedureModel
-from thinkaloud.methods.procedures.networks import join_slots
+from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
+from thinkaloud.methods.procedures.sampling import sample_paths
 from thinkaloud.methods.procedures.transitions import NONE, Op
 from thinkaloud.methods.procedures.variational import (
-    VariationalInference,
+    Posterior,
     gumbel_noise,
     straight_through,
 )
+from thinkaloud.nets.fields import measure_scales
 from thinkaloud.rollout.agent import Agent
 
 RECIPE = ProcedureRecipe(hidden=4, context=4)
@@ -56,7 +58,7 @@ def random_model(seed):
         self_ending=seed % 4 > 0,
     )
     blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
-    model = ProcedureModel(RECIPE, spaces, {**blueprint, "example_steps": 0})
+    model = ProcedureModel(RECIPE, spaces, blueprint)
     with torch.no_grad():
         for weights in model.parameters():
             weights.normal_(std=0.05)
@@ -131,10 +133,9 @@ def case(seed):
         seed += 100
 
 
-def log_chances(model, found):
+def log_probs(model, found):
     """Of each execution, as a differentiable tensor."""
-    features = model.sense({"light": np.arange(2)})
-    table = join_slots([each(features) for each in model.networks])[0]
+    table = model.networks(model.encode({"light": np.arange(2)}))[0][0]
     uses = np.zeros((len(found), *table.shape), np.float32)
     for row, (slots, _) in enumerate(found):
         for light, slot in slots:
@@ -178,8 +179,8 @@ def gradient(value, model):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_exact_likelihood_and_gradient_match_enumeration(seed, labelled):
     model, traces, found = labelled_case(seed, labelled)
-    surrogate, fit = ExactInference(model.lattice)(model.score(traces), traces)
-    expected = log_chances(model, found).logsumexp(0)
+    surrogate, fit = exact_likelihood(model, model.networks, traces)
+    expected = log_probs(model, found).logsumexp(0)
     assert fit[0] == pytest.approx(expected.item(), abs=1e-4)
     torch.testing.assert_close(
         gradient(surrogate, model), gradient(expected, model), atol=1e-3, rtol=1e-3
@@ -189,51 +190,55 @@ def test_exact_likelihood_and_gradient_match_enumeration(seed, labelled):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_labels_are_the_likeliest_execution_with_its_posterior_as_confidence(seed):
     model, episode, found = case(seed)
-    chances = log_chances(model, found).detach().double().softmax(0).numpy()
+    probs = log_probs(model, found).detach().double().softmax(0).numpy()
     (inferred,) = label_episodes(RECIPE, model, [episode])
     ours = [
-        chance
-        for chance, (_, texts) in zip(chances, found, strict=True)
+        prob
+        for prob, (_, texts) in zip(probs, found, strict=True)
         if texts == tuple(inferred.stacks)
     ]
-    assert max(ours) == pytest.approx(chances.max(), rel=1e-4)
+    assert max(ours) == pytest.approx(probs.max(), rel=1e-4)
     agree = np.array(
         [list(map(same_calls, texts, inferred.stacks, strict=True)) for _, texts in found]
     )
-    np.testing.assert_allclose(inferred.notes["confidence"], chances @ agree, atol=1e-4)
+    np.testing.assert_allclose(inferred.notes["confidence"], probs @ agree, atol=1e-4)
 
 
 @pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_sampling_estimates_the_likelihood_and_the_elbo_stays_below_it(seed, labelled):
+def test_sampling_estimates_the_likelihood_and_the_elbo_stays_below_it(seed, labelled, monkeypatch):
     model, traces, found = labelled_case(seed, labelled)
-    exact = log_chances(model, found).logsumexp(0).item()
+    exact = log_probs(model, found).logsumexp(0).item()
     torch.manual_seed(seed)
+    drawn = []
+
+    def record(*arguments):
+        drawn.append(sample_paths(*arguments))
+        return drawn[-1]
+
+    monkeypatch.setattr(variational, "sample_paths", record)
     for estimator in ("reweighted", "gumbel"):
-        inference = VariationalInference(
-            model, replace(RECIPE, estimator=estimator, particles=4000)
-        )
-        weights = inference.draw(model.score(traces), traces)[0].log_weights[0]
+        inference = Posterior(model, replace(RECIPE, estimator=estimator, particles=4000))
         # A mask that hid a legal execution would make this fall short.
-        assert logsumexp(weights) - math.log(len(weights)) == pytest.approx(exact, abs=0.2)
-    assert weights.mean() <= exact + 1e-4  # the last estimator's draws are independent
+        assert inference(model, model.networks, traces)[1][0] == pytest.approx(exact, abs=0.2)
+    assert drawn[-1].log_weights.mean() <= exact + 1e-4  # the last estimator's are independent
 
 
 @pytest.mark.parametrize("seed", SEEDS[:8])
 def test_the_reweighted_gradient_tends_to_the_exact_one(seed):
     model, traces, found = labelled_case(seed, labelled=False)
     torch.manual_seed(seed)
-    inference = VariationalInference(model, replace(RECIPE, particles=3000))
-    ours = gradient(inference(model.score(traces), traces).surrogate, model)
-    exact = gradient(log_chances(model, found).logsumexp(0), model)
+    inference = Posterior(model, replace(RECIPE, particles=3000))
+    ours = gradient(inference(model, model.networks, traces)[0], model)
+    exact = gradient(log_probs(model, found).logsumexp(0), model)
     assert (ours - exact).norm() < 0.15 * exact.norm()
 
 
 def test_gumbel_noise_given_the_choice_is_gumbel_noise():
     torch.manual_seed(0)
-    chances = torch.tensor([0.7, 0.2, 0.1])
-    choice = torch.multinomial(chances, 20_000, replacement=True)[None]
-    logits = chances.log()[:, None].expand(3, 20_000)
+    probs = torch.tensor([0.7, 0.2, 0.1])
+    choice = torch.multinomial(probs, 20_000, replacement=True)[None]
+    logits = probs.log()[:, None].expand(3, 20_000)
     noise = gumbel_noise(logits, choice)
     assert ((logits + noise).argmax(0) == choice[0]).all()
     np.testing.assert_allclose(noise.mean(1), np.euler_gamma, atol=0.04)
@@ -243,10 +248,10 @@ def test_gumbel_noise_given_the_choice_is_gumbel_noise():
 def test_straight_through_follows_the_elbo_of_one_decision():
     torch.manual_seed(0)
     logits = torch.tensor([[0.5], [0.0], [-0.5]], requires_grad=True)
-    prior, twin = torch.tensor([[0.1], [0.2], [0.7]]).log(), logits.log_softmax(0)
-    choice = torch.multinomial(twin[:, 0].exp(), 40_000, replacement=True)[None]
-    ours = straight_through(prior.expand(3, 40_000), twin.expand(3, 40_000), choice, 0.2).mean()
-    elbo = (twin.exp() * (prior - twin)).sum()
+    prior, log_q = torch.tensor([[0.1], [0.2], [0.7]]).log(), logits.log_softmax(0)
+    choice = torch.multinomial(log_q[:, 0].exp(), 40_000, replacement=True)[None]
+    ours = straight_through(prior.expand(3, 40_000), log_q.expand(3, 40_000), choice, 0.2).mean()
+    elbo = (log_q.exp() * (prior - log_q)).sum()
     assert ours.item() == pytest.approx(elbo.item(), abs=0.03)
     slopes = [torch.autograd.grad(each, logits, retain_graph=True)[0] for each in (ours, elbo)]
     torch.testing.assert_close(*slopes, atol=0.04, rtol=0)
@@ -256,9 +261,75 @@ def test_a_long_trace_stays_in_range():
     model, _, _ = case(1)
     zeros = np.zeros(5001, np.int64)
     traces = model.reader.read([Episode({"light": zeros}, zeros[1:] + np.arange(5000) % 2)])
-    surrogate, fit = ExactInference(model.lattice)(model.score(traces), traces)
+    surrogate, fit = exact_likelihood(model, model.networks, traces)
     assert -np.inf < fit[0] < math.log(np.finfo(float).tiny)
     assert gradient(surrogate, model).isfinite().all()
+
+
+def long_case(action):
+    """Traces of several lengths, one partly labelled, in which every step has its own numbers."""
+    random = np.random.default_rng(0)
+    torch.manual_seed(0)
+    fields = Field("x", Kind.NUMBER, (2,), "float32"), Field("y", Kind.IMAGE, (4, 4), "uint8")
+    episodes = [
+        Episode(
+            {
+                "x": random.normal(size=(steps + 1, 2)).astype(np.float32),
+                "y": random.integers(256, size=(steps + 1, 4, 4), dtype=np.uint8),
+            },
+            random.integers(2, size=(steps, *action.shape)).astype(action.dtype),
+            stacks=np.resize(np.array([None, None, "top > a"]), steps) if steps == 9 else None,
+        )
+        for steps in (23, 1, 9, 14)
+    ]
+    columns = ({**each.observations, "action": each.actions} for each in episodes)
+    blueprint = {
+        "graph": {"top": ["a", "b"], "a": [], "b": []},
+        "scales": measure_scales([*fields, action], columns),
+        "heeds_counters": True,
+    }
+    return ProcedureModel(RECIPE, Spaces(fields, action, True), blueprint), episodes
+
+
+LONG_ACTIONS = (
+    Field("action", Kind.CATEGORY, sizes=(2,)),
+    Field("action", Kind.NUMBER, (1,), "float32"),
+)
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 150_000])
+@pytest.mark.parametrize("inference", ["exact", "svi"])
+@pytest.mark.parametrize("action", LONG_ACTIONS)
+def test_chunks_change_neither_likelihood_nor_gradient(action, inference, chunk_bytes, monkeypatch):
+    model, episodes = long_case(action)
+    traces, exact = model.reader.read(episodes), inference == "exact"
+    networks = ProcedureNetworks(model.machine, model.spans, RECIPE, 3 if exact else 1)
+    infer = exact_likelihood if exact else Posterior(model, RECIPE)
+    modules = torch.nn.ModuleList([model, networks, *[infer] * (not exact)])
+    rows = []
+    networks.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
+
+    def estimate():
+        torch.manual_seed(0)
+        surrogate, fit = infer(model, networks, traces)
+        return fit, torch.autograd.grad(surrogate, [*modules.parameters()], materialize_grads=True)
+
+    whole = estimate()
+    assert rows == [51]
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
+    torch.testing.assert_close(estimate(), whole, atol=1e-4, rtol=1e-4)
+    assert max(rows[1:]) < 20
+
+
+@pytest.mark.parametrize("largest_lattice", [100_000, 0])
+def test_chunks_change_no_inferred_stack(largest_lattice, monkeypatch):
+    model, episodes = long_case(LONG_ACTIONS[0])
+    recipe = replace(RECIPE, largest_lattice=largest_lattice)
+    whole = list(label_episodes(recipe, model, episodes))
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 60_000)
+    for ours, theirs in zip(label_episodes(recipe, model, episodes), whole, strict=True):
+        assert ours.stacks.tolist() == theirs.stacks.tolist()
+        np.testing.assert_allclose(ours.notes["confidence"], theirs.notes["confidence"], atol=1e-5)
 
 
 def one_loop(weights):
@@ -269,7 +340,7 @@ def one_loop(weights):
     )
     graph = {"top": {"calls": ["low"], "actions": []}, "low": {"optional": weights is not None}}
     blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
-    model = ProcedureModel(RECIPE, spaces, {**blueprint, "example_steps": 0})
+    model = ProcedureModel(RECIPE, spaces, blueprint)
     with torch.no_grad():
         for network, bias in zip(model.networks, weights or (), strict=False):
             network.bias[0, :, 0] = torch.tensor(bias)
@@ -278,7 +349,7 @@ def one_loop(weights):
 
 def test_a_runaway_program_is_stopped_with_a_message(caplog):
     model = one_loop([[0.0, 9.0], [9.0, 0.0, 0.0]])  # top always calls; low always returns
-    step = Agent(Executor(model), model.spaces).step(0)
+    step = Agent(ProcedurePolicy(model), model.spaces).step(0)
     assert step.done
     assert "ran away in top" in caplog.text
 
@@ -300,4 +371,29 @@ def test_a_label_that_the_graph_forbids_is_refused(stack, message):
     )
     with pytest.raises(UserError, match=message):
         traces = model.reader.read([episode])
-        ExactInference(model.lattice)(model.score(traces), traces)
+        exact_likelihood(model, model.networks, traces)
+
+
+@pytest.mark.parametrize(
+    ("taken", "expected"),
+    [(None, 1), (0, 1), (np.int64(1), 2), (2, 0), (3, 1)],  # `low` may not take 3
+)
+def test_a_procedure_recalls_the_action_that_was_really_taken(taken, expected):
+    light, action = Field("light", Kind.CATEGORY, sizes=(2,)), Field("a", Kind.CATEGORY, sizes=(4,))
+    graph = {"top": {"calls": ["low"], "actions": [3]}, "low": {"actions": [0, 1, 2]}}
+    blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
+    model = ProcedureModel(RECIPE, Spaces((light,), action), blueprint)
+    top, low = model.networks
+    with torch.no_grad():
+        for weights in model.parameters():
+            weights.zero_()
+        top.bias[0, 2] = 1  # call
+        low.bias[0, 1] = 0.1  # start with 0, and then count on from the last action
+        for last in range(3):
+            low.inputs[0, last, 2 + last] = low.outputs[0, 1 + (last + 1) % 3, last] = 1
+    policy = ProcedurePolicy(model)
+    states = [policy.start(0)]
+    policy.think(states, [0], [None])
+    assert policy.act(states)[0].action == 0
+    assert policy.think(states, [0], [taken])[0].stack == "top@0 > low@1"
+    assert policy.act(states)[0].action == expected

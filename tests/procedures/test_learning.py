@@ -183,7 +183,7 @@ def test_with_nothing_known_a_tree_learns_the_actions(tmp_path):
 
 def test_rules_find_comparisons_and_ignore_noise():
     random = np.random.default_rng(0)
-    counter, a, b = random.integers(10, size=(3, 2000)).astype(float)
+    counter, a, b = random.integers(10, size=(3, 2000))
     table = {"counter": counter, "a": a, "b": b, "lit": random.random(2000) < 0.5}
     truth = np.where(counter == 0, "start", np.where(a > b, "swap", "return"))
     rule = fit_rule(table, np.where(random.random(2000) < 0.03, "slip", truth))

@@ -11,10 +11,13 @@ executor, labelling, pseudocode   acting, inferring stacks, and reading the resu
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from torch import Tensor
+
 from thinkaloud.core.episode import Episode
 from thinkaloud.methods.procedures.blueprint import draw_up
-from thinkaloud.methods.procedures.executor import Executor
+from thinkaloud.methods.procedures.executor import ProcedurePolicy
 from thinkaloud.methods.procedures.labelling import label_episodes
+from thinkaloud.methods.procedures.migration import from_format_1
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.objective import ProcedureObjective
 from thinkaloud.methods.procedures.recipe import PRESETS, ProcedureRecipe
@@ -34,13 +37,25 @@ class Procedures(Method):
     ) -> ProcedureModel:
         return ProcedureModel(recipe, setting.spaces, blueprint)
 
+    def migrate(
+        self,
+        recipe: ProcedureRecipe,
+        setting: Setting,
+        blueprint: Mapping[str, Any],
+        weights: dict[str, Tensor],
+    ) -> tuple[Mapping[str, Any], dict[str, Tensor]]:
+        blueprint = {key: value for key, value in blueprint.items() if key != "example_steps"}
+        return blueprint, from_format_1(self.model(recipe, setting, blueprint), weights)
+
     def objective(
         self, recipe: ProcedureRecipe, setting: Setting, lesson: Lesson, model: ProcedureModel
     ) -> ProcedureObjective:
         return ProcedureObjective(recipe, lesson, model)
 
-    def policy(self, recipe: ProcedureRecipe, setting: Setting, model: ProcedureModel) -> Executor:
-        return Executor(model)
+    def policy(
+        self, recipe: ProcedureRecipe, setting: Setting, model: ProcedureModel
+    ) -> ProcedurePolicy:
+        return ProcedurePolicy(model)
 
     def label(
         self,

@@ -14,7 +14,6 @@ from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.stacks import parse_stack
-from thinkaloud.methods.procedures.examples import MOST_EXAMPLE_STEPS
 from thinkaloud.methods.procedures.machine import Machine, TooManyDecisions
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.nets.fields import measure_scales
@@ -32,7 +31,6 @@ def draw_up(recipe: ProcedureRecipe, spaces: Spaces, lesson: Lesson) -> dict[str
         # A graph read from labels can't explain counters that jump over calls that did nothing.
         "heeds_counters": given,
         "scales": measure_scales([*spaces.observation, spaces.action], columns),
-        "example_steps": min(MOST_EXAMPLE_STEPS, lesson.steps + len(lesson.episodes)),
     }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.transitions import NONE, RUNAWAY, make_move
+from thinkaloud.methods.procedures.transitions import NONE, RUNAWAY, empty_stacks, make_move
 
 EDGE = np.dtype(
     [("source", np.uint32), ("target", np.uint32), ("slot", np.uint32), ("move", np.uint32)]
@@ -28,7 +28,7 @@ class Lattice(NamedTuple):
 def build_lattice(machine: Machine) -> Lattice:
     frames, moves = machine.frames, machine.moves
     spans = frames[["first_move", "move_count"]].tolist()
-    scratch = machine.empty_stack()
+    scratch = empty_stacks()
     stacks: list[tuple[int, ...]] = [(0,)]
     nodes = {stacks[0]: 0}
     found = []

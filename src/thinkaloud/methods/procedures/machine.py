@@ -1,11 +1,12 @@
 """A call graph, compiled into tables of every frame and its legal moves."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from thinkaloud.core.call_graph import DEEPEST, UNNAMED_ROOT, CallGraph
+from thinkaloud.core.call_graph import UNNAMED_ROOT, CallGraph
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.stacks import CallStack
@@ -57,7 +58,6 @@ class Machine:
             self.symbols = [action_text(spaces, code) for code in range(action.sizes[0])]
         self.end = len(self.symbols)  # the symbol of the root's return
         self.operations = [self._list_operations(name) for name in graph]
-        self._alternatives: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         # For each procedure: can it, or a procedure below it, show each symbol?
         self.reaches = np.zeros((len(graph), self.end + 1), bool)
         self._may_do_nothing = [False] * len(graph)
@@ -82,27 +82,15 @@ class Machine:
         legal[operations, situations] = True
         return legal
 
-    def alternatives(self, move: int) -> tuple[np.ndarray, np.ndarray]:
-        """The symbols and slots of all the actions that could be taken in a move's place."""
-        if move not in self._alternatives:
-            alike = (self.places[:, ::2] == self.places[move, ::2]).all(1)
-            actions = self.moves[alike & (self.moves["op"] == Op.ACT)]
-            self._alternatives[move] = actions["symbol"], actions["slot"]
-        return self._alternatives[move]
-
-    def empty_stack(self) -> np.ndarray:
-        """Room for any stack. With a depth of 1, it is the root about to start."""
-        return np.zeros(DEEPEST + 1, np.int32)
-
     def new_call_stack(self) -> CallStack:
         stack = CallStack()
         if self.names[0] != UNNAMED_ROOT:
             stack.push(self.names[0])
         return stack
 
-    def narrate(self, stack: CallStack, moves: Iterable[int]) -> list[str]:
-        """Follow moves on a readable stack, and give its text at each action."""
-        texts = []
+    def narrate(self, moves: Iterable[int], stack: CallStack | None = None) -> list[str]:
+        """Follow moves on a readable stack, or from the start, and give its text at each action."""
+        stack, texts = stack or self.new_call_stack(), []
         for move in moves:
             op, target, argument = self.move_operations[move]
             if op is Op.CALL:
@@ -117,26 +105,13 @@ class Machine:
 
     def count_stacks(self) -> int:
         """The size of the lattice: the stacks that can stand between moves, laps aside."""
-        below: dict[int, int] = {}  # a frame that a call pushes -> the stacks from there up
-
-        def count_from(entry: int) -> int:
-            if entry not in below:
-                procedure, argument = self.frames[entry][["procedure", "argument"]].item()
-                own = self.frames[
-                    (self.frames["procedure"] == procedure)
-                    & (self.frames["argument"] == argument)
-                    & (self.frames["rested"] == np.arange(len(self.frames)))
-                ]
-                calls = {
-                    (self.frames[move["after"]]["rested"], move["callee"])
-                    for frame in own
-                    for move in self.moves[frame["first_move"] :][: frame["move_count"]]
-                    if move["op"] == Op.CALL
-                }
-                below[entry] = len(own) + sum(count_from(int(callee)) for _, callee in calls)
-            return below[entry]
-
-        return count_from(0)
+        rested, calls = self.frames["rested"], self.moves[self.moves["op"] == Op.CALL]
+        owners = self.frames[["procedure", "argument"]].tolist()
+        stacks = Counter(owners[frame] for frame in set(rested))  # from each owner's frames up
+        waits = set(zip(rested[calls["after"]], calls["callee"], strict=True))
+        for caller, callee in sorted(waits, key=lambda pair: owners[pair[0]], reverse=True):
+            stacks[owners[caller]] += stacks[owners[callee]]
+        return stacks[owners[0]]
 
     def _list_operations(self, name: str) -> list[Operation]:
         procedure = self.graph[name]
@@ -233,3 +208,11 @@ class Machine:
         self.places = np.array(places)  # of each move: its procedure, operation and situation
         owner, operation, column = self.places.T
         self.moves["slot"] = (np.cumsum(sizes) - sizes)[owner] + operation * widths[owner] + column
+
+        movers = np.repeat(np.arange(len(frames)), self.frames["move_count"])
+        acts = np.flatnonzero(self.moves["op"] == Op.ACT)
+        by_symbol = np.full((len(frames), self.end), NONE)
+        by_symbol[movers[acts], self.moves["symbol"][acts]] = acts
+        # [moves, symbols]: the move by which the same frame takes each action, or NONE.
+        self.alternatives = by_symbol[movers]
+        self.action_slots = np.unique(self.moves["slot"][acts]).astype(np.int64)

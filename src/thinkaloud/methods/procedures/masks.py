@@ -28,8 +28,8 @@ def leads_on(
     depth: int,
     move: int,
     symbol: int,
-    label: np.ndarray,
     trial: np.ndarray,
+    label: np.ndarray,
 ) -> bool:
     """Whether this step can show `symbol` under `label`, by way of `move`."""
     shown = moves[move]["symbol"]

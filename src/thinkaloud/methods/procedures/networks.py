@@ -4,6 +4,8 @@ Every weight has a leading axis of restarts: independent copies that train side 
 """
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -22,11 +24,6 @@ _OUTPUT_COST = 0.15
 class ProcedureNetwork(nn.Module):
     """(argument, counter, last operation, inputs) -> log-probabilities of the operations."""
 
-    code: Tensor  # [inputs, situations]
-    seen: Tensor  # which features it reads
-    groups: Tensor  # [inputs, groups]: a field's weights are kept or dropped together
-    forbidden: Tensor  # [operations, situations, 1]: 0, or -inf
-
     def __init__(
         self,
         machine: Machine,
@@ -37,17 +34,14 @@ class ProcedureNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.gain = recipe.gain
-        code = _encode_situations(machine, number, recipe.one_hot_counters)
-        sizes = torch.tensor([1] * len(code) + [len(span) for span in spans])
-        legal = torch.from_numpy(machine.legal(number))
-        constants = {
-            "code": code,
-            "seen": torch.tensor([index for span in spans for index in span], dtype=torch.int64),
-            "groups": torch.eye(len(sizes)).repeat_interleave(sizes, dim=0),
-            "forbidden": torch.where(legal, 0, -torch.inf)[..., None],
-        }
-        for name, value in constants.items():
-            self.register_buffer(name, value, persistent=False)
+        self.feeds_head = not machine.names_actions and machine.procedures[number].actions != ()
+        constant = partial(nn.Buffer, persistent=False)
+        self.code = constant(_encode_situations(machine, number, recipe.one_hot_counters))
+        self.seen = constant(torch.tensor([*chain(*spans)], dtype=torch.int64))
+        sizes = torch.tensor([1] * len(self.code) + [len(span) for span in spans])
+        # [inputs, groups]: a span's weights are kept or dropped together.
+        self.groups = constant(torch.eye(len(sizes)).repeat_interleave(sizes, dim=0))
+        self.mask = constant(torch.tensor(machine.legal(number)).float().log()[..., None])
 
         def weights(rows: int, columns: int, spread: float) -> nn.Parameter:
             return nn.Parameter(torch.randn(restarts, rows, columns) * spread / self.gain)
@@ -55,25 +49,19 @@ class ProcedureNetwork(nn.Module):
         operations, hidden = len(machine.operations[number]), recipe.hidden
         self.inputs = weights(hidden, int(sizes.sum()), 0.3)
         with torch.no_grad():  # start nearly blind, so that only what helps gets looked at
-            self.inputs[..., len(code) :] *= 0.2
+            self.inputs[..., len(self.code) :] *= 0.2
         self.outputs = weights(operations, hidden, 0.5 / hidden**0.5)
         self.bias = weights(operations, 1, 0.0)
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.decide(self.think(features))
-
-    def think(self, features: Tensor) -> Tensor:
-        """[rows, features] -> the hidden layer, [restarts, hidden, situations, rows]."""
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """[rows, features] -> [restarts, operations or hidden units, situations, rows]."""
         own, observed = (self.gain * self.inputs).split([len(self.code), len(self.seen)], -1)
         seeing = observed @ features[:, self.seen].T
-        return ((own @ self.code)[..., None] + seeing[:, :, None]).relu_()
-
-    def decide(self, hidden: Tensor) -> Tensor:
-        """-> [restarts, operations, situations, rows]."""
+        hidden = ((own @ self.code)[..., None] + seeing[:, :, None]).relu_()
         logits = torch.baddbmm(
             self.bias, self.outputs, hidden.flatten(2), alpha=self.gain, beta=self.gain
         )
-        return (logits.float().unflatten(2, hidden.shape[2:]) + self.forbidden).log_softmax(1)
+        return (logits.float().unflatten(2, hidden.shape[2:]) + self.mask).log_softmax(1), hidden
 
     def complexity(self) -> Tensor:
         """A prior, [restarts], that charges for each input in use more than for its weights' size.
@@ -89,6 +77,7 @@ class ProcedureNetwork(nn.Module):
 
 
 def _encode_situations(machine: Machine, number: int, one_hot_counters: bool) -> Tensor:
+    """[inputs, situations]"""
     arguments, counters, lasts = np.transpose(machine.situations[number])
     rows = [np.full(len(counters), _BIAS), counters / _COUNTER_SCALE]
     for values in (arguments, lasts, counters) if one_hot_counters else (arguments, lasts):
@@ -96,7 +85,7 @@ def _encode_situations(machine: Machine, number: int, one_hot_counters: bool) ->
     return torch.tensor(np.array(rows, np.float32))
 
 
-class Networks(nn.ModuleList):
+class ProcedureNetworks(nn.ModuleList):
     """`spans` gives each procedure the features that it reads."""
 
     def __init__(
@@ -110,16 +99,26 @@ class Networks(nn.ModuleList):
             ProcedureNetwork(machine, number, each, recipe, restarts)
             for number, each in enumerate(spans)
         )
+        self.restarts = restarts
+        # About what a forward and a backward pass hold for each row.
+        units = recipe.hidden * sum(map(len, machine.situations))
+        self.row_bytes = restarts * (8 * units + 32 * int(machine.moves["slot"].max()))
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Log-probabilities, [restarts, slots, rows], which are -inf where a move is illegal.
+
+        Also what a head reads, if there is one: [restarts, action slots, rows, hidden].
+        """
+        blocks, layers = zip(*(network(features) for network in self), strict=True)
+        read = [layer for layer, network in zip(layers, self, strict=True) if network.feeds_head]
+        hidden = torch.cat([layer.movedim(1, -1) for layer in read], 1) if read else None
+        return torch.cat([block.flatten(1, 2) for block in blocks], 1), hidden
 
     def complexity(self) -> Tensor:
         return torch.stack([network.complexity() for network in self]).sum(0)  # type: ignore[operator]
 
     @torch.no_grad()
-    def adopt(self, restarts: Networks, number: int) -> None:
-        for own, theirs in zip(self.parameters(), restarts.parameters(), strict=True):
-            own.copy_(theirs[number : number + 1])
-
-
-def join_slots(blocks: Sequence[Tensor]) -> Tensor:
-    """Each procedure's [restarts, operations, situations, rows] -> [restarts, slots, rows]."""
-    return torch.cat([block.flatten(1, 2) for block in blocks], 1)
+    def adopt(self, other: ProcedureNetworks, restart: int) -> None:
+        """Make the first restart a copy of one of the other's."""
+        for own, theirs in zip(self.parameters(), other.parameters(), strict=True):
+            own[0] = theirs[restart]

@@ -6,17 +6,18 @@ from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
-from thinkaloud.methods.procedures.exact import ExactInference, choose_inference
+from thinkaloud.methods.procedures.exact import exact_likelihood
 from thinkaloud.methods.procedures.model import ProcedureModel
-from thinkaloud.methods.procedures.networks import Networks
-from thinkaloud.methods.procedures.recipe import ProcedureRecipe
+from thinkaloud.methods.procedures.networks import ProcedureNetworks
+from thinkaloud.methods.procedures.pseudocode import fit_to_episodes
+from thinkaloud.methods.procedures.recipe import MOST_STACKS, ProcedureRecipe
 from thinkaloud.methods.procedures.traces import has_stacks
-from thinkaloud.methods.procedures.variational import VariationalInference
+from thinkaloud.methods.procedures.variational import Posterior
 from thinkaloud.nets.method import Lesson, Loss, Objective
 
 MOST_LABELLED = 5000  # episodes held in memory, to fill half of each batch
@@ -27,7 +28,6 @@ STANDING_MEMORY = 0.95  # a restart's standing averages about 20 batches
 
 class ProcedureObjective(Objective):
     model: ProcedureModel
-    standings: Tensor  # each restart's recent penalised log-likelihood
 
     def __init__(self, recipe: ProcedureRecipe, lesson: Lesson, model: ProcedureModel) -> None:
         super().__init__()
@@ -45,49 +45,46 @@ class ProcedureObjective(Objective):
         updates = math.ceil(recipe.epochs * len(lesson.episodes) / self._batch)
         self.planned_updates = min(max(updates, recipe.fewest_updates), recipe.most_updates)
 
-        restarts = 1
-        self.inference: ExactInference | VariationalInference
-        longest = max(map(model.reader.count_steps, lesson.episodes))
-        if choose_inference(recipe, model.machine.count_stacks(), longest) == "exact":
-            self.inference = ExactInference(model.lattice)
-            restarts = min(recipe.restarts, RACE_EDGES // (len(model.lattice.silent) + 1))
-        else:
-            self.inference = VariationalInference(model, recipe)
-        self.rivals = None
-        if restarts > 1:
-            self.rivals = Networks(model.machine, model.spans, recipe, restarts)
-            with torch.no_grad():  # the first goes on from the model, which --init may have set
-                pairs = zip(self.rivals.parameters(), model.networks.parameters(), strict=True)
-                for rival, own in pairs:
-                    rival[:1] = own
-        self.register_buffer("standings", torch.zeros(max(restarts, 1), dtype=torch.float64))
-        self._racing = self.rivals is not None
+        stacks = model.machine.count_stacks()
+        exact = recipe.inference != "svi" and recipe.searches(stacks)
+        if recipe.inference == "exact" and not exact:
+            raise UserError(
+                f"The lattice has {stacks:,} call stacks, and exact inference takes up to "
+                f"{MOST_STACKS:,}. Use --inference svi."
+            )
+        log.info("Inference: %s, over %s call stacks.", "exact" if exact else "svi", f"{stacks:,}")
+        self.inference = exact_likelihood if exact else Posterior(model, recipe)
+        count = min(recipe.restarts, RACE_EDGES // (len(model.lattice.silent) + 1)) if exact else 1
+        self._racing = count > 1
+        if self._racing:
+            self.restarts = ProcedureNetworks(model.machine, model.spans, recipe, count)
+            self.restarts.adopt(model.networks, 0)  # which --init may have set
+            self.standings = nn.Buffer(torch.zeros(count))  # recent penalised log-likelihoods
         self._drawn = self._drawn_labelled = 0
-        self._keep_examples()
 
     def forward(self, progress: float) -> Loss:
-        if self._racing and self.rivals is not None:
-            self.model.networks.adopt(self.rivals, int(self.standings.argmax()))
-            self._racing = progress < self._recipe.race
-            if not self._racing:
-                log.info("Going on with the likeliest of %d restarts.", len(self.standings))
-        networks = self.rivals if self._racing and self.rivals else self.model.networks
-        episodes = self._next_batch(progress)
-        while not any(map(self.model.reader.count_steps, episodes)):
-            episodes = self._next_batch(progress)
+        self._adopt_leader()
+        if self._racing and progress >= self._recipe.race:
+            self._racing = False
+            log.info("Going on with the likeliest of %d restarts.", len(self.standings))
+        networks = self.restarts if self._racing else self.model.networks
+        episodes: list[Episode] = []
+        while not episodes:
+            episodes = list(filter(self.model.reader.count_steps, self._next_batch(progress)))
         traces = self.model.reader.read(episodes)
-        surrogate, fit = self.inference(self.model.score(traces, networks), traces)
+        surrogate, fit = self.inference(self.model, networks, traces)
         steps = len(traces.symbols)
         penalty = networks.complexity() * (self._recipe.sparsity / (self._steps + PRIOR_STEPS))
-        standing = torch.from_numpy(fit / steps).to(self.standings) - penalty.detach()
+        standing = penalty.new_tensor(fit.tolist()) / steps - penalty.detach()
         if self._racing:
             self.standings.lerp_(standing, 1 - STANDING_MEMORY)
         loss = penalty.sum() - surrogate / steps
         # Report the leader's true objective, with the surrogate's gradient.
-        value = loss - loss.detach() - standing.max().float()
+        value = loss - loss.detach() - standing.max()
         return Loss(value, steps * len(fit), {"log_likelihood": fit.max() / steps})
 
     def bookmark(self) -> dict[str, Tensor]:
+        self.finish()  # a save follows, and an unfinished run has a program too
         return {"place": torch.tensor([self._drawn, self._drawn_labelled, self._racing])}
 
     def return_to(self, bookmark: Mapping[str, Tensor]) -> None:
@@ -95,9 +92,12 @@ class ProcedureObjective(Objective):
         self._racing = bool(racing)
 
     def finish(self) -> None:
-        if self._racing and self.rivals is not None:
-            self.model.networks.adopt(self.rivals, int(self.standings.argmax()))
-        self._keep_examples()
+        self._adopt_leader()
+        self.model.program = fit_to_episodes(self.model, self._lesson.episodes)
+
+    def _adopt_leader(self) -> None:
+        if self._racing:
+            self.model.networks.adopt(self.restarts, int(self.standings.argmax()))
 
     def _next_batch(self, progress: float) -> list[Episode]:
         """Unlabelled traces start late, or they would drown the few labels."""
@@ -114,10 +114,3 @@ class ProcedureObjective(Objective):
             batch += [self._labelled[index] for index in picks]
             self._drawn_labelled += len(picks)
         return batch
-
-    def _keep_examples(self) -> None:
-        reader = self.model.reader
-        seen = (
-            reader.read([e]).observations for e in self._lesson.episodes if reader.count_steps(e)
-        )
-        self.model.examples.keep(self.model.senses, seen)

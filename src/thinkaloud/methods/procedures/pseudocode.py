@@ -1,55 +1,99 @@
 """The learned procedures as pseudo-code: a rule fitted to each one's decisions."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
 
-from thinkaloud.core.spaces import Field, Kind
-from thinkaloud.methods.procedures.examples import Example
-from thinkaloud.methods.procedures.executor import Executor
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.program import ProcedureText, Program
+from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.core.spaces import Columns, Field, Kind
+from thinkaloud.core.task import Task
+from thinkaloud.methods.procedures.executor import ProcedurePolicy, run_greedily
 from thinkaloud.methods.procedures.machine import Machine, Operation
 from thinkaloud.methods.procedures.model import ProcedureModel
-from thinkaloud.methods.procedures.rules import apply_rule, fit_rule, write_rule
+from thinkaloud.methods.procedures.rules import OWN, Variables, apply_rule, fit_rule, write_rule
 from thinkaloud.methods.procedures.senses import PLAIN, is_ordered
-from thinkaloud.methods.procedures.transitions import NONE, Op
+from thinkaloud.methods.procedures.transitions import NONE, Op, empty_stacks
+from thinkaloud.rollout.loop import roll_out
 
 CHECKED_EVERY = 4  # episodes; these aren't used for fitting, and agreement is measured on them
+TRAINING_STEPS = 4000  # that a stored program comes from
+NEW_EPISODES, NEW_STEPS = 200, 500
+_ROWS_AT_ONCE = 256
 
 
-class Listing(NamedTuple):
-    name: str
-    lines: list[str]
-    agreed: int
-    decisions: int  # that were checked
+def read_program(model: ProcedureModel, task: Task | None) -> Program | None:
+    """From new episodes where the task is itself a program, and otherwise as it was stored."""
+    if task is None or not task.exact_traces or task.spaces != model.spaces:
+        return model.program
+    seeds = episode_seeds(Split.PRACTICE, 0, NEW_EPISODES)
+    episodes = list(roll_out(task, ProcedurePolicy(model), seeds, step_limit=NEW_STEPS))
+    shown = [_numbers_shown(task, episode) for episode in episodes]
+    return _fit_to_observations(model, [each.observations for each in episodes], shown)
 
 
-class Reading(NamedTuple):
-    listings: list[Listing]
-    episodes_agreed: int  # those in which the text makes every decision as the networks do
-    episodes: int
+def fit_to_episodes(model: ProcedureModel, episodes: Iterable[Episode]) -> Program:
+    """From the start of each of the first episodes."""
+    taken, room = [], TRAINING_STEPS
+    for episode in episodes:
+        if steps := min(model.reader.count_steps(episode), TRAINING_STEPS // CHECKED_EVERY, room):
+            taken.append({name: values[:steps] for name, values in episode.observations.items()})
+        if not (room := room - steps):
+            break
+    return _fit_to_observations(model, taken, [{}] * len(taken))
 
 
-def read_program(model: ProcedureModel, examples: Sequence[Example]) -> Reading:
-    machine = model.machine
-    episodes, steps, moves = _watch(model, examples)
-    variables = {
-        field.name: _variables(field, np.concatenate([e.readings[field.name] for e in examples]))
-        for field in model.spaces.observation
-        if field.name in examples[0].readings
-    }
-    checked = episodes % CHECKED_EVERY == min(CHECKED_EVERY, len(examples)) - 1
-    fitted = ~checked if len(examples) > 1 else checked
-    listings, agrees = [], np.zeros(len(moves), bool)
+def _numbers_shown(task: Task, episode: Episode) -> Columns:
+    """The number that each image shows, where the task's scene has it."""
+    images = [field.name for field in task.spaces.observation if field.kind is Kind.IMAGE]
+    if not images or task.scene is None:
+        return {}
+    with task.make_env() as env:
+        env.reset(seed=episode.seed)
+        scenes = [task.scene(env)]
+        for action in episode.actions:
+            env.step(task.spaces.action.decode(action))
+            scenes.append(task.scene(env))
+    shown = [name for name in images if isinstance(scenes[0].get(name), int)]
+    return {name: np.array([scene[name] for scene in scenes]) for name in shown}
+
+
+@torch.no_grad()
+def _fit_to_observations(
+    model: ProcedureModel, episodes: Sequence[Columns], shown: Sequence[Columns]
+) -> Program:
+    seen, readings = (
+        {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+        for parts in (episodes, shown)
+    )
+    lengths = [len(next(iter(each.values()))) for each in episodes]
+    spans = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, sum(lengths), _ROWS_AT_ONCE)]
+    features = torch.cat([model.encode({k: v[span] for k, v in seen.items()}) for span in spans])
+    readings |= {f.name: seen[f.name] for f in model.spaces.observation if f.kind in PLAIN}
+    return fit_program(model, features, readings, lengths)
+
+
+@torch.no_grad()
+def fit_program(
+    model: ProcedureModel, features: torch.Tensor, readings: Columns, lengths: Sequence[int]
+) -> Program:
+    """From the steps of episodes, end to end. `readings` are the fields that rules may name."""
+    machine, fields = model.machine, model.spaces.observation
+    episodes, steps, moves = _decisions(model, features, lengths)
+    variables = {f.name: _variables(f, readings[f.name]) for f in fields if f.name in readings}
+    checked = episodes % CHECKED_EVERY == min(CHECKED_EVERY, len(lengths)) - 1
+    fitted = ~checked if len(lengths) > 1 else checked
+    texts, agrees = [], np.zeros(len(moves), bool)
     for number, (name, procedure) in enumerate(machine.graph.items()):
         own = machine.places[moves, 0] == number
-        seen = (
-            [f.name for f in model.spaces.observation] if procedure.sees is None else procedure.sees
-        )
+        seen = [field.name for field in fields] if procedure.sees is None else procedure.sees
         observed = {k: v[steps[own]] for field in seen for k, v in variables.get(field, {}).items()}
         table = _own_state(machine, number, moves[own])
-        table |= {f"observed {k}" if k in table else k: v for k, v in observed.items()}
+        table |= {f"observed {k}" if k in OWN else k: v for k, v in observed.items()}
         outcomes = _outcomes(machine, moves[own], table)
         body = ["...  # never called"]
         if fitted[own].any():
@@ -59,57 +103,50 @@ def read_program(model: ProcedureModel, examples: Sequence[Example]) -> Reading:
         if unnamed := [field for field in seen if field not in variables]:
             notes.append(f"also sees {', '.join(unnamed)}, which rules can't name")
         head = f"def {name or 'main'}({'argument' * bool(procedure.arguments)}):"
-        lines = [head + f"  # {'; '.join(notes)}" * bool(notes), *(f"    {line}" for line in body)]
-        counted = own & checked
-        listings.append(
-            Listing(name or "main", lines, int(agrees[counted].sum()), int(counted.sum()))
-        )
+        text = "\n    ".join([head + f"  # {'; '.join(notes)}" * bool(notes), *body])
+        hits = agrees[own & checked]
+        agreement = float(hits.mean()) if len(hits) else None
+        texts.append(ProcedureText(name or "main", text, agreement, len(hits)))
     count, differing = (len(np.unique(episodes[rows])) for rows in (checked, checked & ~agrees))
-    return Reading(listings, count - differing, count)
+    whole, hits = "\n\n".join(each.text for each in texts), agrees[checked]
+    return Program(whole, float(hits.mean()), len(hits), 1 - differing / count, count, texts)
 
 
-def _watch(model: ProcedureModel, examples: Sequence[Example]) -> np.ndarray:
-    """Each decision of the networks: its episode, its step among all examples', and its move."""
-    executor = Executor(model)
-    threads = [executor.start(0) for _ in examples]
-    lengths = [len(example.features) for example in examples]
-    starts, decisions = np.cumsum([0, *lengths]), []
-    for step in range(max(lengths)):
-        lanes = [at for at, length in enumerate(lengths) if step < length and threads[at].depth > 0]
-        if lanes:
-            features = torch.stack([examples[lane].features[step] for lane in lanes])
-            executor.step([threads[lane] for lane in lanes], features)
-            decisions += [
-                (at, starts[at] + step, move) for at in lanes for move in threads[at].moves
-            ]
+def _decisions(model: ProcedureModel, features: torch.Tensor, lengths: Sequence[int]) -> np.ndarray:
+    """Each decision of the networks: its episode, its step among all, and its move."""
+    machine, decisions = model.machine, []
+    tables = (model.networks(part)[0][0] for part in features.split(_ROWS_AT_ONCE))
+    steps = enumerate(row for table in tables for row in table.T.contiguous().cpu().numpy())
+    for episode, length in enumerate(lengths):
+        stack, depth = empty_stacks(), 1
+        for step, scores in islice(steps, length):
+            depth, moves = run_greedily(machine.frames, machine.moves, stack, depth, scores)
+            decisions += [(episode, step, move) for move in moves]
     return np.transpose(decisions)
 
 
-def _variables(field: Field, readings: np.ndarray) -> dict[str, np.ndarray]:
-    columns = readings.reshape(len(readings), -1).T.astype(float)
+def _variables(field: Field, readings: np.ndarray) -> Variables:
+    columns = readings.reshape(len(readings), -1).T
     if field.kind not in PLAIN:  # the task says what it shows
         return {field.name: columns[0]}
     names = field.columns or field.parts or (field.element_names if field.shape else [field.name])
+    if field.kind is Kind.NUMBER:
+        return dict(zip(names, columns.astype(float), strict=True))
     variables = {}
     for element, (name, column) in enumerate(zip(names, columns, strict=True)):
-        if field.kind is Kind.CATEGORY:
-            labels = field.labels[element] if field.labels else range(field.sizes[element])
-            column = np.array(labels, object)[column.astype(int)]
-            if set(labels) <= {0, 1}:
-                column = column.astype(bool)
-            else:
-                column = column.astype(float if is_ordered(field) else str)
-        variables[name] = column
+        labels = field.labels[element] if field.labels else range(field.sizes[element])
+        kind = bool if set(labels) <= {0, 1} else int if is_ordered(field) else str
+        variables[name] = np.array(labels, object).astype(kind)[column.astype(int)]
     return variables
 
 
 def _own_state(machine: Machine, number: int, moves: np.ndarray) -> dict[str, np.ndarray]:
     procedure = machine.procedures[number]
     arguments, counters, lasts = np.array(machine.situations[number])[machine.places[moves, 2]].T
-    table = {"counter": counters.astype(float)}
+    table = {"counter": counters}
     if procedure.arguments:
-        numeric = all(argument.lstrip("-").isdecimal() for argument in procedure.arguments)
-        table["argument"] = np.array(procedure.arguments, float if numeric else str)[arguments]
+        numeric = all(re.fullmatch(r"-?\d{1,15}", each) for each in procedure.arguments)
+        table["argument"] = np.array(procedure.arguments, int if numeric else str)[arguments]
     if procedure.recalls:
         names = [_target(machine, operation) for operation in machine.operations[number]]
         table["last"] = np.array([*names, "nothing"])[lasts]
@@ -122,7 +159,7 @@ def _target(machine: Machine, operation: Operation) -> str:
     return (machine.names if operation.op is Op.CALL else machine.symbols)[operation.target]
 
 
-def _outcomes(machine: Machine, moves: np.ndarray, table: dict[str, np.ndarray]) -> np.ndarray:
+def _outcomes(machine: Machine, moves: np.ndarray, table: Variables) -> np.ndarray:
     """Each move as a statement. An argument that is mostly some variable's value is named so."""
     operations = [machine.move_operations[move] for move in moves]
     passed = np.array(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from thinkaloud.core.errors import UserError, require_positive, unknown
 from thinkaloud.core.recipe import Recipe
 
+MOST_STACKS = 200_000  # for exact inference, even when it is asked for
 _CHOICES = {
     "inference": ("auto", "exact", "svi"),
     "estimator": ("reweighted", "gumbel"),
@@ -57,6 +58,11 @@ class ProcedureRecipe(Recipe):
             require_positive(**{name: getattr(self, name)})
         if self.onset > 1 or self.race >= 1:
             raise UserError("onset and race are shares of the run, below 1.")
+
+    def searches(self, stacks: int) -> bool:
+        """Whether a lattice is small enough for exact inference."""
+        asked = self.inference == "exact"
+        return stacks <= MOST_STACKS and (asked or stacks <= self.largest_lattice)
 
 
 PRESETS = {

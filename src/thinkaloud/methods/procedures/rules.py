@@ -1,190 +1,194 @@
 """Small decision trees over named variables, and their text."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
+
+from thinkaloud.core.call_graph import HIGHEST_COUNTER
 
 DEEPEST_RULE = 5
+OWN = ("argument", "counter", "last")  # a procedure's own state, which rules may branch on first
 _MOST_PAIRED = 8  # numeric variables that are compared with each other
-_MOST_THRESHOLDS = 64
+_MOST_VALUES = 64
+_FACTORS = 1, 2, 3, 4  # of a variable that the counter is compared with
 _LEAF_COST = 0.01  # the share of a procedure's decisions that an inexact branch must put right
-_OWN = ("argument", "counter", "last")  # a procedure's own state, which rules may branch on first
 
-type Table = Mapping[str, np.ndarray]
-"""A column for each variable: bool, float, or str for categories."""
+type Variables = Mapping[str, np.ndarray]
+"""A column for each: bool, str for categories, int for ordered ones, or float for measurements."""
 
 
-@dataclass(frozen=True)
-class Among:
+class Among(NamedTuple):
     variable: str
     values: tuple[object, ...]
 
-    def holds(self, table: Table) -> np.ndarray:
-        return np.isin(table[self.variable], np.array(self.values))
+    def holds(self, table: Variables) -> np.ndarray:
+        return np.logical_or.reduce([table[self.variable] == value for value in self.values])
 
     def __str__(self) -> str:
         if self.values[0] is True:
             return self.variable
-        texts = [f"{value:g}" if isinstance(value, float) else str(value) for value in self.values]
-        return self.variable + (f" in ({', '.join(texts)})" if texts[1:] else f" == {texts[0]}")
+        texts = ", ".join(map(str, self.values))
+        return self.variable + (f" in ({texts})" if self.values[1:] else f" == {texts}")
 
 
-@dataclass(frozen=True)
-class Above:
+class Above(NamedTuple):
     """variable > factor x other + offset"""
 
     variable: str
-    offset: float
     other: str = ""
     factor: int = 1
+    offset: float = 0
 
-    def margins(self, table: Table) -> np.ndarray:
+    def margins(self, table: Variables) -> np.ndarray:
         return table[self.variable] - (self.factor * table[self.other] if self.other else 0)
 
-    def holds(self, table: Table) -> np.ndarray:
+    def holds(self, table: Variables) -> np.ndarray:
         return self.margins(table) > self.offset
 
     def __str__(self) -> str:
         if not self.other:
-            return f"{self.variable} > {self.offset:g}"
+            return f"{self.variable} > {self.offset:.15g}"
         times = f"{self.factor} * " * (self.factor > 1)
-        plus = f" {'+' if self.offset > 0 else '-'} {abs(self.offset):g}" if self.offset else ""
+        plus = f" {'+' if self.offset > 0 else '-'} {abs(self.offset):.15g}" if self.offset else ""
         return f"{self.variable} > {times}{self.other}{plus}"
 
 
-@dataclass(frozen=True)
-class Branch:
+class Branch(NamedTuple):
     test: Among | Above
-    then: Rule
-    otherwise: Rule
+    then: Tree
+    otherwise: Tree
 
 
-type Rule = str | Branch
+type Tree = str | Branch
 
 
-def fit_rule(table: Table, outcomes: np.ndarray) -> Rule:
+class _Sample(NamedTuple):
+    table: Variables
+    outcomes: np.ndarray
+    leaf_cost: float
+    decimals: Mapping[str, int]  # the most that a threshold on each measurement may have
+
+    def where(self, rows: np.ndarray) -> _Sample:
+        table = {name: column[rows] for name, column in self.table.items()}
+        return self._replace(table=table, outcomes=self.outcomes[rows])
+
+    def cost(self, rule: Tree) -> float:
+        return (apply_rule(rule, self.table) != self.outcomes).sum() + self.leaf_cost * _leaves(
+            rule
+        )
+
+
+def fit_rule(table: Variables, outcomes: np.ndarray) -> Tree:
     """A rule with no mistakes, rare branches and all, if there is one; else a short one."""
-    own = [name for name in _OWN if name in table]
-    rule = _fit(table, outcomes, 0.01, own)
+    own = [name for name in OWN if name in table]
+    decimals = {name: _decimals(each) for name, each in table.items() if each.dtype.kind == "f"}
+    rule = _fit(_Sample(table, outcomes, 0.01, decimals), own)
     if (apply_rule(rule, table) == outcomes).all():
         return rule
-    return _fit(table, outcomes, _LEAF_COST * len(outcomes), own)
+    return _fit(_Sample(table, outcomes, _LEAF_COST * len(outcomes), decimals), own)
 
 
-def apply_rule(rule: Rule, table: Table) -> np.ndarray:
+def apply_rule(rule: Tree, table: Variables) -> np.ndarray:
     if isinstance(rule, str):
         return np.full(len(table["counter"]), rule)
     then, otherwise = apply_rule(rule.then, table), apply_rule(rule.otherwise, table)
     return np.where(rule.test.holds(table), then, otherwise)
 
 
-def write_rule(rule: Rule, keyword: str = "if") -> list[str]:
+def write_rule(rule: Tree, keyword: str = "if") -> list[str]:
     if isinstance(rule, str):
         return [rule]
-    lines = _clause(f"{keyword} {rule.test}:", rule.then)
-    if isinstance(rule.otherwise, str):
-        return lines + _clause("else:", rule.otherwise)
-    return lines + write_rule(rule.otherwise, "elif")
+    head, body = f"{keyword} {rule.test}:", write_rule(rule.then)
+    lines = [head, *(f"    {line}" for line in body)] if body[1:] else [f"{head} {body[0]}"]
+    rest = write_rule(rule.otherwise, "elif")
+    return lines + (rest if rest[1:] else [f"else: {rest[0]}"])
 
 
-def _clause(head: str, body: Rule) -> list[str]:
-    if isinstance(body, str):
-        return [f"{head} {body}"]
-    return [head, *(f"    {line}" for line in write_rule(body))]
-
-
-def _fit(table: Table, outcomes: np.ndarray, leaf_cost: float, own: Sequence[str]) -> Rule:
+def _fit(sample: _Sample, own: Sequence[str]) -> Tree:
     """A greedy tree or, where that is no shorter, cases on the procedure's own state."""
-    rules = [_cases(table, outcomes, leaf_cost, name, own[at + 1 :]) for at, name in enumerate(own)]
-    rules.append(_grow(table, outcomes, leaf_cost, DEEPEST_RULE))
-    return min(rules, key=lambda rule: _cost(rule, table, outcomes, leaf_cost))
+    if (sample.outcomes == sample.outcomes[0]).all():
+        return str(sample.outcomes[0])
+    rules = [_cases(sample, name, own[at + 1 :]) for at, name in enumerate(own)]
+    return min([*rules, _grow(sample, DEEPEST_RULE)], key=sample.cost)
 
 
-def _cases(
-    table: Table, outcomes: np.ndarray, leaf_cost: float, variable: str, own: Sequence[str]
-) -> Rule:
-    cases: dict[Rule, list[object]] = {}
-    for value in np.unique(table[variable]).tolist():
-        part = _select(table, outcomes, table[variable] == value)
-        cases.setdefault(_fit(*part, leaf_cost, own), []).append(value)
+def _cases(sample: _Sample, variable: str, own: Sequence[str]) -> Tree:
+    cases: dict[Tree, list[object]] = {}
+    for value in np.unique(column := sample.table[variable]).tolist():
+        cases.setdefault(_fit(sample.where(column == value), own), []).append(value)
     *earlier, rule = cases
     for case in reversed(earlier):
         rule = Branch(Among(variable, tuple(cases[case])), case, rule)
     return rule
 
 
-def _grow(table: Table, outcomes: np.ndarray, leaf_cost: float, depth: int) -> Rule:
-    kinds, codes, counts = np.unique(outcomes, return_inverse=True, return_counts=True)
-    leaf = str(kinds[counts.argmax()])
-    if len(kinds) == 1 or depth == 0:
+def _grow(sample: _Sample, depth: int) -> Tree:
+    kinds, codes, counts = np.unique(sample.outcomes, return_inverse=True, return_counts=True)
+    leaf, hot = str(kinds[counts.argmax()]), np.eye(len(kinds))[codes]
+    if depth == 0 or len(hot) - counts.max() <= sample.leaf_cost:  # no branch could pay
         return leaf
-    hot = np.eye(len(kinds))[codes]
-    tests = list(_tests(table, hot))
-    if not tests:
+    splits = {test: test.holds(sample.table) for test in _tests(sample, hot)}
+    if not (tests := [test for test, holds in splits.items() if holds.any() and not holds.all()]):
         return leaf
     # Rounded, so that among equally good tests the first, and simplest, wins.
-    impurities = _impurity(np.array([test.holds(table) @ hot for test in tests]), counts)
-    test = tests[impurities.round(6).argmin()]
-    holds = test.holds(table)
-    then, otherwise = (
-        _grow(*_select(table, outcomes, rows), leaf_cost, depth - 1) for rows in (holds, ~holds)
-    )
-    rules: list[Rule] = [leaf, Branch(test, then, otherwise)]
-    return min(rules, key=lambda rule: _cost(rule, table, outcomes, leaf_cost))
+    test = tests[
+        _entropy(np.array([splits[each] @ hot for each in tests]), counts).round(6).argmin()
+    ]
+    sides = (_grow(sample.where(rows), depth - 1) for rows in (splits[test], ~splits[test]))
+    branch = Branch(test, *sides)
+    return branch if sample.cost(branch) < sample.cost(leaf) else leaf
 
 
-def _tests(table: Table, hot: np.ndarray) -> Iterator[Among | Above]:
-    """Tests that split the rows, the simplest first."""
-    varying = {name: np.unique(column) for name, column in table.items()}
-    varying = {name: values for name, values in varying.items() if len(values) > 1}
-    numeric = [name for name in varying if table[name].dtype.kind == "f"]
-    for name, values in varying.items():
-        if values.dtype == bool:
+def _tests(sample: _Sample, hot: np.ndarray) -> Iterator[Among | Above]:
+    """The simplest come first."""
+    varying = {name: each for name, each in sample.table.items() if (each != each[0]).any()}
+    numeric = [name for name, column in varying.items() if column.dtype.kind in "if"]
+    for name, column in varying.items():
+        if column.dtype == bool:
             yield Among(name, (True,))
-        elif name in _OWN or name not in numeric:
-            yield from (Among(name, (value,)) for value in values[:_MOST_THRESHOLDS].tolist())
-    for name in numeric:
-        yield from _best_threshold(Above(name, 0), table, hot)
+        elif name in OWN or name not in numeric:
+            yield from (Among(name, (each,)) for each in np.unique(column)[:_MOST_VALUES].tolist())
+    yield from (_best_threshold(Above(name), sample, hot) for name in numeric)
     for first, second in combinations(numeric[:_MOST_PAIRED], 2):
-        pair = (Above(first, 0, second), Above(second, 0, first))
-        yield from (test for test in pair if 0 < test.holds(table).sum() < len(hot))
+        yield from (Above(first, second), Above(second, first))
     for other in numeric[:_MOST_PAIRED] if "counter" in numeric else ():
-        for factor in range(1, 5) if other != "counter" else ():
-            yield from _best_threshold(Above("counter", 0, other, factor), table, hot)
+        if other != "counter" and np.median(abs(varying[other])) <= HIGHEST_COUNTER:
+            yield from (_best_threshold(Above("counter", other, n), sample, hot) for n in _FACTORS)
 
 
-def _best_threshold(test: Above, table: Table, hot: np.ndarray) -> Iterator[Above]:
-    margins = test.margins(table)
+def _best_threshold(test: Above, sample: _Sample, hot: np.ndarray) -> Above:
+    margins = test.margins(sample.table)
     order = margins.argsort()
-    ends = np.flatnonzero(np.diff(margins[order]))
-    if len(ends):
-        end = ends[_impurity(hot[order].cumsum(0)[ends], hot.sum(0)).argmin()]
-        low, high = margins[order[end : end + 2]].tolist()
-        offset = low if low.is_integer() and high.is_integer() else _roundest(low, high)
-        yield Above(test.variable, offset, test.other, test.factor)
+    if not len(ends := np.flatnonzero(np.diff(margins[order]))):
+        return test
+    end = ends[_entropy(hot[order].cumsum(0)[ends], hot.sum(0)).argmin()]
+    low, high = margins[order[end : end + 2]].tolist()
+    decimals = sample.decimals.get(test.other or test.variable)
+    return test._replace(offset=low if decimals is None else _roundest(low, high, decimals))
 
 
-def _roundest(low: float, high: float) -> float:
-    candidates = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 7))
-    return next((each for each in candidates if low <= each < high), low)
+def _decimals(column: np.ndarray) -> int:
+    """Enough for a hundredth of the interquartile range of its values."""
+    low, high = np.quantile(np.unique(column), [0.25, 0.75])
+    return 2 - math.floor(math.log10(high - low or 1))
 
 
-def _impurity(inside: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """The entropy left, in nats, by each split. `inside` counts the outcomes on one side."""
+def _roundest(low: float, high: float, decimals: int) -> float:
+    """A number between two readings, or near them where it would take digits that identify them."""
+    middle, unit = (low + high) / 2, 10.0**-decimals
+    candidates = (round(middle, digits) + 0.0 for digits in range(decimals - 9, decimals + 1))
+    near = round((middle // unit + 0.5) * unit, decimals + 1)
+    return next((each for each in candidates if low < each < high), near)
+
+
+def _entropy(inside: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """What each split leaves, in nats. `inside` counts the outcomes on one side."""
     sides = np.stack([inside, total - inside])
-    return (xlogy(sides.sum(2), sides.sum(2)) - xlogy(sides, sides).sum(2)).sum(0)
+    return (sides * np.log(sides.sum(2, keepdims=True).clip(1) / sides.clip(1))).sum((0, 2))
 
 
-def _select(table: Table, outcomes: np.ndarray, rows: np.ndarray) -> tuple[Table, np.ndarray]:
-    return {name: column[rows] for name, column in table.items()}, outcomes[rows]
-
-
-def _cost(rule: Rule, table: Table, outcomes: np.ndarray, leaf_cost: float) -> float:
-    return int((apply_rule(rule, table) != outcomes).sum()) + leaf_cost * _leaves(rule)
-
-
-def _leaves(rule: Rule) -> int:
+def _leaves(rule: Tree) -> int:
     return 1 if isinstance(rule, str) else _leaves(rule.then) + _leaves(rule.otherwise)

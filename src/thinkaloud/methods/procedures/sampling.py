@@ -4,44 +4,44 @@ The logits of all decisions come in one table, so no decision needs a network ca
 descend from one another share their early decisions, which form a tree.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numba import njit
 
 from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.masks import leads_on, lean_kernel
-from thinkaloud.methods.procedures.traces import Traces
-from thinkaloud.methods.procedures.transitions import NONE, make_move
+from thinkaloud.methods.procedures.traces import NO_LABEL, Traces
+from thinkaloud.methods.procedures.transitions import NONE, empty_stacks, make_move
 
 MOST_DOUBT = 4.0  # nats; resampling spares a path that the procedures are too sure is wrong
 
-DECISION = np.dtype(
-    [("step", np.int64), ("frame", np.int64), ("move", np.int64), ("previous", np.int64)]
-)
+DECISION = np.dtype([(name, np.int32) for name in ("step", "frame", "move", "previous")])
 _PARTICLE = np.dtype(
     [
         ("depth", np.int64),
         ("last", np.int64),  # its latest decision
         ("log_weight", np.float64),  # log p - log q; -inf after a dead end
-        ("promise", np.float64),  # the same with p's doubts capped, which resampling goes by
+        ("priority", np.float64),  # the same with p's doubts capped, which resampling goes by
     ]
 )
 
 
-class Tables(NamedTuple):
+class _Problem(NamedTuple):
     frames: np.ndarray
     moves: np.ndarray
     reaches: np.ndarray
+    no_label: np.ndarray
+    owners: np.ndarray  # [steps]
     symbols: np.ndarray  # [steps]
-    labels: np.ndarray  # [steps + 1, depth]; the last is empty
-    prior: np.ndarray  # [steps, slots]: log p
-    proposals: np.ndarray  # [proposals, steps, slots]: logits of q, an even mixture at each step
+    labels: np.ndarray  # [steps, depth]
 
 
 class Paths(NamedTuple):
     decisions: np.ndarray
-    reaching: np.ndarray  # [decisions, moves]: those of its frame that can reach the action
+    allowed: np.ndarray  # [decisions, moves]: those of its frame that can reach the action
     lasts: np.ndarray  # [traces, particles]: each path's last decision
     log_weights: np.ndarray  # [traces, particles]; their mean weight estimates p(trace)
 
@@ -50,125 +50,113 @@ class Paths(NamedTuple):
         return _shares(self.decisions, self.lasts.ravel(), weights.ravel())
 
     def moves(self, last: int) -> list[int]:
-        moves = []
-        while last != NONE:
-            moves.append(int(self.decisions[last]["move"]))
-            last = self.decisions[last]["previous"]
-        return moves[::-1]
+        path = [last]
+        while (last := self.decisions["previous"][last]) != NONE:
+            path.append(last)
+        return self.decisions["move"][path[::-1]].tolist()
 
 
 def sample_paths(
     machine: Machine,
     traces: Traces,
-    prior: np.ndarray,
-    proposals: np.ndarray,
+    chunks: Iterable[Sequence[torch.Tensor]],
     particles: int,
     seed: int,
     resample: bool,
 ) -> Paths:
-    """Without `resample`, the paths are independent draws from q."""
-    labels = np.pad(traces.labels, ((0, 1), (0, 0)), "edge")
-    labels["procedure"][-1] = NONE
-    graph = machine.frames, machine.moves, machine.reaches
-    tables = Tables(*graph, traces.symbols, labels, prior, proposals)
-    shape, width = (len(traces.episodes), particles), machine.frames["move_count"].max()
-    stacks = np.tile(machine.empty_stack(), (particles, 1))
-    room = 8 * particles * len(prior)
-    while True:
-        decisions, reaching = np.empty(room, DECISION), np.empty((room, width), bool)
-        paths = Paths(decisions, reaching, np.empty(shape, np.int64), np.empty(shape))
-        used = _sample(tables, traces.starts, stacks, resample, np.random.default_rng(seed), paths)
-        if used < room:
-            return paths._replace(decisions=decisions[:used], reaching=reaching[:used])
-        room *= 4
+    """Without `resample`, the paths are independent draws from q.
+
+    Each chunk has tables of [slots, steps]: log p, and the logits of proposals that q mixes evenly.
+    """
+    graph = machine.frames, machine.moves, machine.reaches, NO_LABEL
+    problem = _Problem(*graph, traces.owners, traces.symbols, traces.labels)
+    swarms = np.full((len(traces.episodes), particles), np.array((1, NONE, 0, 0), _PARTICLE))
+    stacks, random = empty_stacks(*swarms.shape), np.random.default_rng(seed)
+    parts, step, count = [], 0, 0
+    for chunk in chunks:
+        tables = torch.stack(list(chunk)).detach().permute(2, 0, 1).contiguous().cpu().numpy()
+        parts.append(_sample(problem, tables, step, count, swarms, stacks, resample, random))
+        step, count = step + len(tables), count + len(parts[-1][0].view(DECISION))
+    decisions, allowed = map(np.concatenate, zip(*parts, strict=True))
+    allowed = allowed.reshape(count, -1)
+    return Paths(decisions.view(DECISION), allowed, swarms["last"], swarms["log_weight"])
 
 
 @njit(cache=True)
 def _sample(
-    tables: Tables,
-    starts: np.ndarray,
+    problem: _Problem,
+    tables: np.ndarray,
+    first_step: int,
+    count: int,
+    swarms: np.ndarray,
     stacks: np.ndarray,
     resample: bool,
     random: np.random.Generator,
-    paths: Paths,
-) -> int:
-    """Fill `paths` and count the decisions. If they fill it, the result is void."""
-    swarm, used = np.empty(len(stacks), _PARTICLE), 0
-    proposals, width = len(tables.proposals), paths.reaching.shape[1]
-    trial, odds, log_q = stacks[0].copy(), np.empty((proposals, width)), np.empty(proposals)
-    for trace in range(len(starts) - 1):
-        stacks[:, 0] = 0
-        for particle in swarm:
-            particle["depth"], particle["last"] = 1, NONE
-            particle["log_weight"] = particle["promise"] = 0.0
-        for step in range(starts[trace], starts[trace + 1]):
-            if resample:
-                _resample(swarm, stacks, random.random())
-            for number in range(len(swarm)):
-                particle, stack = swarm[number], stacks[number]
-                proposal, shown = int(random.random() * proposals), False
-                log_q[:] = 0.0
-                while not shown and particle["log_weight"] > -np.inf:
-                    if used == len(paths.decisions):
-                        return used
-                    decision, frame = paths.decisions[used], stack[particle["depth"] - 1]
-                    reaching = paths.reaching[used]
-                    if not _weigh(tables, step, stack, particle["depth"], trial, reaching, odds):
-                        particle["log_weight"] = particle["promise"] = -np.inf
-                        break
-                    choice = _draw(odds[proposal], random.random())
-                    move = tables.frames[frame]["first_move"] + choice
-                    decision["step"], decision["frame"], decision["move"] = step, frame, move
-                    decision["previous"], particle["last"] = particle["last"], used
-                    used += 1
-                    for each in range(proposals):
-                        log_q[each] += np.log(odds[each, choice])
-                    log_p = tables.prior[step, tables.moves[move]["slot"]]
-                    particle["log_weight"] += log_p
-                    particle["promise"] += max(log_p, -MOST_DOUBT)
-                    particle["depth"] = make_move(
-                        tables.frames, tables.moves, stack, particle["depth"], move
-                    )
-                    shown = tables.moves[move]["symbol"] != NONE
-                mixture = _log_mean_exp(log_q)
-                particle["log_weight"] -= mixture
-                particle["promise"] -= mixture
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move the swarms through a chunk, after `count` decisions. Gives the new ones, flattened."""
+    frames, moves, trial = problem.frames, problem.moves, stacks[0, 0].copy()
+    decisions: list[int | np.int64] = []
+    masks: list[bool] = []
+    allowed, log_q = np.empty(frames["move_count"].max(), np.bool_), np.empty(len(tables[0]) - 1)
+    probs = np.empty((len(log_q), len(allowed)))
+    for step, table in enumerate(tables, first_step):
+        swarm, own_stacks = swarms[problem.owners[step]], stacks[problem.owners[step]]
+        if resample:
+            _resample(swarm, own_stacks, random.random())
         for number in range(len(swarm)):
-            paths.lasts[trace, number] = swarm[number]["last"]
-            paths.log_weights[trace, number] = swarm[number]["log_weight"]
-    return used
+            particle, stack = swarm[number], own_stacks[number]
+            proposal, shown = int(random.random() * len(log_q)), False
+            log_q[:] = 0.0
+            while not shown and particle["log_weight"] > -np.inf:
+                depth, frame = particle["depth"], stack[particle["depth"] - 1]
+                if not _propose(problem, step, table, stack, depth, trial, allowed, probs):
+                    particle["log_weight"] = particle["priority"] = -np.inf
+                    break
+                choice = _draw(probs[proposal], random.random())
+                move = frames[frame]["first_move"] + choice
+                decisions.extend((step, np.int64(frame), move, particle["last"]))
+                masks.extend(allowed)
+                particle["last"], count = count, count + 1
+                for each in range(len(log_q)):
+                    log_q[each] += np.log(probs[each, choice])
+                log_p = table[0, moves[move]["slot"]]
+                particle["log_weight"] += log_p
+                particle["priority"] += max(log_p, -MOST_DOUBT)
+                particle["depth"] = make_move(frames, moves, stack, depth, move)
+                shown = moves[move]["symbol"] != NONE
+            mixture = _log_mean_exp(log_q)
+            particle["log_weight"] -= mixture
+            particle["priority"] -= mixture
+    return np.array(decisions, np.int32), np.array(masks)
 
 
 @lean_kernel
-def _weigh(
-    tables: Tables,
+def _propose(
+    problem: _Problem,
     step: int,
+    table: np.ndarray,
     stack: np.ndarray,
     depth: int,
     trial: np.ndarray,
-    reaching: np.ndarray,
-    odds: np.ndarray,
+    allowed: np.ndarray,
+    probs: np.ndarray,
 ) -> bool:
-    """Mask the top frame's moves and, if any remain, put each proposal's chances in `odds`."""
-    frames, moves, reaches, symbols, labels, _, proposals = tables
+    """Mask the top frame's moves and, if any remain, fill in each proposal's probabilities."""
+    frames, moves, reaches, no_label, _, symbols, labels = problem
     first, count = frames[stack[depth - 1]]["first_move"], frames[stack[depth - 1]]["move_count"]
     labelled, remain = labels[step, 0]["procedure"] != NONE, False
-    for index in range(len(reaching)):
-        move, symbol = first + index, symbols[step]
-        allowed = reaching[index] = index < count and leads_on(
-            frames, moves, reaches, stack, depth, move, symbol, labels[-1], trial
-        )
-        if allowed and labelled:
-            allowed = leads_on(
-                frames, moves, reaches, stack, depth, move, symbol, labels[step], trial
-            )
-        remain |= allowed
-        for each in range(len(odds)):
-            odds[each, index] = proposals[each, step, moves[move]["slot"]] if allowed else -np.inf
-    for each in range(len(odds) if remain else 0):
-        total = _log_mean_exp(odds[each]) + np.log(len(reaching))
-        for index in range(len(reaching)):
-            odds[each, index] = np.exp(odds[each, index] - total)
+    for index in range(len(allowed)):
+        move = first + index
+        option = frames, moves, reaches, stack, depth, move, symbols[step], trial
+        allowed[index] = index < count and leads_on(*option, no_label)
+        fits = allowed[index] and (not labelled or leads_on(*option, labels[step]))
+        remain |= fits
+        for each in range(len(probs)):
+            probs[each, index] = table[each + 1, moves[move]["slot"]] if fits else -np.inf
+    for each in range(len(probs) if remain else 0):
+        total = _log_mean_exp(probs[each]) + np.log(len(allowed))
+        for index in range(len(allowed)):
+            probs[each, index] = np.exp(probs[each, index] - total)
     return remain
 
 
@@ -183,28 +171,28 @@ def _log_mean_exp(values: np.ndarray) -> float:
 
 
 @lean_kernel
-def _draw(chances: np.ndarray, luck: float) -> int:
+def _draw(probs: np.ndarray, uniform: float) -> int:
     choice = NONE
-    for index in range(len(chances)):
-        if chances[index] > 0 and luck >= 0:
-            choice, luck = index, luck - chances[index]
+    for index in range(len(probs)):
+        if probs[index] > 0 and uniform >= 0:
+            choice, uniform = index, uniform - probs[index]
     return choice
 
 
 @njit(cache=True)
-def _resample(swarm: np.ndarray, stacks: np.ndarray, luck: float) -> None:
-    """Systematic resampling, once under half of the particles carry the promise."""
-    promises = swarm["promise"].copy()
-    mean = _log_mean_exp(promises)
-    copies = np.exp(promises - mean)  # expected, of each particle
+def _resample(swarm: np.ndarray, stacks: np.ndarray, uniform: float) -> None:
+    """Systematic resampling, once under half of the particles carry the weight."""
+    priorities = swarm["priority"].copy()
+    mean = _log_mean_exp(priorities)
+    copies = np.exp(priorities - mean)  # expected, of each particle
     if mean == -np.inf or (copies**2).mean() < 2:
         return
-    before, stacks_before, chances = swarm.copy(), stacks.copy(), copies / len(swarm)
+    before, stacks_before, probs = swarm.copy(), stacks.copy(), copies / len(swarm)
     for number in range(len(swarm)):
-        parent = _draw(chances, (number + luck) / len(swarm))
+        parent = _draw(probs, (number + uniform) / len(swarm))
         swarm[number] = before[parent]
-        swarm[number]["log_weight"] -= promises[parent] - mean
-        swarm[number]["promise"] = 0.0
+        swarm[number]["log_weight"] -= priorities[parent] - mean
+        swarm[number]["priority"] = 0.0
         for level in range(stacks.shape[1]):
             stacks[number, level] = stacks_before[parent, level]
 

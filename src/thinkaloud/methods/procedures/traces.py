@@ -15,7 +15,7 @@ from thinkaloud.core.stacks import Frame, parse_stack
 from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.transitions import LABEL, NONE, Op
 
-_NO_FRAME = np.array((NONE, NONE, NONE), LABEL)
+NO_LABEL = np.full(DEEPEST + 1, np.array((NONE, NONE, NONE), LABEL))
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Traces:
     """The steps of several episodes, end to end. END is a step, where an episode shows it."""
 
     episodes: Sequence[Episode]
-    starts: np.ndarray  # [episodes + 1]
+    owners: np.ndarray  # [steps]: the episode of each
+    times: np.ndarray  # [steps]: from 0 in each episode
     observations: Columns  # [steps, ...]
     actions: np.ndarray  # [steps, ...], with zeros at END
     symbols: np.ndarray  # [steps]
@@ -61,7 +62,7 @@ class TraceReader:
         starts = np.cumsum([0, *counts])
         symbols = np.full(starts[-1], machine.end, np.int32)
         actions = np.zeros((starts[-1], *machine.spaces.action.shape), machine.spaces.action.dtype)
-        labels = np.full((starts[-1], DEEPEST + 1), _NO_FRAME)
+        labels = np.tile(NO_LABEL, (starts[-1], 1))
         for episode, start in zip(episodes, starts, strict=False):
             span = slice(start, start + len(episode))
             actions[span] = episode.actions
@@ -79,7 +80,9 @@ class TraceReader:
             )
             for field in machine.spaces.observation
         }
-        return Traces(episodes, starts, observations, actions, symbols, labels)
+        owners = np.repeat(np.arange(len(episodes)), counts)
+        times = np.arange(len(owners)) - starts[owners]
+        return Traces(episodes, owners, times, observations, actions, symbols, labels)
 
     def _check_actions(self, episode: Episode, symbols: np.ndarray) -> None:
         possible = self._machine.reaches[0, symbols]
@@ -103,7 +106,7 @@ class TraceReader:
         if (Op.ACT, symbol, NONE) not in machine.operations[machine.names.index(actor)]:
             raise UserError(f"The call graph doesn't let {actor} take {machine.symbols[symbol]}.")
 
-        label = np.full(DEEPEST + 1, _NO_FRAME)
+        label = NO_LABEL.copy()
         for level, (name, argument, counter) in enumerate(stack):
             procedure, arguments = machine.names.index(name), machine.graph[name].arguments
             passed = advanced = NONE

@@ -9,6 +9,8 @@ from enum import IntEnum
 import numpy as np
 from numba import njit
 
+from thinkaloud.core.call_graph import DEEPEST
+
 NONE = -1  # no frame; in a label, any argument or counter
 RUNAWAY = -1  # as a depth: a procedure went round in circles without acting
 
@@ -41,6 +43,11 @@ MOVE = np.dtype(
 )
 LABEL = np.dtype([("procedure", np.int32), ("argument", np.int32), ("counter", np.int32)])
 """One frame of a labelled stack. A label is a row of these, closed by a procedure of NONE."""
+
+
+def empty_stacks(*shape: int) -> np.ndarray:
+    """Room for any stack. With a depth of 1, each is the root about to start."""
+    return np.zeros((*shape, DEEPEST + 1), np.int32)
 
 
 @njit(cache=True, inline="always")
