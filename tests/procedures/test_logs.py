@@ -13,8 +13,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 import thinkaloud
-from thinkaloud.api.runs import open_run
 from thinkaloud.methods.procedures.rules import apply_rule, fit_rule, write_rule
+from thinkaloud.runs.run import open_run
 from thinkaloud.training.trainer import Trainer
 
 FORMAT_1 = Path(__file__).parents[1] / "spine" / "format-1" / "php"

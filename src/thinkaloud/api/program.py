@@ -1,9 +1,9 @@
 """Reading learned procedures as a program."""
 
 from thinkaloud.api.options import PathLike
-from thinkaloud.api.tasks import choose_task
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.program import Program
+from thinkaloud.tasks import choose_task
 
 
 def program(run: PathLike, /) -> Program:
@@ -16,15 +16,12 @@ def program(run: PathLike, /) -> Program:
     Args:
         run: The folder of a run trained with --method php, or a shipped agent's name.
     """
-    from thinkaloud.api.runs import open_run
-    from thinkaloud.methods.procedures.model import ProcedureModel
-    from thinkaloud.methods.procedures.pseudocode import read_program
+    from thinkaloud.runs.run import open_run
 
     opened = open_run(run)
-    if not isinstance(opened.model, ProcedureModel):
+    found = opened.method.program(opened.model, choose_task(None, opened.card.task))
+    if found is None:
         raise UserError(
             f"{run} was trained with --method {opened.card.method}; only php has a program."
         )
-    found = read_program(opened.model, choose_task(None, opened.card.task))
-    assert found is not None
     return found

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Policy
+from thinkaloud.core.program import Program
 from thinkaloud.core.recipe import Recipe
 from thinkaloud.core.spaces import Spaces
-from thinkaloud.core.task import Memory
+from thinkaloud.core.task import Memory, Task
 
 
 class Episodes(Protocol):
@@ -103,3 +104,7 @@ class Method(ABC):
         self, recipe: Any, setting: Setting, model: Any, episodes: Iterable[Episode]
     ) -> Iterator[Episode]:
         """Fill in missing reasoning, marked INFERRED, with a `confidence` note."""
+
+    def program(self, model: Any, task: Task | None) -> Program | None:
+        """What the model has learned as pseudo-code, if the method offers that."""
+        return None

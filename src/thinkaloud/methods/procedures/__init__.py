@@ -14,12 +14,15 @@ from typing import Any
 from torch import Tensor
 
 from thinkaloud.core.episode import Episode
+from thinkaloud.core.program import Program
+from thinkaloud.core.task import Task
 from thinkaloud.methods.procedures.blueprint import draw_up
 from thinkaloud.methods.procedures.executor import ProcedurePolicy
 from thinkaloud.methods.procedures.labelling import label_episodes
 from thinkaloud.methods.procedures.migration import from_format_1
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.objective import ProcedureObjective
+from thinkaloud.methods.procedures.pseudocode import read_program
 from thinkaloud.methods.procedures.recipe import PRESETS, ProcedureRecipe
 from thinkaloud.nets.method import Lesson, Method, Setting
 
@@ -65,6 +68,9 @@ class Procedures(Method):
         episodes: Iterable[Episode],
     ) -> Iterator[Episode]:
         return label_episodes(recipe, model, episodes)
+
+    def program(self, model: ProcedureModel, task: Task | None) -> Program | None:
+        return read_program(model, task)
 
 
 METHOD = Procedures()
