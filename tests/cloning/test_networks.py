@@ -12,10 +12,11 @@ from thinkaloud.core.text import split_words
 from thinkaloud.methods import find_method
 from thinkaloud.methods.thought_cloning.paper import PaperModel
 from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
-from thinkaloud.methods.thought_cloning.speaker import Cue, Speaker
-from thinkaloud.methods.thought_cloning.windows import Windows, frames_of, gather
-from thinkaloud.nets.sampling import draw
-from thinkaloud.nets.sentences import SentenceEncoder
+from thinkaloud.methods.thought_cloning.spec import TEXT
+from thinkaloud.methods.thought_cloning.windows import Windows, gather
+from thinkaloud.nets.decoder import DecoderContext, TextDecoder
+from thinkaloud.nets.sampling import Sampler, draw, draw_in_time
+from thinkaloud.nets.text import WordEncoder
 from thinkaloud.nets.vocabulary import END, Vocabulary, commonest_words
 from thinkaloud.runs.run import open_run
 
@@ -39,16 +40,16 @@ def test_scoring_windows_equals_stepping(run, maze_data):
     spaces, policy = run.card.spaces, run.policy()
     stepped = {}
     for number, episode in enumerate(episodes):
-        mind = policy.start(0)
+        acting = policy.start(0)
         for t in range(len(episode)):
             previous = episode.actions[t - 1] if t else None
-            policy.think([mind], [spaces.decode(episode.observations, t)], [previous])
+            policy.think([acting], [spaces.decode(episode.observations, t)], [previous])
             if run.model.clauses:
-                policy.steer(mind, episode.thoughts[t])
-            stepped[number, t] = policy.act([mind])[0].probabilities
+                policy.steer(acting, episode.thoughts[t])
+            stepped[number, t] = policy.act([acting])[0].probabilities
 
     def numbered(position):
-        frames = frames_of(episodes[position % 3], run.setting)
+        frames = run.model.frames_of(episodes[position % 3])
         steps = np.array([(position, t) for t in range(len(frames))])
         return replace(frames, inputs={**frames.inputs, "where": steps})
 
@@ -57,7 +58,7 @@ def test_scoring_windows_equals_stepping(run, maze_data):
         frames, layout, state = windows.next(run.model.state_size)
         scored = run.model.score(frames, layout, state, forced=True)
         windows.carry(scored.state)
-        probabilities = run.model.head.output(scored.features).softmax(1).numpy()
+        probabilities = scored.action.head[0].exp().numpy()
         for (number, t), row in zip(
             frames.inputs["where"][: layout.real], probabilities, strict=False
         ):
@@ -69,7 +70,7 @@ def test_scoring_windows_equals_stepping(run, maze_data):
 def test_the_upper_levels_remember_the_same_in_training_and_acting(maze_run, maze_data):
     run = open_run(maze_run)
     episode = next(each for each in thinkaloud.open_dataset(maze_data) if 8 < len(each) < 30)
-    frames, layout = gather([(frames_of(episode, run.setting), 0, len(episode))])
+    frames, layout = gather([(run.model.frames_of(episode), 0, len(episode))])
     stepped = torch.zeros(1, run.model.state_size)
     history, own, _ = run.model.think_through(frames, layout, stepped, Random(0), 1.0)
     spoken = replace(frames, history=history, targets=own, heard=own)
@@ -78,28 +79,79 @@ def test_the_upper_levels_remember_the_same_in_training_and_acting(maze_run, maz
     assert torch.allclose(scored.state[:, :upper], stepped[:, :upper], atol=1e-4)
 
 
-@torch.no_grad()
-def test_writing_a_sentence_has_the_probability_that_training_gives_it():
-    torch.manual_seed(0)
-    vocabulary = Vocabulary(commonest_words(["go to the red door"]))
-    speaker, encoder = Speaker(vocabulary, 16, None, 1), SentenceEncoder(vocabulary, 16).eval()
-    cue = Cue(torch.randn(1, 16), None, [encoder(["the door to go to"])])
-    words, logits = iter(vocabulary.encode("go to red")), []
-    logits_of = speaker._reader(cue)
-    speaker._reader = lambda _: (
-        lambda states: logits.append(logits_of(states)) or logits[-1].clone()
-    )
-    assert speaker.write(cue, lambda *_: np.array([next(words)]), 9) == ["go to red"]
-    written = torch.cat(logits, 1)[0].log_softmax(1)[range(4), vocabulary.encode("go to red")]
-    assert speaker.surprise(cue, ["go to red"])[0].item() == pytest.approx(-written.sum().item())
+@pytest.fixture(scope="module")
+def table_data(tmp_path_factory):
+    path, random = tmp_path_factory.mktemp("table") / "data", np.random.default_rng(0)
+    episodes = [
+        {
+            "observations": {"x": x, "light": random.choice(["red", "green"], len(x))},
+            "actions": np.where(x[:, 0] > 0, "left", "right"),
+            "thoughts": np.where(x[:, 1] > 0, "hurry", "take it slowly"),
+        }
+        for x in random.normal(size=(5, 6, 2))
+    ]
+    thinkaloud.from_arrays(episodes, path)
+    return path
+
+
+@pytest.mark.parametrize("name", ["maze_data", "table_data"])
+def test_the_exported_step_is_the_one_that_the_agent_takes(name, request, tiny, tmp_path):
+    data = request.getfixturevalue(name)
+    thinkaloud.train(data, tmp_path / "run", updates=1, settings=tiny)
+    model = open_run(tmp_path / "run").model.requires_grad_(False)
+    episode = next(each for each in thinkaloud.open_dataset(data) if len(each) > 4)
+    frames, exported = model.frames_of(episode), None
+    state, history = torch.zeros(1, model.state_size), [None]
+    for step in range(4):
+        inputs = {name: values[step : step + 1] for name, values in frames.inputs.items()}
+        thoughts, cache = model.think(inputs, history, state, [Sampler(Random(step))])
+        action, after = model.act(cache, thoughts)
+        clauses = np.stack([model.split(each) for each in (history, thoughts, thoughts)])
+        collated = model.collate(inputs, clauses)
+        # One graph serves every step, given inputs of one shape.
+        tokens, rows = collated.clauses
+        tokens = torch.nn.functional.pad(tokens, (0, 24 - tokens.shape[1]))
+        entities = collated.entities
+        if entities is not None:
+            entities = torch.nn.functional.pad(entities, (0, 0, 0, 48 - entities.shape[1]))
+        collated = collated._replace(
+            entities=entities, clauses=(tokens[torch.arange(4) % len(tokens)], rows)
+        )
+        exported = exported or torch.export.export(model, (collated, state)).module()
+        output, eager = exported(collated, state), model(collated, state)
+        torch.testing.assert_close(output.gates, eager.gates)
+        torch.testing.assert_close(output.contexts[-1].features, cache.context.features)
+        torch.testing.assert_close((output.action.head, output.state), (action.head, after))
+        state, history = after, thoughts
+
+
+def word_encoder():
+    return WordEncoder(TEXT, None, 16, Vocabulary(commonest_words(["go to the red door"]))).eval()
 
 
 @torch.no_grad()
-def test_a_sentence_is_encoded_the_same_beside_a_longer_one():
-    encoder = SentenceEncoder(Vocabulary(commonest_words(["a b c"])), 16)
-    alone, beside = encoder(["a b"]), encoder(["a b", "c b a c b a c b a"])
-    assert torch.allclose(alone.summaries[0], beside.summaries[0], atol=1e-5)
-    assert torch.allclose(alone.words.states[0, :3], beside.words.states[0, :3], atol=1e-5)
+def test_writing_word_by_word_has_the_logits_that_training_gives():
+    encoder = word_encoder()
+    decoder, words = TextDecoder(len(encoder.vocabulary), 16), encoder.collate(["go to red"])
+    context = DecoderContext(torch.randn(1, 16), None, [encoder.cached(["the door to go to"])])
+    cache, word, state = decoder.prepare(context), torch.tensor([END]), None
+    for expected, next_word in zip(decoder(context, words).unbind(1), words.T, strict=True):
+        logits, state = decoder.step(cache, word, state)
+        torch.testing.assert_close(logits, expected)
+        word = next_word
+
+
+@torch.no_grad()
+def test_a_text_is_encoded_the_same_alone_beside_others_and_from_the_cache():
+    encoder, texts = word_encoder(), ["door", "go to", "door", "go to the red door to go"]
+    encoder.cached(texts[2:])
+    for together in (encoder.encode(*encoder.collate_distinct(texts)), encoder.cached(texts)):
+        states, present = together.tokens()
+        assert present.sum(1).tolist() == [2, 3, 2, 8]
+        for row, text in enumerate(texts):
+            summary, alone, own = encoder(encoder.collate([text]))
+            torch.testing.assert_close(together.vectors()[row], summary[0])
+            torch.testing.assert_close(states[row, present[row]], alone[own])
 
 
 @settings(max_examples=200, derandomize=True, database=None, deadline=None)
@@ -118,11 +170,19 @@ def test_words_are_found_in_other_scripts_and_cases():
 
 def test_drawing_follows_the_odds_above_the_cutoff():
     logits = np.log(np.tile([0.6, 0.3, 0.1], (6000, 1)))
-    drawn, likelihood = draw(logits, [Random(0)] * len(logits), cutoff=0.2)
+    drawn, probs = draw(logits, [Sampler(Random(0))] * len(logits), cutoff=0.2)
     assert np.bincount(drawn, minlength=3) / len(drawn) == pytest.approx(
         [2 / 3, 1 / 3, 0], abs=0.02
     )
-    assert likelihood == pytest.approx(np.where(drawn, 0.3, 0.6))
+    assert probs == pytest.approx(np.exp(logits))
+
+
+@pytest.mark.parametrize(("cutoff", "changes"), [(0.05, [34, 70]), (1.0, [])])
+def test_an_option_under_the_cutoff_is_taken_when_it_is_overdue(cutoff, changes):
+    logits, samplers = np.log([[0.97, 0.0299, 0.0001]]), [Sampler(Random(0))]
+    drawn = [draw_in_time(logits, samplers, cutoff, "action")[0][0] for _ in range(100)]
+    assert [step for step, option in enumerate(drawn) if option] == changes
+    assert 2 not in drawn
 
 
 def test_the_papers_model_has_the_published_size(maze_run):

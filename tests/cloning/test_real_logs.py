@@ -7,9 +7,9 @@ import torch
 import thinkaloud
 from thinkaloud import Origin, UserError
 from thinkaloud.core.spaces import Field, Kind
-from thinkaloud.methods.thought_cloning.windows import frames_of
-from thinkaloud.nets.fields import FieldEncoder
-from thinkaloud.nets.scaling import measure_scales, standardise, unstandardise
+from thinkaloud.nets.encoders import ImageEncoder
+from thinkaloud.nets.observation import choose_encoders
+from thinkaloud.nets.scaling import standardise, unstandardise
 from thinkaloud.runs.run import open_run
 
 SMALL = {"width": 32, "validation_episodes": 0, "learning_rate": 6e-3}
@@ -24,7 +24,7 @@ def train(folder, episodes, updates=1, method="tc"):
 
 
 def scale_of(column):
-    return measure_scales([Field("x", Kind.NUMBER)], [{"x": column}])["x"]
+    return choose_encoders([Field("x", Kind.NUMBER)], [{"x": column}])["x"]["config"]
 
 
 def standard(values, scale):
@@ -128,7 +128,7 @@ def test_stray_thoughts_are_not_enough(stray, tmp_path):
 
 def test_one_labelled_episode_in_a_hundred_gives_all_its_words(tmp_path):
     episodes = log(1) + [{**episode, "thoughts": [None] * 5} for episode in log(99)]
-    assert {" tidy", " reach", " lift"} <= set(open_run(train(tmp_path, episodes)).model.words)
+    assert {" tidy", " reach", " lift"} <= set(open_run(train(tmp_path, episodes)).model.spec.words)
 
 
 def test_a_word_of_one_episode_stays_out_of_the_model(tmp_path):
@@ -137,17 +137,17 @@ def test_a_word_of_one_episode_stays_out_of_the_model(tmp_path):
     episodes[7]["thoughts"][2:] = ["tidy: type xyzzy", "plugh: lift", "tidy: plugh"]
     run = train(tmp_path, episodes)
     expected = {"look", "at", "the", "red", "cup", "tidy", "reach", "lift"}
-    assert {word.strip() for word in open_run(run).model.words} == expected
+    assert {word.strip() for word in open_run(run).model.spec.words} == expected
     stored = (run / "model.safetensors").read_bytes()
     assert b"swordfish" not in stored and b"xyzzy" not in stored
 
 
 def test_a_detour_is_imitated_only_with_its_thought(maze_run, maze_data):
-    setting = open_run(maze_run).setting
+    model, silent = open_run(maze_run).model, open_run("babyai-boss-bc").model
     episode = next(e for e in thinkaloud.open_dataset(maze_data) if Origin.DETOUR in e.origins)
     taught, detour = (episode.origins == each for each in (Origin.TEACHER, Origin.DETOUR))
-    assert (frames_of(episode, setting, True).imitated == (taught | detour)).all()
-    assert (frames_of(episode, setting, False).imitated == taught).all()
+    assert (model.frames_of(episode).imitated == (taught | detour)).all()
+    assert (silent.frames_of(episode).imitated == taught).all()
 
 
 @pytest.mark.parametrize("frames", [(), (2,)])
@@ -158,5 +158,6 @@ def test_a_picture_is_the_same_in_any_layout_and_range(frames):
     for values, bounds in ((pixels, {}), (floats, {"low": (-1.0,), "high": (1.0,)})):
         torch.manual_seed(0)
         field = Field("camera", Kind.IMAGE, values.shape[1:], values.dtype.name, **bounds)
-        encoded.append(FieldEncoder([field], {}, 8)({"camera": values}))
+        encoder = ImageEncoder(field, None, 8)
+        encoded.append(encoder(encoder.collate(values)))
     torch.testing.assert_close(*encoded)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Kind, Spaces
-from thinkaloud.nets.sampling import Streak, draw
+from thinkaloud.nets.sampling import Sampler, draw
 from thinkaloud.nets.scaling import Scale, Scales, standardise
 
 _LEAST_LOG_SPREAD = -2.5
@@ -65,7 +65,6 @@ class ActionHead(nn.Module):
         features: Tensor,
         randoms: Sequence[Random],
         cutoff: float,
-        streaks: Sequence[Sequence[Streak]] = (),
     ) -> list[Choice]:
         """Sample discrete actions as `draw` does, and take the mean of continuous ones."""
         outputs = self._outputs(features).cpu().numpy()
@@ -80,14 +79,11 @@ class ActionHead(nn.Module):
         elif len(self.sizes) == 1:
             odds = np.exp(values - values.max(1, keepdims=True))
             probabilities = list(odds / odds.sum(1)[:, None])
-            actions = draw(values, randoms, cutoff, [each[0] for each in streaks])[0]
+            actions = draw(values, list(map(Sampler, randoms)), cutoff)[0]
         else:
             parts = np.split(values, np.cumsum(self.sizes)[:-1], axis=1)
             actions = np.stack(
-                [
-                    draw(part, randoms, cutoff, [each[index] for each in streaks])[0]
-                    for index, part in enumerate(parts)
-                ],
+                [draw(part, list(map(Sampler, randoms)), cutoff)[0] for part in parts],
                 1,
             )
         done = (outputs[:, -1] > 0) & self.self_ending

@@ -1,48 +1,55 @@
 """Choosing among the likely options, with each episode's own random numbers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from random import Random
+from typing import Any
 
 import numpy as np
 
+NO_STREAK, OVERDUE = (0, 0.0), (0, 1.0)
+
 
 @dataclass(slots=True)
-class Streak:
-    """A run of one choice, and the probability that the cutoff has denied the others during it.
+class Sampler:
+    """One episode's random numbers, and what its choices remember from step to step."""
 
-    Once that reaches 1, the demonstrator is expected to have moved on, and a change is overdue.
-    Otherwise an agent would never end a pause, since at each step of one a start is unlikely.
-    """
+    random: Random
+    state: dict[Hashable, Any] = field(default_factory=dict)
 
-    option: int = 0
-    denied: float = 0.0
-
-    @property
-    def overdue(self) -> bool:
-        return self.denied >= 1
+    def is_overdue(self, key: Hashable) -> bool:
+        return self.state.get(key, NO_STREAK)[1] >= 1
 
 
 def draw(
-    logits: np.ndarray, randoms: Sequence[Random], cutoff: float, streaks: Sequence[Streak] = ()
+    logits: np.ndarray, samplers: Sequence[Sampler], cutoff: float | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sample each row among the options at least `cutoff` times as likely as its best.
 
-    Returns the options, and the probability that the logits gave each. `streaks` are updated.
+    Returns the options, and the probability of each option of each row.
     """
     odds = np.exp(logits - logits.max(1, keepdims=True))
-    total = odds.sum(1)
-    allowed = odds * (odds >= cutoff)
-    denied = 1 - allowed.sum(1) / total
-    for row, streak in enumerate(streaks):
-        if streak.overdue and (others := np.delete(odds[row], streak.option)).any():
-            allowed[row] = odds[row] * (odds[row] >= cutoff * others.max())
-            allowed[row, streak.option] = 0
-    totals = allowed.cumsum(1)
-    luck = np.array([random.random() for random in randoms])
-    drawn = (totals <= (luck * totals[:, -1])[:, None]).sum(1)
+    totals = (odds * (odds >= cutoff)).cumsum(1)
+    uniform = np.array([sampler.random.random() for sampler in samplers])
+    return (totals <= (uniform * totals[:, -1])[:, None]).sum(1), odds / odds.sum(1, keepdims=True)
+
+
+def draw_in_time(
+    logits: np.ndarray, samplers: Sequence[Sampler], cutoff: float, key: Hashable
+) -> tuple[np.ndarray, np.ndarray]:
+    """`draw`, for a choice that is made at every step.
+
+    At each step of a pause a start is unlikely, so the cutoff alone would never allow one. While a
+    choice repeats, the probability that was cut off is summed. When that reaches 1, the
+    demonstrator is expected to have moved on, and another option is taken.
+    """
+    streaks = [sampler.state.get(key, NO_STREAK) for sampler in samplers]
+    if overdue := [row for row, (_, denied) in enumerate(streaks) if denied >= 1]:
+        logits = logits.copy()
+        logits[overdue, [streaks[row][0] for row in overdue]] = -1e9
+    drawn, probs = draw(logits, samplers, cutoff)
     if cutoff < 1:  # which asks for the likeliest option alone
-        for streak, option, share in zip(streaks, drawn.tolist(), denied.tolist(), strict=False):
-            streak.denied = streak.denied + share if option == streak.option else 0.0
-            streak.option = option
-    return drawn, odds[np.arange(len(odds)), drawn] / total
+        cut = (probs * (probs < cutoff * probs.max(1, keepdims=True))).sum(1).tolist()
+        for row, (option, (last, denied)) in enumerate(zip(drawn.tolist(), streaks, strict=True)):
+            samplers[row].state[key] = option, denied + cut[row] if option == last else 0.0
+    return drawn, probs

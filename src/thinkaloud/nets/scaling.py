@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     def for_targets(self) -> Scale:
         """Linear, and wide enough that a network can output the rarest value."""
         widening = np.maximum(1, np.array(self.reach) / _KNEE)
-        return Scale(self.centre, (self.spread * widening).tolist())
+        return Scale(self.centre, (widening * np.array(self.spread)).tolist())
 
 
 def standardise(values: np.ndarray, scale: Sequence[Any]) -> Tensor:
@@ -54,14 +54,13 @@ def unstandardise(standard: np.ndarray, scale: Sequence[Any]) -> np.ndarray:
 
 
 def measure_scales(fields: Sequence[Field], batches: Iterable[Columns]) -> dict[str, list]:
-    samples = {f.name: _RowSample(math.prod(f.shape)) for f in fields if f.kind is Kind.NUMBER}
-    for columns in batches if samples else ():
-        for name, sample in samples.items():
-            sample.add(columns[name])
-    return {
-        name: np.array([_measure(column) for column in sample.rows().T]).T.tolist()
-        for name, sample in samples.items()
-    }
+    sample = sample_rows([field for field in fields if field.kind is Kind.NUMBER], batches)
+    return {name: list(measure_scale(values)) for name, values in sample.items()}
+
+
+def measure_scale(values: np.ndarray) -> Scale:
+    columns = values.reshape(len(values), -1).T.astype(np.float64)
+    return Scale(*np.array([_measure(column) for column in columns]).T.tolist())
 
 
 def _measure(column: np.ndarray) -> Scale:
@@ -69,7 +68,7 @@ def _measure(column: np.ndarray) -> Scale:
     # A repeated value has less say, since it may be a flag's zero or a code for "no reading".
     distinct, counts = np.unique(column, return_counts=True)
     if len(distinct) == 1:  # nothing can be learned from it, so another reading mustn't matter
-        return Scale(distinct[0], abs(distinct[0]) * 1e-3 or 1e-3, _KNEE, 0, 0)
+        return Scale(distinct[0], 1e-6, _KNEE, 0, 0)
     middle = _weighted_median(distinct, counts**0.5)
     others = distinct != middle
     typical = _weighted_median(abs(distinct - middle)[others], counts[others] ** 0.5)
@@ -89,28 +88,31 @@ def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
     return np.quantile(values, 0.5, weights=weights, method="inverted_cdf").item()
 
 
+def sample_rows(fields: Sequence[Field], batches: Iterable[Columns]) -> Columns:
+    """A random sample of each field's rows, of bounded size. Numbers keep their extremes."""
+    samples = {field.name: _RowSample(field) for field in fields}
+    for columns in batches if fields else ():
+        for name, sample in samples.items():
+            sample.add(columns[name])
+    return {name: np.concatenate(each.kept + each.extremes) for name, each in samples.items()}
+
+
 class _RowSample:
-    """A random sample of bounded size, which also keeps each column's extremes."""
+    def __init__(self, field: Field) -> None:
+        self.field, self.most = field, max(_FEWEST_ROWS, _SAMPLED_NUMBERS // math.prod(field.shape))
+        self.random, self.share, self.count = np.random.default_rng(0), 1.0, 0
+        self.kept: list[np.ndarray] = []
+        self.extremes: list[np.ndarray] = []
 
-    def __init__(self, width: int) -> None:
-        self._width, self._most = width, max(_FEWEST_ROWS, _SAMPLED_NUMBERS // width)
-        self._random, self._share = np.random.default_rng(0), 1.0
-        self._kept: list[np.ndarray] = []
-        self._count = 0
-        self._low, self._high = np.full(width, np.inf), np.full(width, -np.inf)
+    def add(self, rows: np.ndarray) -> None:
+        self.kept.append(rows.copy() if self.share == 1 else self._thinned(rows, self.share))
+        self.count += len(self.kept[-1])
+        while self.count > self.most:
+            self.kept = [self._thinned(np.concatenate(self.kept), 0.5)]
+            self.count, self.share = len(self.kept[0]), self.share / 2
 
-    def add(self, values: np.ndarray) -> None:
-        rows = values.reshape(-1, self._width).astype(np.float64)
-        self._low = np.minimum(self._low, rows.min(0, initial=np.inf))
-        self._high = np.maximum(self._high, rows.max(0, initial=-np.inf))
-        self._kept.append(rows[self._random.random(len(rows)) < self._share])
-        self._count += len(self._kept[-1])
-        while self._count > self._most:
-            rows = np.concatenate(self._kept)
-            self._kept = [rows[self._random.random(len(rows)) < 0.5]]
-            self._count, self._share = len(self._kept[0]), self._share / 2
-
-    def rows(self) -> np.ndarray:
-        if not self._count:
-            return np.zeros((1, self._width))
-        return np.vstack([*self._kept, *([self._low, self._high] if self._share < 1 else [])])
+    def _thinned(self, rows: np.ndarray, share: float) -> np.ndarray:
+        if self.field.kind is Kind.NUMBER:
+            seen = np.concatenate([rows, *self.extremes])
+            self.extremes = [np.stack([seen.min(0), seen.max(0)])]
+        return rows[self.random.random(len(rows)) < share]

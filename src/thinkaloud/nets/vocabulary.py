@@ -5,8 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from thinkaloud.core.text import split_words
+from thinkaloud.nets.layers import round_up
 
 PAD, END, UNKNOWN = 0, 1, 2
 _RESERVED = 3
@@ -16,11 +19,6 @@ MOST_WORDS = 50_000
 def commonest_words(texts: Iterable[str]) -> list[str]:
     counts = Counter(word for text in texts for word in split_words(text))
     return sorted(counts, key=lambda word: (-counts[word], word))
-
-
-def round_up(count: int, step: int) -> int:
-    """Matrix kernels are compiled for each shape, so batches are padded to a few sizes."""
-    return -(-count // step) * step
 
 
 class Vocabulary:
@@ -44,20 +42,12 @@ class Vocabulary:
     def decode(self, numbers: Iterable[int]) -> str:
         return "".join(self._words[number] for number in numbers).strip()
 
-    def sayable(self, texts: Iterable[str]) -> list[str]:
-        """The texts without their unknown words, which a decoder can't write."""
-        encoded = ((text, self.encode(text)) for text in texts)
-        return [
-            self.decode(n for n in numbers if n != UNKNOWN) if UNKNOWN in numbers else text
-            for text, numbers in encoded
-        ]
-
-    def matrix(self, texts: Sequence[str], rows: int = 0) -> np.ndarray:
-        """A row of word numbers for each text, and empty rows up to `rows`."""
+    def collate(self, texts: Iterable[str], to_write: bool = False) -> Tensor:
+        """A row of word numbers for each text. Unknown words can be read, but not written."""
         encoded = [self.encode(text) for text in texts]
-        longest = round_up(max(map(len, encoded), default=1), 2)
-        matrix = np.full((max(rows, len(texts)), longest), PAD, np.int64)
-        matrix[:, 0] = END
-        for row, numbers in zip(matrix, encoded, strict=False):
+        if to_write:
+            encoded = [tuple(n for n in numbers if n != UNKNOWN) for numbers in encoded]
+        words = np.full((len(encoded), round_up(max(map(len, encoded)), 2)), PAD, np.int64)
+        for row, numbers in zip(words, encoded, strict=True):
             row[: len(numbers)] = numbers
-        return matrix
+        return torch.from_numpy(words)

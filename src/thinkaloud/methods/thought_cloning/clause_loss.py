@@ -1,47 +1,61 @@
-"""The loss on one clause of the thoughts: its gate at every step, its words where it changes."""
+"""The loss on one clause of the thoughts: its gate at every step, its words where it changes.
+
+Each is a summed negative log-likelihood, with metrics. An unknown clause is "".
+"""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.methods.thought_cloning.speaker import Cue, Speaker
-from thinkaloud.nets.vocabulary import round_up
+from thinkaloud.nets.decoder import DecoderContext, text_nll
+from thinkaloud.nets.layers import round_up
+from thinkaloud.nets.vocabulary import Vocabulary
 
 _REPEATS = 0.25  # of a run of steps that all correct one wrong thought, this share is written out
 _ROWS = 32  # batches of clauses come in multiples of this
 _LONG_SHARE = 5  # one clause in so many is in the batch of long ones
 
 
-def clause_surprise(
-    speaker: Speaker, cue: Cue, history: np.ndarray, targets: np.ndarray, rehearsal: float
-) -> tuple[Tensor, dict[str, float]]:
-    """The summed negative log-likelihood, and accuracies. An unknown clause is ""."""
-    known, changed = targets.astype(bool), targets != history
-    has_choice = known & history.astype(bool)
-    odds = speaker.gate(cue.features)[:, 0].float()
-    truth, weights = (torch.from_numpy(each).to(odds) for each in (changed, has_choice))
-    loss = nn.functional.binary_cross_entropy_with_logits(odds, truth, weights, reduction="sum")
-    if not known.any():
-        return loss, {}
-    metrics = {"gate_error": (((odds > 0) != truth) * weights).sum().item() / known.sum()}
+def gate_loss(gate: Tensor, history: np.ndarray, targets: np.ndarray) -> tuple[Tensor, dict]:
+    known = targets.astype(bool)
+    changed, has_choice = (
+        torch.from_numpy(each).to(gate)
+        for each in (targets != history, known & history.astype(bool))
+    )
+    loss = nn.functional.binary_cross_entropy_with_logits(
+        gate, changed, has_choice, reduction="sum"
+    )
+    wrong = (((gate > 0) != changed) * has_choice).sum().item()
+    return loss, {"gate_error": wrong / known.sum()} if known.any() else {}
 
-    luck = torch.rand(len(targets)).numpy()
-    repeats = has_choice & np.roll(changed, 1) & (targets == np.roll(targets, 1))
-    rows = np.flatnonzero(known & changed & ~(repeats & (luck > _REPEATS)))
+
+def decoder_loss(
+    decoder: nn.Module,
+    vocabulary: Vocabulary,
+    context: DecoderContext,
+    history: np.ndarray,
+    targets: np.ndarray,
+    rehearsal: float,
+) -> tuple[Tensor, dict]:
+    known, changed = targets.astype(bool), targets != history
+    uniform = torch.rand(len(targets)).numpy()
+    repeats = history.astype(bool) & np.roll(changed, 1) & (targets == np.roll(targets, 1))
+    rows = np.flatnonzero(known & changed & ~(repeats & (uniform > _REPEATS)))
     if rehearsal:
-        # These teach the speaker to repeat itself when the gate opens needlessly.
+        # These teach the decoder to repeat itself when the gate opens needlessly.
         kept = np.flatnonzero(known & ~changed)
         extra = round_up(len(rows) + max(1, int(rehearsal * len(kept))), _ROWS) - len(rows)
-        rows = np.concatenate([rows, kept[luck[kept].argsort()[:extra]]])
+        rows = np.concatenate([rows, kept[uniform[kept].argsort()[:extra]]])
 
     # Most clauses are short, and shouldn't be padded to the length of the few long ones.
-    lengths = [len(speaker.vocabulary.encode(clause)) for clause in targets[rows]]
-    rows = rows[np.argsort(lengths, kind="stable")]
+    rows = rows[np.argsort([len(vocabulary.encode(each)) for each in targets[rows]], kind="stable")]
     long_ones = len(rows) // _LONG_SHARE // _ROWS * _ROWS
-    hits: list[bool] = []
+    loss, hits, device = context.features.new_zeros(()), [], context.features.device
     for group in filter(len, np.split(rows, [len(rows) - long_ones])):
         padded = np.resize(group, round_up(len(group), _ROWS))
-        losses, right = speaker.surprise(cue.take(padded), targets[padded].tolist())
+        words = vocabulary.collate(targets[padded], to_write=True).to(device)
+        logits = decoder(context.take(torch.from_numpy(padded).to(device)), words)
+        losses, right = text_nll(logits, words)
         loss = loss + losses[: len(group)].sum()
         hits += right[: len(group)].cpu().numpy()[changed[group]].tolist()
-    return loss, metrics | ({"accuracy": float(np.mean(hits))} if hits else {})
+    return loss, {"accuracy": float(np.mean(hits))} if hits else {}

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from thinkaloud.core.episode import Episode
-from thinkaloud.methods.thought_cloning.hindsight import BLOCK, InferringModel, label
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
+from thinkaloud.methods.thought_cloning.posterior import BLOCK, InferringModel, label
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
-from thinkaloud.methods.thought_cloning.windows import Frames, frames_of, gather
-from thinkaloud.nets.method import Lesson, Loss, Setting
+from thinkaloud.methods.thought_cloning.windows import Frames, gather
+from thinkaloud.nets.method import Lesson, Loss
 
 MOST_LABELLED_STEPS = 1_000_000  # held in memory to train the posterior
 _WITH_HINDSIGHT = 0.8  # of its batches; the others keep the agent itself in practice
@@ -23,10 +23,8 @@ class FewLabelsObjective(CloningObjective):
     model: InferringModel
     recipe: LayeredRecipe
 
-    def __init__(
-        self, recipe: LayeredRecipe, setting: Setting, lesson: Lesson, model: InferringModel
-    ) -> None:
-        super().__init__(recipe, setting, lesson, model)
+    def __init__(self, recipe: LayeredRecipe, lesson: Lesson, model: InferringModel) -> None:
+        super().__init__(recipe, lesson, model)
         self.labelled: list[Episode] = []
         steps = 0
         for episode in lesson.episodes:
@@ -45,9 +43,7 @@ class FewLabelsObjective(CloningObjective):
         self.model.average()
         spans, room = [], self.batch_frames
         while room:
-            frames = frames_of(
-                self.labelled[int(torch.randint(len(self.labelled), ()))], self.setting
-            )
+            frames = self.model.frames_of(self.labelled[int(torch.randint(len(self.labelled), ()))])
             spans.append(_labelled_span(frames, min(room, _LONGEST_SPAN)))
             room -= spans[-1][2] - spans[-1][1]
         batch, layout = gather(spans, self.batch_frames)
@@ -55,19 +51,19 @@ class FewLabelsObjective(CloningObjective):
         if torch.rand(()) < _WITH_HINDSIGHT:
             # The posterior explains actions, so it learns the thought acted on, even a wrong one.
             batch = replace(batch, targets=np.where(batch.imitated, batch.heard, batch.targets))
-            future = self.model.hindsight(batch, layout)
-        state = torch.zeros(layout.lanes, self.model.state_size)
+            future = self.model.future(batch, layout)
+        state = torch.zeros(layout.episodes, self.model.state_size)
         return self._loss(self.model.score(batch, layout, state, True, future), batch, layout, 1.0)
 
     def _frames(self, position: int) -> Frames:
         number, index = divmod(position, self._block_size)
-        return frames_of(self._block(number)[index], self.setting)
+        return self.model.frames_of(self._block(number)[index])
 
     def _label_block(self, number: int) -> list[Episode]:
         size = self._block_size
         episodes = [self.lesson.episodes[number * size + index] for index in range(size)]
-        with torch.autocast(self.setting.device.type, enabled=False):
-            return list(label(self.model, self.setting, episodes))
+        with torch.autocast(self.model.setting.device.type, enabled=False):
+            return list(label(self.model, episodes))
 
 
 def _labelled_span(frames: Frames, length: int) -> tuple[Frames, int, int]:

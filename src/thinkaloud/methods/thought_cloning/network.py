@@ -1,53 +1,85 @@
-"""What the trainer's objective and the policy need from a model that thinks and acts."""
+"""What the objective and the policy need from a model that thinks and acts."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from random import Random
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
+from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Columns
-from thinkaloud.methods.thought_cloning.windows import Frames, Layout
-from thinkaloud.nets.actions import ActionHead
-from thinkaloud.nets.sampling import Streak
+from thinkaloud.methods.thought_cloning.block import BatchLayout
+from thinkaloud.methods.thought_cloning.spec import ModelSpec
+from thinkaloud.methods.thought_cloning.windows import Frames, frames_of
+from thinkaloud.nets.heads import HEADS, Head
+from thinkaloud.nets.layers import FullPrecisionLinear
+from thinkaloud.nets.method import Setting
+from thinkaloud.nets.sampling import Sampler
+from thinkaloud.nets.vocabulary import Vocabulary
+
+type Thoughts = Sequence[str | None] | np.ndarray
+
+
+class ActionOutput(NamedTuple):
+    head: Any
+    stop: Tensor | None  # the log-odds that a self-ending agent is done
 
 
 class Scored(NamedTuple):
-    thought_surprise: Tensor  # negative log-likelihood, summed over frames
-    features: Tensor  # for the action head, a row for each frame
-    state: Tensor  # of each lane, after its last frame
+    thought_nll: Tensor  # summed over frames
+    action: ActionOutput
+    state: Tensor  # of each episode, after its last frame
     metrics: dict[str, float]
 
 
 class Network(nn.Module, ABC):
     """Its recurrent state is one row of `state_size` numbers for each episode, zero at first."""
 
-    head: ActionHead
     state_size: int
-    clauses: int
     reads_thoughts: bool  # the recorded ones, in training
-    words: Sequence[str]
+
+    def __init__(self, setting: Setting, spec: ModelSpec, width: int) -> None:
+        super().__init__()
+        self.setting, self.spec, self.clauses = setting, spec, spec.clauses
+        self.vocabulary = Vocabulary(spec.words)
+        self.head: Head = HEADS.build(setting.spaces.action, spec.head, width)
+        self.stop = FullPrecisionLinear(width, 1) if setting.spaces.self_ending else None
+
+    def action_output(self, features: Tensor, texts: Sequence[Any] = ()) -> ActionOutput:
+        stop = self.stop(features)[:, 0] if self.stop else None
+        return ActionOutput(self.head(features, texts), stop)
+
+    def action_nll(
+        self, action: ActionOutput, frames: Frames, rows: np.ndarray | slice = slice(None)
+    ) -> tuple[Tensor, Tensor | float]:
+        """The negative log-likelihood of what these frames did, and the entropy."""
+        targets = self.head.collate(frames.action_targets[rows]).to(self.setting.device)
+        nll, entropy = self.head.loss(action.head, targets), self.head.entropy(action.head)
+        if action.stop is None:
+            return nll, entropy
+        done = torch.from_numpy(frames.ended[rows]).to(action.stop)
+        ending = nn.functional.binary_cross_entropy_with_logits(action.stop, done, reduction="none")
+        return nll * (1 - done) + ending, entropy * (1 - done)
+
+    def frames_of(self, episode: Episode) -> Frames:
+        return frames_of(episode, self.setting, self.head, self.reads_thoughts)
 
     @abstractmethod
-    def score(self, frames: Frames, layout: Layout, state: Tensor, forced: bool) -> Scored:
+    def score(self, frames: Frames, layout: BatchLayout, state: Tensor, forced: bool) -> Scored:
         """Score a window. Unless `forced`, the history is of the network's own thoughts."""
 
     @abstractmethod
     def think(
-        self,
-        inputs: Columns,
-        history: Sequence[str | None],
-        state: Tensor,
-        randoms: Sequence[Random],
-        streaks: Sequence[Sequence[Streak]],
+        self, inputs: Columns, history: Thoughts, state: Tensor, samplers: Sequence[Sampler]
     ) -> tuple[list[str | None], Any]:
-        """The thoughts for one step, and the moment that `act` goes on from."""
+        """The thoughts for one step, and a cache that `act` goes on from."""
 
     @abstractmethod
-    def act(self, moment: Any, thoughts: Sequence[str | None]) -> tuple[Tensor, Tensor]:
-        """Features for the action head, and the next state."""
+    def act(self, cache: Any, thoughts: Thoughts) -> tuple[ActionOutput, Tensor]:
+        """The action's outputs, and the next state."""
 
-    def alternatives(self, moment: Any, row: int, thought: str, random: Random) -> list[str]:
-        """Other thoughts that one episode might have had at this moment."""
+    def alternatives(self, cache: Any, row: int, thought: str, sampler: Sampler) -> list[str]:
+        """Other thoughts that one episode might have had at this step."""
         return []

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
-from thinkaloud.methods.thought_cloning.windows import Frames, Layout, Windows, frames_of
-from thinkaloud.nets.method import Lesson, Loss, Objective, Setting
-from thinkaloud.nets.vocabulary import round_up
+from thinkaloud.methods.thought_cloning.windows import Frames, Windows
+from thinkaloud.nets.layers import round_up
+from thinkaloud.nets.method import Lesson, Loss, Objective
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
@@ -18,9 +19,9 @@ _FEWEST_FRAMES = 256
 class CloningObjective(Objective):
     model: Network
 
-    def __init__(self, recipe: CloningRecipe, setting: Setting, lesson: Lesson, model: Network):
+    def __init__(self, recipe: CloningRecipe, lesson: Lesson, model: Network) -> None:
         super().__init__()
-        self.recipe, self.setting, self.lesson, self.model = recipe, setting, lesson, model
+        self.recipe, self.lesson, self.model = recipe, lesson, model
         fitting = round_up(max(lesson.steps // _BATCHES_PER_EPOCH, recipe.window), _FEWEST_FRAMES)
         self.batch_frames = min(recipe.frames, fitting)
         self.windows = Windows(self._frames, self.batch_frames, recipe.window)
@@ -28,7 +29,7 @@ class CloningObjective(Objective):
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:
-        return frames_of(self.lesson.episodes[position], self.setting, self.model.reads_thoughts)
+        return self.model.frames_of(self.lesson.episodes[position])
 
     def forward(self, progress: float) -> Loss:
         forcing = self.recipe.forcing_at(progress)
@@ -37,12 +38,12 @@ class CloningObjective(Objective):
         self.windows.carry(scored.state)
         return self._loss(scored, frames, layout, forcing)
 
-    def _loss(self, scored: Scored, frames: Frames, layout: Layout, forcing: float) -> Loss:
+    def _loss(self, scored: Scored, frames: Frames, layout: BatchLayout, forcing: float) -> Loss:
         recipe = self.recipe
-        surprise, entropy = self.model.head(scored.features, frames.actions, frames.ended)
-        weights = torch.from_numpy(frames.imitated).to(surprise) / layout.real
-        action, entropy = (surprise * weights).sum(), (entropy * weights).sum()
-        thought = scored.thought_surprise / layout.real
+        nll, entropy = self.model.action_nll(scored.action, frames)
+        weights = torch.from_numpy(frames.imitated).to(nll) / layout.real
+        action, entropy = (nll * weights).sum(), (entropy * weights).sum()
+        thought = scored.thought_nll / layout.real
         metrics = {"action_loss": action.item(), "entropy": entropy.item(), **scored.metrics}
         if self.model.clauses:
             metrics |= {"thought_loss": thought.item(), "teacher_forcing": forcing}
@@ -50,7 +51,7 @@ class CloningObjective(Objective):
         return Loss(loss, layout.real, metrics)
 
     def bookmark(self) -> dict[str, Tensor]:
-        return self.windows.bookmark()
+        return self.windows.get_state()
 
     def return_to(self, bookmark: Mapping[str, Tensor]) -> None:
-        self.windows.return_to(bookmark)
+        self.windows.set_state(bookmark)

@@ -5,7 +5,7 @@ attention depends on the last step's state, so a window is computed one step at 
 """
 
 from collections.abc import Sequence
-from random import Random
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,35 +14,37 @@ from torch import Tensor, nn
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Kind
-from thinkaloud.methods.thought_cloning.blueprint import Blueprint
-from thinkaloud.methods.thought_cloning.network import Network, Scored
+from thinkaloud.methods.thought_cloning.block import BatchLayout
+from thinkaloud.methods.thought_cloning.network import ActionOutput, Network, Scored, Thoughts
 from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
-from thinkaloud.methods.thought_cloning.speaker import spell, spelling_surprise
-from thinkaloud.methods.thought_cloning.windows import Frames, Layout
-from thinkaloud.nets.actions import ActionHead
-from thinkaloud.nets.fields import multi_hot
+from thinkaloud.methods.thought_cloning.spec import ModelSpec
+from thinkaloud.methods.thought_cloning.windows import Frames
+from thinkaloud.nets.decoder import previous_words, text_nll, write_texts
+from thinkaloud.nets.layers import multi_hot
 from thinkaloud.nets.method import Setting
-from thinkaloud.nets.sampling import Streak
-from thinkaloud.nets.sentences import Words
-from thinkaloud.nets.vocabulary import END, PAD, Vocabulary
+from thinkaloud.nets.sampling import Sampler
+from thinkaloud.nets.text import distinct_texts
+from thinkaloud.nets.vocabulary import END, PAD
 
 _ACTOR_WIDTH = 64
 
 
-class Sight(NamedTuple):
-    """One step's inputs and the states before it, each as [hidden; cell]."""
+class Words(NamedTuple):
+    states: Tensor  # [texts, words, width]
+    present: Tensor  # [texts, words]
+
+    def take(self, rows: Tensor) -> Words:
+        return Words(self.states.index_select(0, rows), self.present[rows])
+
+
+class PaperCache(NamedTuple):
+    """A step after its upper level. The LSTMs' states are each [hidden; cell]."""
 
     image: Tensor
     mission: Words
     upper: Tensor
     history: Tensor
     lower: Tensor
-    soft_thought: Words | None = None
-
-    @classmethod
-    def of(cls, image: Tensor, mission: Words, state: Tensor) -> Sight:
-        upper, history, lower = state.chunk(3, 1)
-        return cls(image, mission, upper, history, lower)
 
 
 def attend(query: Tensor, words: Words) -> Tensor:
@@ -84,24 +86,24 @@ class CrossAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.attention = nn.MultiheadAttention(width, 2, batch_first=True)
-        self.digest = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
+        self.feed_forward = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
+        )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
 
     def forward(self, query: Tensor, words: Words) -> Tensor:
         found = self.attention(query[:, None], words.states, words.states, ~words.present, False)[0]
         query = self.norms[0](query + found[:, 0])
-        return self.norms[1](query + self.digest(query))
+        return self.norms[1](query + self.feed_forward(query))
 
 
 class PaperModel(Network):
-    def __init__(self, recipe: PaperRecipe, setting: Setting, blueprint: Blueprint) -> None:
-        super().__init__()
+    def __init__(self, recipe: PaperRecipe, setting: Setting, spec: ModelSpec) -> None:
+        super().__init__(setting, spec, _ACTOR_WIDTH)
         by_kind = {field.kind: field for field in setting.spaces.observation}
         if Kind.GRID not in by_kind or Kind.TEXT not in by_kind:
             raise UserError("The paper's model needs a symbolic grid and a text, as BabyAI has.")
         self.grid, self.mission = by_kind[Kind.GRID], by_kind[Kind.TEXT]
-        self.recipe, self.clauses, self.words = recipe, blueprint.clauses, blueprint.words
-        self.vocabulary, self.longest = Vocabulary(blueprint.words), blueprint.longest_clause
         image, text, memory = recipe.image_width, recipe.text_width, recipe.memory_width
         self.state_size = 6 * memory
         self.reads_thoughts = self.clauses > 0 and recipe.imitates_thoughts
@@ -115,14 +117,13 @@ class PaperModel(Network):
         self.lower, self.lower_fusion = nn.LSTMCell(image, memory), Fusion(image, text)
         self.lower_to_mission = nn.Linear(2 * memory, text)
         self.actor = nn.Sequential(nn.Linear(memory, _ACTOR_WIDTH), nn.Tanh())
-        self.head = ActionHead(setting.spaces, blueprint.action_scales, _ACTOR_WIDTH)
         if not self.clauses:
             return
         self.upper, self.upper_fusion = nn.LSTMCell(image, memory), Fusion(image, text)
         self.history = nn.LSTMCell(text, memory)
         self.transformer = nn.ModuleList(CrossAttention(text) for _ in range(2))
         self.decoder = nn.LSTMCell(text, memory)
-        self.speech = nn.Linear(memory, len(self.vocabulary))
+        self.decoder_output = nn.Linear(memory, len(self.vocabulary))
         self.thought_gru = nn.GRU(text, text // 2, batch_first=True, bidirectional=True)
         (
             self.upper_to_mission,
@@ -132,129 +133,116 @@ class PaperModel(Network):
         ) = (nn.Linear(2 * memory, text) for _ in range(4))
         self.mix_thought, self.mix_mission = nn.Linear(text, text), nn.Linear(text, text)
 
-    def _numbers(self, texts: Sequence[str]) -> Tensor:
-        return torch.from_numpy(self.vocabulary.matrix(texts)).to(self.embedding.weight.device)
+    def forward(
+        self, image: Tensor, mission: Words, thought: Words | None, state: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """One step. An agent makes the same two calls, and writes its thought between them."""
+        return self.lower_step(self.upper_step(image, mission, state), thought)
 
-    def _read(self, gru: nn.GRU, texts: Sequence[str | None] | np.ndarray) -> Words:
-        distinct, rows = np.unique([text or "" for text in texts], return_inverse=True)
-        numbers = self._numbers(distinct.tolist())
-        present = numbers != PAD
-        packed = nn.utils.rnn.pack_padded_sequence(
-            self.embedding(numbers), present.sum(1).cpu(), batch_first=True, enforce_sorted=False
-        )
-        states = nn.utils.rnn.pad_packed_sequence(gru(packed)[0], True, 0, numbers.shape[1])[0]
-        return Words(states, present).take(torch.from_numpy(rows).to(numbers.device))
+    def upper_step(self, image: Tensor, mission: Words, state: Tensor) -> PaperCache:
+        upper, history, lower = state.chunk(3, 1)
+        if self.clauses:
+            query = self.history_to_mission(history)
+            for layer in self.transformer:
+                query = layer(query, mission)
+            query = query + attend(self.upper_to_mission(upper), mission)
+            upper = advance(self.upper, self.upper_fusion(image, query), upper)
+        return PaperCache(image, mission, upper, history, lower)
 
-    def _see(self, inputs: Columns) -> tuple[Tensor, Words]:
-        grid = inputs[self.grid.name].reshape(-1, *self.grid.shape[:2], len(self.grid.sizes))
-        cells = multi_hot(grid, self.grid.sizes, self.cells.weight.device) @ self.cells.weight
-        return self.vision(cells.permute(0, 3, 1, 2)), self._read(
-            self.mission_gru, inputs[self.mission.name]
-        )
+    def lower_step(self, cache: PaperCache, thought: Words | None) -> tuple[Tensor, Tensor]:
+        """Features for the head, and the next state. The ablation is given no thought."""
+        image, mission, upper, history, lower = cache
+        text = attend(self.lower_to_mission(lower), mission)
+        if self.clauses:
+            thought = thought or self._soft_decode(upper)
+            history = advance(self.history, attend(self.upper_to_thought(upper), thought), history)
+            heard = attend(self.lower_to_thought(lower), thought)
+            text = self.mix_thought(heard) + self.mix_mission(text)
+        lower = advance(self.lower, self.lower_fusion(image, text), lower)
+        return self.actor(lower.chunk(2, 1)[0]), torch.cat([upper, history, lower], 1)
 
-    def _ponder(self, sight: Sight) -> Sight:
-        query = self.history_to_mission(sight.history)
-        for layer in self.transformer:
-            query = layer(query, sight.mission)
-        query = query + attend(self.upper_to_mission(sight.upper), sight.mission)
-        upper = advance(self.upper, self.upper_fusion(sight.image, query), sight.upper)
-        soft_thought = None if self.recipe.imitates_thoughts else self._murmur(upper)
-        return sight._replace(upper=upper, soft_thought=soft_thought)
+    def _decoder_step(
+        self, upper: Tensor, word: Tensor, state: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        embedded = word if word.is_floating_point() else self.embedding(word)
+        state = advance(self.decoder, embedded, upper if state is None else state)
+        return self.decoder_output(state.chunk(2, 1)[0]), state
 
-    @torch.no_grad()
-    def _speak(self, state: Tensor) -> list[str]:
-        def next_logits(previous: np.ndarray) -> Tensor:
-            nonlocal state
-            embedded = self.embedding(torch.tensor(previous, device=state.device))
-            state = advance(self.decoder, embedded, state)
-            return self.speech(state.chunk(2, 1)[0])
-
-        return spell(
-            self.vocabulary,
-            next_logits,
-            lambda logits, _: logits.argmax(1),
-            len(state),
-            self.longest,
-        )
-
-    def _murmur(self, state: Tensor) -> Words:
-        """The ablation: expected word embeddings go down in place of words, and pass gradients."""
-        words = [self.embedding.weight[END].expand(len(state), -1)]
-        for _ in range(self.longest):
-            state = advance(self.decoder, words[-1], state)
-            words.append(self.speech(state.chunk(2, 1)[0]).softmax(1) @ self.embedding.weight)
+    def _soft_decode(self, upper: Tensor) -> Words:
+        """Expected word embeddings go down in place of words, and pass gradients."""
+        words, state = [self.embedding.weight[END].expand(len(upper), -1)], None
+        for _ in range(self.spec.longest_clause):
+            logits, state = self._decoder_step(upper, words[-1], state)
+            words.append(logits.softmax(1) @ self.embedding.weight)
         states = self.thought_gru(torch.stack(words[1:], 1))[0]
         return Words(states, torch.ones_like(states[..., 0], dtype=torch.bool))
 
-    def _obey(self, sight: Sight, thought: Words | None) -> tuple[Tensor, Tensor]:
-        text, history = attend(self.lower_to_mission(sight.lower), sight.mission), sight.history
-        if thought is not None:
-            history = advance(
-                self.history, attend(self.upper_to_thought(sight.upper), thought), history
-            )
-            heard = attend(self.lower_to_thought(sight.lower), thought)
-            text = self.mix_thought(heard) + self.mix_mission(text)
-        lower = advance(self.lower, self.lower_fusion(sight.image, text), sight.lower)
-        return self.actor(lower.chunk(2, 1)[0]), torch.cat([sight.upper, history, lower], 1)
+    def _read(self, gru: nn.GRU, texts: Thoughts) -> Words:
+        distinct, rows = distinct_texts([text or "" for text in texts])
+        words = self.vocabulary.collate(distinct).to(self.setting.device)
+        present = words != PAD
+        packed = nn.utils.rnn.pack_padded_sequence(
+            self.embedding(words), present.sum(1).cpu(), batch_first=True, enforce_sorted=False
+        )
+        states = nn.utils.rnn.pad_packed_sequence(gru(packed)[0], True, 0, words.shape[1])[0]
+        return Words(states, present).take(rows.to(words.device))
 
-    def score(self, frames: Frames, layout: Layout, state: Tensor, forced: bool) -> Scored:
-        images, missions = self._see(frames.inputs)
+    def _observe(self, inputs: Columns) -> tuple[Tensor, Words]:
+        grid = inputs[self.grid.name].reshape(-1, *self.grid.shape[:2], len(self.grid.sizes))
+        symbols = torch.tensor(grid, dtype=torch.int64, device=self.setting.device)
+        cells = multi_hot(symbols, self.grid.sizes) @ self.cells.weight
+        mission = self._read(self.mission_gru, inputs[self.mission.name])
+        return self.vision(cells.permute(0, 3, 1, 2)), mission
+
+    @torch.no_grad()
+    def _write(self, upper: Tensor) -> list[str]:
+        step, longest = partial(self._decoder_step, upper), self.spec.longest_clause
+        return write_texts(
+            step, upper, lambda logits, _: logits.argmax(1), self.vocabulary, longest
+        )
+
+    def score(self, frames: Frames, layout: BatchLayout, state: Tensor, forced: bool) -> Scored:
+        images, missions = self._observe(frames.inputs)
         state = state.to(images.device)
-        forced = forced and self.clauses > 0 and self.recipe.imitates_thoughts
-        given = self._read(self.thought_gru, frames.heard) if forced else None
-        steps, lanes = np.divmod(layout.cells[: layout.real], layout.lanes)
-        order = np.argsort(steps, kind="stable")
-        counts = np.bincount(steps).tolist()
-        chronological = torch.from_numpy(order).to(state.device)
-        features, uppers = [], []
-        for rows, image in zip(
-            chronological.split(counts), images[chronological].split(counts), strict=True
-        ):
-            lane = torch.from_numpy(lanes).to(rows.device)[rows]
-            sight = Sight.of(image, missions.take(rows), state[lane])
-            thought = None
-            if self.clauses:
-                sight = self._ponder(sight)
-                thought = given.take(rows) if given else sight.soft_thought
-                thought = thought or self._read(self.thought_gru, self._speak(sight.upper))
-            acting, after = self._obey(sight, thought)
-            state = state.index_copy(0, lane, after.to(state.dtype))
+        given = (
+            self._read(self.thought_gru, frames.heard) if forced and self.reads_thoughts else None
+        )
+        steps = [torch.from_numpy(np.stack(each)).to(state.device) for each in layout.by_step()]
+        order, features, uppers = torch.cat(steps, 1)[0], [], []
+        images_by_step = images[order].split([each.shape[1] for each in steps])
+        for (rows, episodes), image in zip(steps, images_by_step, strict=True):
+            mission, before = missions.take(rows), state[episodes]
+            if forced or not self.reads_thoughts:
+                acting, after = self(image, mission, given and given.take(rows), before)
+            else:
+                cache = self.upper_step(image, mission, before)
+                own = self._read(self.thought_gru, self._write(cache.upper))
+                acting, after = self.lower_step(cache, own)
+            state = state.index_copy(0, episodes, after.to(state.dtype))
             features.append(acting)
-            uppers.append(sight.upper)
+            uppers.append(after.chunk(3, 1)[0])
 
-        places = torch.from_numpy(np.resize(np.argsort(order), len(frames))).to(state.device)
+        places = order.argsort()[torch.arange(len(frames)) % layout.real]
         known = np.flatnonzero(frames.targets.astype(bool))
-        surprise, metrics = state.new_zeros(()), {}
-        if self.clauses and self.recipe.imitates_thoughts and len(known):
+        nll, metrics = state.new_zeros(()), {}
+        if self.reads_thoughts and len(known):
             # The decoder is always scored after the true prefix, even in a free batch.
-            words, memory = (
-                self._numbers(self.vocabulary.sayable(frames.targets[known])),
-                torch.cat(uppers)[places[known]],
-            )
-            logits = []
-            for previous in nn.functional.pad(words[:, :-1], (1, 0), value=END).T:
-                memory = advance(self.decoder, self.embedding(previous), memory)
-                logits.append(self.speech(memory.chunk(2, 1)[0]))
-            losses, right = spelling_surprise(torch.stack(logits, 1), words)
-            surprise, metrics = losses.sum(), {"thought_accuracy": right.float().mean().item()}
-        return Scored(surprise, torch.cat(features)[places], state, metrics)
+            words = self.vocabulary.collate(frames.targets[known], to_write=True).to(state.device)
+            upper, memory, logits = torch.cat(uppers)[places[known]], None, []
+            for previous in previous_words(words).T:
+                output, memory = self._decoder_step(upper, previous, memory)
+                logits.append(output)
+            losses, right = text_nll(torch.stack(logits, 1), words)
+            nll, metrics = losses.sum(), {"thought_accuracy": right.float().mean().item()}
+        return Scored(nll, self.action_output(torch.cat(features)[places]), state, metrics)
 
     def think(
-        self,
-        inputs: Columns,
-        history: Sequence[str | None],
-        state: Tensor,
-        randoms: Sequence[Random],
-        streaks: Sequence[Sequence[Streak]],
-    ) -> tuple[list[str | None], Sight]:
-        image, mission = self._see(inputs)
-        sight = Sight.of(image, mission, state.to(image.device))
-        sight = self._ponder(sight) if self.clauses else sight
-        if not self.clauses or sight.soft_thought:
-            return [None] * len(state), sight
-        return [*self._speak(sight.upper)], sight
+        self, inputs: Columns, history: Thoughts, state: Tensor, samplers: Sequence[Sampler]
+    ) -> tuple[list[str | None], PaperCache]:
+        cache = self.upper_step(*self._observe(inputs), state.to(self.setting.device))
+        return [*self._write(cache.upper)] if self.reads_thoughts else [None] * len(state), cache
 
-    def act(self, moment: Sight, thoughts: Sequence[str | None]) -> tuple[Tensor, Tensor]:
-        if not self.clauses or moment.soft_thought:
-            return self._obey(moment, moment.soft_thought)
-        return self._obey(moment, self._read(self.thought_gru, thoughts))
+    def act(self, cache: PaperCache, thoughts: Thoughts) -> tuple[ActionOutput, Tensor]:
+        thought = self._read(self.thought_gru, thoughts) if self.reads_thoughts else None
+        features, state = self.lower_step(cache, thought)
+        return self.action_output(features), state

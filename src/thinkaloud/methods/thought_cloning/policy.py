@@ -11,40 +11,38 @@ from torch import Tensor
 
 from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.methods.thought_cloning.network import Network
-from thinkaloud.methods.thought_cloning.windows import no_action, perceive
-from thinkaloud.nets.method import Setting
-from thinkaloud.nets.sampling import Streak
+from thinkaloud.methods.thought_cloning.spec import no_action, perceive
+from thinkaloud.nets.sampling import Sampler
 
 
 @dataclass(slots=True)
-class Mind:
-    random: Random
+class CloningState:
+    sampler: Sampler
     memory: Any
     recurrent: Tensor
-    gate_streaks: list[Streak]
-    action_streaks: list[Streak]
     thought: str | None = None
-    moment: Any = None  # shared by the batch, from `think` until `act`
+    cache: Any = None  # shared by the batch, from `think` until `act`
     row: int = 0
     untried: list[str] | None = None
 
 
-class CloningPolicy(Policy[Mind]):
-    def __init__(self, network: Network, setting: Setting, action_cutoff: float) -> None:
-        self.network, self.setting = network, setting
-        self.language = Language(network.words, network.clauses)
+class CloningPolicy(Policy[CloningState]):
+    def __init__(self, network: Network, action_cutoff: float) -> None:
+        self.network, self.setting = network, network.setting
+        self.language = Language(network.spec.words, network.clauses)
         # A program's trace is right or wrong, so there is nothing to gain by sampling it.
-        self.action_cutoff = 1.0 if setting.spaces.self_ending else action_cutoff
+        self.action_cutoff = 1.0 if self.setting.spaces.self_ending else action_cutoff
 
-    def start(self, seed: int) -> Mind:
+    def start(self, seed: int) -> CloningState:
         memory = self.setting.memory.start() if self.setting.memory else None
-        gates = [Streak() for _ in range(self.network.clauses)]
-        actions = [Streak() for _ in self.network.head.sizes]
-        return Mind(Random(seed), memory, torch.zeros(self.network.state_size), gates, actions)
+        return CloningState(Sampler(Random(seed)), memory, torch.zeros(self.network.state_size))
 
     @torch.inference_mode()
     def think(
-        self, states: Sequence[Mind], observations: Sequence[Any], previous_actions: Sequence[Any]
+        self,
+        states: Sequence[CloningState],
+        observations: Sequence[Any],
+        previous_actions: Sequence[Any],
     ) -> list[Reasoning]:
         setting = self.setting
         columns = setting.spaces.encode(observations)
@@ -57,31 +55,30 @@ class CloningPolicy(Policy[Mind]):
             rows = [
                 perceive(
                     setting,
-                    mind.memory,
+                    state.memory,
                     {name: values[row:] for name, values in columns.items()},
                     previous[row : row + 1],
                 )
-                for row, mind in enumerate(states)
+                for row, state in enumerate(states)
             ]
             inputs = {name: np.concatenate([each[name] for each in rows]) for name in rows[0]}
 
-        recurrent = torch.stack([mind.recurrent for mind in states])
-        history, randoms = [mind.thought for mind in states], [mind.random for mind in states]
-        streaks = [mind.gate_streaks for mind in states]
-        thoughts, moment = self.network.think(inputs, history, recurrent, randoms, streaks)
-        for row, (mind, thought) in enumerate(zip(states, thoughts, strict=True)):
-            mind.thought, mind.moment, mind.row, mind.untried = thought, moment, row, None
+        recurrent = torch.stack([state.recurrent for state in states])
+        history, samplers = [state.thought for state in states], [state.sampler for state in states]
+        thoughts, cache = self.network.think(inputs, history, recurrent, samplers)
+        for row, (state, thought) in enumerate(zip(states, thoughts, strict=True)):
+            state.thought, state.cache, state.row, state.untried = thought, cache, row, None
         return [Reasoning(thought) for thought in thoughts]
 
-    def steer(self, state: Mind, thought: str) -> None:
+    def steer(self, state: CloningState, thought: str) -> None:
         if not self.network.clauses:
             super().steer(state, thought)
         state.thought = thought
 
     @torch.inference_mode()
-    def reconsider(self, state: Mind) -> Reasoning | None:
+    def reconsider(self, state: CloningState) -> Reasoning | None:
         if state.untried is None and state.thought:
-            others = self.network.alternatives(state.moment, state.row, state.thought, state.random)
+            others = self.network.alternatives(state.cache, state.row, state.thought, state.sampler)
             state.untried = [thought for thought in others if thought != state.thought]
         if not state.untried:
             return None
@@ -89,10 +86,12 @@ class CloningPolicy(Policy[Mind]):
         return Reasoning(state.thought)
 
     @torch.inference_mode()
-    def act(self, states: Sequence[Mind]) -> list[Choice]:
-        features, recurrent = self.network.act(states[0].moment, [mind.thought for mind in states])
-        for mind, row in zip(states, recurrent.cpu(), strict=True):
-            mind.recurrent = row
-        randoms = [mind.random for mind in states]
-        streaks = [mind.action_streaks for mind in states]
-        return self.network.head.choose(features, randoms, self.action_cutoff, streaks)
+    def act(self, states: Sequence[CloningState]) -> list[Choice]:
+        action, recurrent = self.network.act(states[0].cache, [state.thought for state in states])
+        for state, row in zip(states, recurrent.cpu(), strict=True):
+            state.recurrent = row
+        samplers = [state.sampler for state in states]
+        choices = self.network.head.choose(action.head, samplers, self.action_cutoff)
+        for row in [] if action.stop is None else (action.stop > 0).nonzero()[:, 0].tolist():
+            choices[row] = choices[row]._replace(action=None)
+        return choices

@@ -50,7 +50,7 @@ class LayeredRecipe(CloningRecipe):
     weight_decay: float = 0.05
     width: int = 96
     heads: int = 4
-    glances: int = 3  # rounds of attention over things, in the level that plans
+    glances: int = 3  # rounds of attention over entities, in the level that plans
     graph_rounds: int = 6
     actor_sees: str = "auto"  # "plan", or "all": also the intention and the observed text
     actor_hears_own: bool = False  # in free batches, act on the agent's own thoughts

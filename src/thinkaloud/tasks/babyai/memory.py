@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
+from thinkaloud.core.entities import EntitySet
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.tasks.babyai.chart import (
     MOST_ROOMS,
@@ -82,7 +83,15 @@ class ChartMemory:
         Field("mission", Kind.TEXT, dtype="object"),
         Field("self", Kind.CATEGORY, (len(_SELF),), "uint8", sizes=tuple(_SELF.values())),
         Field("surroundings", Kind.GRID, (2 * REACH + 1,) * 2, "uint8", sizes=(_TERRAINS,)),
-        Field("things", Kind.SET, (ROWS, len(_ROW)), "uint8", sizes=tuple(_ROW.values())),
+        EntitySet(
+            "things",
+            Kind.SET,
+            (ROWS, len(_ROW)),
+            "uint8",
+            sizes=tuple(_ROW.values()),
+            columns=tuple(_ROW),
+            relation=("place", "far_place"),
+        ),
     )
 
     def start(self) -> np.ndarray:

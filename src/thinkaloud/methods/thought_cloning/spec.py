@@ -1,4 +1,4 @@
-"""What the data decides about the model: its words, its scales and the form of its thoughts."""
+"""What the data decides about the model: its words, its encoders and the form of its thoughts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,15 +6,20 @@ from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import split_thought, split_words
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
+from thinkaloud.nets.heads import choose_head
 from thinkaloud.nets.method import Lesson, Setting
-from thinkaloud.nets.scaling import measure_scales
+from thinkaloud.nets.observation import choose_encoders
 from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words
 
-PREVIOUS_ACTION = "(previous action)"
+PREVIOUS_ACTION, ACTION = "(previous action)", "(action)"
+TEXT = Field("(text)", Kind.TEXT, dtype="object")  # stands for all that a model reads
 _SURVEYED_EPISODES = 20_000
 _SURVEYED_THOUGHTS = 20_000
 _SHARED_WORDS = 0.6
@@ -25,10 +30,10 @@ _FEW_EPISODES = 10  # under this, a word in one episode may be all that the agen
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelSpec:
     words: list[str]
-    scales: dict[str, Any]
-    action_scales: dict[str, Any]
+    encoders: dict[str, Any]  # by field
+    head: dict[str, Any]
     clauses: int  # 2 if thoughts are `intention: plan`, else 1; 0 for behaviour cloning
     longest_clause: int  # in words
     actor_sees_all: bool
@@ -41,6 +46,33 @@ def input_fields(setting: Setting) -> tuple[Field, ...]:
     if not setting.spaces.self_ending:
         return fields
     return (*fields, replace(setting.spaces.action, name=PREVIOUS_ACTION))
+
+
+def encoded_fields(setting: Setting) -> tuple[Field, ...]:
+    """The inputs, the action, which only the posterior sees, and text."""
+    return (*input_fields(setting), replace(setting.spaces.action, name=ACTION), TEXT)
+
+
+def perceive(setting: Setting, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:
+    """The model's inputs for steps of one episode. Before the first, the previous action is -1."""
+    inputs = {name: values[: len(previous)] for name, values in observations.items()}
+    if setting.memory is not None:
+        inputs = setting.memory.recall(memory, inputs, previous)
+    if setting.spaces.self_ending:
+        inputs[PREVIOUS_ACTION] = previous if previous.dtype.kind == "f" else previous.clip(0)
+    return inputs
+
+
+def no_action(setting: Setting) -> np.ndarray:
+    action = setting.spaces.action
+    return np.full((1, *action.shape), -1, np.result_type(action.dtype, np.int8))
+
+
+def episode_inputs(episode: Episode, setting: Setting, steps: int) -> Columns:
+    previous = np.concatenate([no_action(setting), episode.actions])[:steps]
+    return perceive(
+        setting, setting.memory and setting.memory.start(), episode.observations, previous
+    )
 
 
 def split_clauses(thought: str | None, clauses: int) -> tuple[str, ...]:
@@ -126,14 +158,12 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
     gaps = lesson.labelled_steps < (1 - _FEW_MISSING) * lesson.steps
     infers = bool(thinks and layered and layered.hindsight_share and gaps)
 
-    def sample() -> Any:
-        return islice(lesson.episodes, _SURVEYED_EPISODES)
-
-    spaces = setting.spaces
-    action_scales = measure_scales(
-        [spaces.action], ({spaces.action.name: e.actions} for e in sample())
+    columns = (
+        episode_inputs(episode, setting, len(episode)) | {ACTION: episode.actions}
+        for episode in islice(lesson.episodes, _SURVEYED_EPISODES)
     )
-    scales = measure_scales(spaces.observation, (episode.observations for episode in sample()))
-    scales[PREVIOUS_ACTION] = action_scales.get(spaces.action.name, [])
+    fields = [each for each in encoded_fields(setting) if infers or each.name != ACTION]
+    encoders = choose_encoders(fields, columns)
+    head = choose_head(setting.spaces.action, islice(lesson.episodes, _SURVEYED_EPISODES))
     longest = max((len(split_words(part)) for part in parts), default=0)
-    return asdict(Blueprint(words, scales, action_scales, clauses, longest, sees_all, infers))
+    return asdict(ModelSpec(words, encoders, head, clauses, longest, sees_all, infers))

@@ -1,0 +1,104 @@
+"""One level of the model: it reads its conditions, attends to entities and remembers."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.nets.entities import Entities, EntityAttention, EntityEncoder, RelationGraphNetwork
+from thinkaloud.nets.layers import FeedForward, step_lstm
+
+
+class BatchLayout(NamedTuple):
+    """Where each frame lies in a [steps, episodes] grid. Frames beyond `real` are padding."""
+
+    steps: int
+    episodes: int
+    real: int
+    cells: Tensor  # step * episodes + episode
+
+    def reversed(self) -> BatchLayout:
+        """Each episode's frames, last first."""
+        step, episode = self.cells // self.episodes, self.cells % self.episodes
+        lengths = episode[: self.real].bincount()
+        return self._replace(cells=(lengths[episode] - 1 - step) * self.episodes + episode)
+
+    def by_step(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The frames of each step in turn, and their episodes."""
+        step, episode = np.divmod(self.cells[: self.real].numpy(), self.episodes)
+        for rows in np.split(step.argsort(kind="stable"), np.bincount(step).cumsum()[:-1]):
+            yield rows, episode[rows]
+
+
+def run_lstm(
+    lstm: nn.LSTM, inputs: Tensor, state: Tensor | None, layout: BatchLayout | None
+) -> tuple[Tensor, Tensor]:
+    """An output for each frame, and each episode's [hidden; cell] after the last step.
+
+    Without a layout, each episode has one frame.
+    """
+    if layout is None:
+        assert state is not None
+        hidden, cell = step_lstm(lstm, inputs, state.chunk(2, 1))
+        return hidden, torch.cat([hidden, cell], 1)
+    cells, start = layout.cells.to(inputs.device), None
+    if state is not None:
+        start = [each.contiguous().to(inputs.dtype) for each in state[None].chunk(2, 2)]
+    grid = inputs.new_zeros(layout.steps * layout.episodes, inputs.shape[1])
+    grid = grid.index_copy(0, cells[: layout.real], inputs[: layout.real])
+    outputs, last = lstm(grid.view(layout.steps, layout.episodes, -1), start)
+    return outputs.flatten(0, 1).index_select(0, cells), torch.cat(last, 2)[0]
+
+
+class RecurrentBlock(nn.Module):
+    def __init__(
+        self,
+        width: int,
+        conditions: int,
+        encoder: EntityEncoder | None,
+        heads: int,
+        attentions: int,
+        rounds: int,
+    ) -> None:
+        super().__init__()
+        self.condition = nn.Linear(conditions * width, width) if conditions else None
+        self.first = FeedForward(width)
+        self.attentions = nn.ModuleList(
+            EntityAttention(width, encoder.features, heads) for _ in range(attentions) if encoder
+        )
+        self.feed_forwards = nn.ModuleList(FeedForward(width) for _ in self.attentions)
+        self.graph = None
+        if encoder and encoder.nodes and rounds:
+            self.graph = RelationGraphNetwork(width, encoder.features, heads, rounds)
+        self.lstm = nn.LSTM(width, width)
+        self.last = FeedForward(width)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(
+        self,
+        hidden: Tensor,
+        conditions: Sequence[Tensor],
+        entities: Entities | None,
+        state: Tensor,
+        layout: BatchLayout | None,
+    ) -> tuple[Tensor, Entities | None, Tensor]:
+        """Features of each frame, the entities as this block biases them, and the next state."""
+        if self.condition is not None:
+            hidden = hidden + self.condition(torch.cat([*conditions], 1))
+        hidden = hidden + self.first(hidden)
+        layers = list(zip(self.attentions, self.feed_forwards, strict=True))
+        for number, (attention, feed_forward) in enumerate(layers, 1):
+            if self.graph is not None and number == len(layers):
+                own_node, entities = self.graph(_normal(hidden), entities)
+                hidden = hidden + own_node
+            hidden = hidden + attention(_normal(hidden), entities)
+            hidden = hidden + feed_forward(hidden)
+        recalled, state = run_lstm(self.lstm, _normal(hidden), state, layout)
+        hidden = hidden + recalled
+        return self.norm(hidden + self.last(hidden)), entities, state
+
+
+def _normal(hidden: Tensor) -> Tensor:
+    return torch.layer_norm(hidden, hidden.shape[-1:])

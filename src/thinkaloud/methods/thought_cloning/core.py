@@ -1,0 +1,164 @@
+"""The default model, on tensors alone: a stack of levels, each of which hands a clause down.
+
+    mission -> intention -> plan -> action
+
+A level that speaks keeps its clause until its gate says otherwise, so few steps need decoding.
+With no clauses this is behaviour cloning: the same levels hand down vectors.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.methods.thought_cloning.block import BatchLayout, RecurrentBlock
+from thinkaloud.methods.thought_cloning.network import ActionOutput, Network
+from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
+from thinkaloud.methods.thought_cloning.spec import TEXT, ModelSpec, input_fields
+from thinkaloud.nets.decoder import DecoderContext, TextDecoder
+from thinkaloud.nets.encoders import ENCODERS, is_small_grid
+from thinkaloud.nets.entities import Entities, EntityEncoder
+from thinkaloud.nets.method import Setting
+from thinkaloud.nets.observation import ObservationEncoder, encoded_by
+from thinkaloud.nets.text import EncodedText, TextEncoder
+
+
+class StepInput(NamedTuple):
+    """Frames, collated. A text is the tokens of the distinct ones, and which each frame has."""
+
+    fields: list[Tensor]
+    entities: Tensor | None
+    texts: list[tuple[Tensor, Tensor]]
+    # Its rows are [3, clauses, frames]: the last thought, the new one, and the one acted on.
+    clauses: tuple[Tensor, Tensor] | None
+
+
+class StepOutput(NamedTuple):
+    gates: list[Tensor]  # for each clause, the log-odds that it changes
+    contexts: list[DecoderContext]  # and what its decoder writes the new one from
+    action: ActionOutput
+    state: Tensor
+
+
+class EncodedObservation(NamedTuple):
+    vectors: list[Tensor]  # for each level
+    entities: Entities | None
+    texts: list[EncodedText]
+
+
+class LayeredCore(Network):
+    def __init__(self, recipe: LayeredRecipe, setting: Setting, spec: ModelSpec) -> None:
+        super().__init__(setting, spec, recipe.width)
+        self.recipe, self.reads_thoughts = recipe, self.clauses > 0
+        fields, width, uppers = input_fields(setting), recipe.width, self.clauses or 2
+        self.observation = ObservationEncoder(fields, spec.encoders, 2 * width)
+        self.to_levels = nn.Linear(2 * width, (uppers + 1) * width)
+        self.text_names = [each.name for each in encoded_by(TextEncoder, fields, spec.encoders)]
+        self.text: TextEncoder = ENCODERS.build(
+            TEXT, spec.encoders[TEXT.name], width, self.vocabulary
+        )
+        self.entities: EntityEncoder | None = None
+        if sets := encoded_by(EntityEncoder, fields, spec.encoders):
+            self.entities = ENCODERS.build(sets[0], spec.encoders[sets[0].name], width)
+        elif grids := list(filter(is_small_grid, fields)):
+            self.entities = EntityEncoder(grids[0], None, width)
+
+        self.levels, self.decoders = nn.ModuleList(), nn.ModuleList()
+        self.gates = nn.ModuleList(nn.Linear(width, 1) for _ in range(self.clauses))
+        for depth in range(uppers + 1):
+            plans, speaks = depth == uppers - 1, depth < self.clauses
+            conditions = len(self._visible(depth, self.text_names, range(uppers))) + speaks
+            effort = (recipe.glances, recipe.graph_rounds) if plans else (1, 0)
+            self.levels.append(
+                RecurrentBlock(width, conditions, self.entities, recipe.heads, *effort)
+            )
+            if speaks:
+                features = self.entities.features if self.entities and plans else 0
+                self.decoders.append(
+                    TextDecoder(len(self.vocabulary), width, features, recipe.heads)
+                )
+        self.state_size = 2 * width * len(self.levels)
+
+    def forward(
+        self,
+        inputs: StepInput,
+        state: Tensor,
+        layout: BatchLayout | None = None,
+        future: Tensor | None = None,
+    ) -> StepOutput:
+        """One step of each episode, or with a layout a window of steps.
+
+        An agent makes the same three calls, and samples its clauses between them.
+        """
+        texts = [self.text.encode(*each) for each in inputs.texts]
+        seen = self.observe(inputs.fields, inputs.entities, texts, future)
+        previous = spoken = heard = []
+        if inputs.clauses:
+            clauses = self.text.encode(*inputs.clauses)
+            previous, spoken, heard = (
+                [clauses._replace(rows=rows) for rows in each] for each in clauses.rows
+            )
+        states, gates, contexts = list(state.chunk(len(self.levels), 1)), [], []
+        for depth in range(self.clauses):
+            gate, context, states[depth] = self.upper_step(
+                depth, seen, spoken, previous[depth], states[depth], layout
+            )
+            gates.append(gate)
+            contexts.append(context)
+        return StepOutput(gates, contexts, *self.lower_step(seen, heard, states, layout))
+
+    def observe(
+        self,
+        fields: list[Tensor],
+        entities: Tensor | None,
+        texts: list[EncodedText],
+        future: Tensor | None,
+    ) -> EncodedObservation:
+        vectors = list(self.to_levels(self.observation(fields).relu()).chunk(len(self.levels), 1))
+        for depth, summary in enumerate(() if future is None else future.chunk(self.clauses, 1)):
+            vectors[depth] = vectors[depth] + summary
+        return EncodedObservation(
+            vectors, self.entities(entities) if self.entities else None, texts
+        )
+
+    def upper_step(
+        self,
+        depth: int,
+        seen: EncodedObservation,
+        above: Sequence[EncodedText],
+        previous: EncodedText,
+        state: Tensor,
+        layout: BatchLayout | None = None,
+    ) -> tuple[Tensor, DecoderContext, Tensor]:
+        """A level that speaks: its gate, its decoder's context and its next state."""
+        texts = self._visible(depth, seen.texts, above)
+        conditions = [each.vectors() for each in (*texts, previous)]
+        features, entities, state = self.levels[depth](
+            seen.vectors[depth], conditions, seen.entities, state, layout
+        )
+        return self.gates[depth](features).float(), DecoderContext(features, entities, texts), state
+
+    def lower_step(
+        self,
+        seen: EncodedObservation,
+        heard: Sequence[EncodedText],
+        states: Sequence[Tensor],
+        layout: BatchLayout | None = None,
+    ) -> tuple[ActionOutput, Tensor]:
+        """The levels that don't speak: the action, and the next state of all the levels."""
+        texts, above = ([each.vectors() for each in group] for group in (seen.texts, heard))
+        states = list(states)
+        for depth in range(self.clauses, len(self.levels)):
+            conditions = self._visible(depth, texts, above)
+            features, _, states[depth] = self.levels[depth](
+                seen.vectors[depth], conditions, seen.entities, states[depth], layout
+            )
+            above.append(features)
+        action = self.action_output(features, self._visible(depth, seen.texts, heard))
+        return action, torch.cat(states, 1)
+
+    def _visible(self, depth: int, texts: Sequence[Any], above: Sequence[Any]) -> list[Any]:
+        """What a level reads, of the observed texts and of what the levels above hand down."""
+        every = [*texts, *above[:depth]]
+        return every[-1:] if depth and not self.spec.actor_sees_all else every

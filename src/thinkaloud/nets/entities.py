@@ -1,0 +1,123 @@
+"""Attention over a set of entities, and messages between the nodes that they join.
+
+Entities stay as multi-hot features. A query scores each feature and an entity's score is the sum,
+so no network runs once per entity, and no gradient flows to the entities.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.entities import EntitySet
+from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.nets.encoders import Encoder, register_encoder
+from thinkaloud.nets.layers import multi_hot, round_up
+
+
+class Entities(NamedTuple):
+    features: Tensor  # [batch, entities, features]
+    bias: Tensor  # [batch, 1 or heads, entities], added to scores; minus infinity for padding
+    nodes: Tensor | None = None  # [2, batch, entities, nodes]: the near and the far one, one-hot
+
+    def take(self, rows: Tensor) -> Entities:
+        return Entities(self.features.index_select(0, rows), self.bias.index_select(0, rows))
+
+
+@register_encoder("entities")
+class EntityEncoder(Encoder):
+    """The entities of a set, or the cells of a small grid with their positions."""
+
+    def __init__(self, field: Field, config: Any, width: int) -> None:
+        super().__init__(field, config, width)
+        sizes = field.sizes if field.kind is Kind.SET else (*field.sizes, *field.shape[:2])
+        relation = field.relation if isinstance(field, EntitySet) else ()
+        ends = [field.columns.index(name) for name in relation]
+        self.order = [index for index in range(len(sizes)) if index not in ends] + ends
+        self.nodes = max((sizes[index] for index in ends), default=0)
+        self.sizes = [size for index, size in enumerate(sizes) if index not in ends]
+        self.features = round_up(sum(self.sizes), 16)  # which the matrix kernels much prefer
+        self.sizes[-1] += self.features - sum(self.sizes)
+
+    @classmethod
+    def accepts(cls, field: Field) -> bool:
+        return field.kind is Kind.SET
+
+    def collate(self, values: np.ndarray) -> Tensor:
+        if self.field.kind is Kind.SET:
+            most = int(values[:, :, 0].any(0).sum())
+            return torch.from_numpy(values[:, : round_up(most + 1, 8), self.order])
+        cells = values.reshape(len(values), -1, len(self.field.sizes))
+        positions = np.indices(self.field.shape[:2]).reshape(2, -1).T
+        return torch.tensor(np.dstack([cells, np.broadcast_to(positions, (*cells.shape[:2], 2))]))
+
+    def forward(self, symbols: Tensor) -> Entities:
+        features = multi_hot(symbols[..., : len(self.sizes)], self.sizes)
+        bias = torch.zeros_like(symbols[:, None, :, 0], dtype=torch.float32)
+        if self.field.kind is Kind.SET:
+            # The first empty row stays, for attention to rest on when nothing fits.
+            bias[..., 1:].masked_fill_(symbols[:, None, :-1, 0] == 0, -torch.inf)
+        if not self.nodes:
+            return Entities(features, bias)
+        numbers = torch.arange(1, self.nodes + 1, dtype=symbols.dtype, device=symbols.device)
+        ends = symbols[..., -2:].movedim(-1, 0).contiguous()
+        return Entities(features, bias, (ends[..., None] == numbers).to(features.dtype))
+
+
+class EntityAttention(nn.Module):
+    """Several heads each pick among the entities, for [batch, width] or [batch, steps, width]."""
+
+    def __init__(self, width: int, features: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, heads * features)
+        self.output = nn.Linear(heads * features, width)
+
+    def forward(self, state: Tensor, entities: Entities) -> Tensor:
+        batch, count, features = entities.features.shape
+        scores = self.query(state).view(batch, -1, features) @ entities.features.mT
+        scores = scores.view(batch, -1, self.heads, count) + entities.bias[:, None, : self.heads]
+        picked = scores.softmax(-1).view(batch, -1, count) @ entities.features
+        return self.output(picked.view(*state.shape[:-1], -1))
+
+
+class RelationGraphNetwork(nn.Module):
+    """Its edges are the entities that join two nodes.
+
+    What marks a node, which edges carry messages and what they say are all learned.
+    """
+
+    MARKS = 4
+    CHANNELS = 16
+
+    def __init__(self, width: int, features: int, heads: int, rounds: int) -> None:
+        super().__init__()
+        self.rounds = rounds
+        self.query = nn.Linear(width, self.MARKS * features)
+        self.start = nn.Linear(self.MARKS + 1, self.CHANNELS)
+        self.message = nn.Linear(self.CHANNELS, self.CHANNELS, bias=False)
+        self.to_bias = nn.Linear(self.CHANNELS, heads, bias=False)
+        self.output = nn.Linear(self.CHANNELS, width)
+
+    def forward(self, state: Tensor, entities: Entities) -> tuple[Tensor, Entities]:
+        """The state of the agent's own node, and the entities biased by their far nodes."""
+        assert entities.nodes is not None
+        near, far = entities.nodes.unbind()
+        scores = (self.query(state).unflatten(1, (self.MARKS, -1)) @ entities.features.mT).mT
+        edges = (near * scores[..., :1].sigmoid()).mT @ far
+        edges = edges + edges.mT
+        marked = ((near + far).mT @ (scores - 2).sigmoid()).clamp(max=1)
+        is_own = torch.zeros_like(marked[..., :1])
+        is_own[:, 0] = 1
+        start = self.start(torch.cat([marked, is_own], -1)) * 2
+        nodes = _tanh(start)
+        for _ in range(self.rounds):
+            nodes = _tanh(torch.baddbmm(start, edges, self.message(nodes)))
+        bias = entities.bias + (4 * self.to_bias(nodes)).mT @ far.mT
+        return self.output(nodes[:, 0]), entities._replace(bias=bias)
+
+
+def _tanh(values: Tensor) -> Tensor:
+    """Through the sigmoid, whose CPU kernel is several times as fast."""
+    return (2 * values).sigmoid_().mul(2).sub_(1)

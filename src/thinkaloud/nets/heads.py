@@ -1,0 +1,147 @@
+"""What an action head is, and those of discrete and continuous actions."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.episode import Episode
+from thinkaloud.core.policy import Choice
+from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.nets.layers import FullPrecisionLinear
+from thinkaloud.nets.registry import Registry
+from thinkaloud.nets.sampling import Sampler, draw_in_time
+from thinkaloud.nets.scaling import Scale, measure_scale, sample_rows, standardise
+
+HEADS = Registry("head")
+register_head = HEADS.register
+_LEAST_LOG_STD = -2.5
+
+
+def choose_head(field: Field, episodes: Iterable[Episode]) -> dict[str, Any]:
+    spec = HEADS.choose(field)
+    return spec | {"config": HEADS.find(spec).measure(field, episodes)}
+
+
+class Head(nn.Module):
+    """`forward(features, texts)` is pure, and gives the outputs that `loss` and `choose` take.
+
+    The features are [rows, width]. `texts` are those that the acting level reads, encoded.
+    """
+
+    def __init__(self, field: Field, config: Any, width: int) -> None:
+        super().__init__()
+        self.field, self.config = field, config
+
+    @classmethod
+    def accepts(cls, field: Field) -> bool:
+        """Whether it should give this action."""
+        raise NotImplementedError
+
+    @staticmethod
+    def measure(field: Field, episodes: Iterable[Episode]) -> Any:
+        """Its config, as JSON, from the training episodes."""
+
+    def targets(self, actions: np.ndarray) -> np.ndarray:
+        """What to predict at each step, from all of an episode's actions."""
+        return actions
+
+    def collate(self, targets: np.ndarray) -> Tensor:
+        """Rows of targets, as `loss` takes them."""
+        return torch.tensor(
+            targets, dtype=torch.float32 if targets.dtype.kind == "f" else torch.long
+        )
+
+    def loss(self, outputs: Any, targets: Tensor) -> Tensor:
+        """[rows]: the negative log-likelihood, or what stands in for it."""
+        raise NotImplementedError
+
+    def entropy(self, outputs: Any) -> Tensor | float:
+        """[rows], or one value for all."""
+        return 0.0
+
+    def choose(self, outputs: Any, samplers: Sequence[Sampler], cutoff: float) -> list[Choice]:
+        """An action for each episode. A cutoff of 1 asks for the likeliest."""
+        raise NotImplementedError
+
+
+@register_head("categorical")
+class CategoricalHead(Head):
+    """A softmax for each element of the action."""
+
+    def __init__(self, field: Field, config: Any, width: int) -> None:
+        super().__init__(field, config, width)
+        self.output = FullPrecisionLinear(width, sum(field.sizes))
+
+    @classmethod
+    def accepts(cls, field: Field) -> bool:
+        return bool(field.sizes)
+
+    def forward(self, features: Tensor, texts: Sequence[Any] = ()) -> list[Tensor]:
+        logits = self.output(features).split(self.field.sizes, -1)
+        return [each.log_softmax(-1) for each in logits]
+
+    def loss(self, outputs: list[Tensor], targets: Tensor) -> Tensor:
+        taken = targets.reshape(len(targets), -1).expand(*outputs[0].shape[:-1], -1)
+        pairs = zip(outputs, taken.split(1, -1), strict=True)
+        return -torch.cat([each.gather(-1, index) for each, index in pairs], -1).sum(-1)
+
+    def entropy(self, outputs: list[Tensor]) -> Tensor:
+        return -torch.cat([each.exp() * each for each in outputs], -1).sum(-1)
+
+    def choose(
+        self, outputs: list[Tensor], samplers: Sequence[Sampler], cutoff: float
+    ) -> list[Choice]:
+        logits = [each.cpu().numpy() for each in outputs]
+        drawn = [
+            draw_in_time(each, samplers, cutoff, ("action", element))[0]
+            for element, each in enumerate(logits)
+        ]
+        actions = np.stack(drawn, 1).reshape(-1, *self.field.shape)
+        probs = np.exp(logits[0]) if len(logits) == 1 else [None] * len(actions)
+        return [Choice(self.field.decode(row), p) for row, p in zip(actions, probs, strict=True)]
+
+
+@register_head("gaussian")
+class GaussianHead(Head):
+    """It acts with its mean."""
+
+    def __init__(self, field: Field, config: Any, width: int) -> None:
+        super().__init__(field, config, width)
+        self.scale = Scale(*config).for_targets()
+        self.output = FullPrecisionLinear(width, math.prod(field.shape))
+        self.log_std = nn.Parameter(torch.zeros(math.prod(field.shape)))
+
+    @classmethod
+    def accepts(cls, field: Field) -> bool:
+        return field.kind is Kind.NUMBER
+
+    @staticmethod
+    def measure(field: Field, episodes: Iterable[Episode]) -> Any:
+        sample = sample_rows([field], ({field.name: each.actions} for each in episodes))
+        return list(measure_scale(sample[field.name]))
+
+    def collate(self, targets: np.ndarray) -> Tensor:
+        return standardise(targets, self.scale)
+
+    def forward(self, features: Tensor, texts: Sequence[Any] = ()) -> Tensor:
+        return self.output(features)
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        errors = (targets - outputs) / self.log_std.clamp(min=_LEAST_LOG_STD).exp()
+        return 0.5 * errors.square().sum(-1) + self.entropy(outputs)
+
+    def entropy(self, outputs: Tensor) -> Tensor:
+        return self.log_std.clamp(min=_LEAST_LOG_STD).sum()
+
+    def choose(self, outputs: Tensor, samplers: Sequence[Sampler], cutoff: float) -> list[Choice]:
+        field, scale = self.field, self.scale
+        actions = outputs.cpu().numpy() * np.array(scale.spread) + scale.centre
+        if field.low:
+            actions = actions.clip(field.low, field.high)
+        if np.dtype(field.dtype).kind != "f":
+            actions = actions.round()
+        return [Choice(field.decode(row)) for row in actions.reshape(-1, *field.shape)]

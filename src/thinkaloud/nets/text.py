@@ -1,0 +1,125 @@
+"""Encoding texts: each distinct one once."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.nets.encoders import Encoder, register_encoder
+from thinkaloud.nets.layers import round_up
+from thinkaloud.nets.vocabulary import PAD, Vocabulary
+
+_CACHED_TOKENS = 200_000
+
+
+class EncodedText(NamedTuple):
+    """Text i is distinct text `rows[i]`."""
+
+    summaries: Tensor  # [distinct, width]
+    states: Tensor  # [distinct, tokens, width]
+    present: Tensor  # [distinct, tokens]
+    rows: Tensor
+
+    def take(self, rows: Tensor) -> EncodedText:
+        return self._replace(rows=self.rows[rows])
+
+    def vectors(self) -> Tensor:
+        return self.summaries.index_select(0, self.rows)
+
+    def tokens(self) -> tuple[Tensor, Tensor]:
+        return self.states.index_select(0, self.rows), self.present[self.rows]
+
+
+def distinct_texts(texts: Collection[str]) -> tuple[list[str], Tensor]:
+    """The distinct texts, and which of them each text is."""
+    distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+    return list(distinct), torch.tensor([distinct[text] for text in texts])
+
+
+class TextEncoder(Encoder):
+    """A model has one, which reads all its observed text and its thoughts.
+
+    `forward` gives the summaries, states and presence of an `EncodedText`, with padding last.
+    """
+
+    def __init__(self, field: Field, config: Any, width: int, vocabulary: Vocabulary) -> None:
+        super().__init__(field, config, width)
+        self.vocabulary = vocabulary
+        self._clear_cache()
+
+    @classmethod
+    def accepts(cls, field: Field) -> bool:
+        return field.kind is Kind.TEXT
+
+    def collate_distinct(self, texts: Collection[str]) -> tuple[Tensor, Tensor]:
+        distinct, rows = distinct_texts(texts)
+        padding = round_up(len(distinct), 32) - len(distinct) if self.training else 0
+        tokens = self.collate(np.array(distinct + [""] * padding, object))
+        device = next(self.parameters()).device
+        return tokens.to(device), rows.to(device)
+
+    def encode(self, tokens: Tensor, rows: Tensor) -> EncodedText:
+        return EncodedText._make((*self(tokens), rows))
+
+    def cached(self, texts: Collection[str]) -> EncodedText:
+        """Without gradients, and remembered for as long as the module stays in eval mode."""
+        if self._cached_tokens > _CACHED_TOKENS:
+            self._clear_cache()
+        distinct, rows = distinct_texts(texts)
+        if new := [text for text in distinct if text not in self._cache]:
+            with torch.no_grad():
+                summaries, states, present = self(self.collate_distinct(new)[0])
+            for row, length in enumerate(present.sum(1).tolist()[: len(new)]):
+                own = summaries[row], states[row, :length].clone(), present[row, :length]
+                self._cache[new[row]] = [each[None] for each in own]
+                self._cached_tokens += length
+        parts = self._cache[distinct[0]]
+        if len(distinct) > 1:
+            columns = zip(*(self._cache[text] for text in distinct), strict=True)
+            parts = [nn.utils.rnn.pad_sequence([x[0] for x in each], True) for each in columns]
+        return EncodedText._make((*parts, rows.to(parts[0].device)))
+
+    def _clear_cache(self) -> None:
+        self._cache: dict[str, list[Tensor]] = {}
+        self._cached_tokens = 0
+
+    def train(self, mode: bool = True) -> Self:
+        self._clear_cache()
+        return super().train(mode)
+
+
+@register_encoder("words")
+class WordEncoder(TextEncoder):
+    """A bidirectional LSTM, in two halves since PyTorch's packed sequences are slow on a CPU."""
+
+    def __init__(self, field: Field, config: Any, width: int, vocabulary: Vocabulary) -> None:
+        super().__init__(field, config, width, vocabulary)
+        self.embedding = nn.Embedding(len(vocabulary), width)
+        self.rightwards = nn.LSTM(width, width // 2, batch_first=True)
+        self.leftwards = nn.LSTM(width, width // 2, batch_first=True)
+        self.word_norm = nn.LayerNorm(width)
+        self.summary = nn.Sequential(nn.Linear(2 * width, width), nn.LayerNorm(width))
+
+    def collate(self, values: np.ndarray) -> Tensor:
+        return self.vocabulary.collate(values)
+
+    def forward(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        present, embedded = words != PAD, self.embedding(words)
+        lengths = present.sum(1, keepdim=True)
+        # Each text's words backwards, and then its padding, as indices into all the words.
+        count, longest = words.shape
+        places = torch.arange(count * longest, device=words.device).view_as(words)
+        flip = (places[:, :1] + (lengths - 1 - places[0]) % longest).flatten()
+
+        def flipped(states: Tensor) -> Tensor:
+            return states.flatten(0, 1).index_select(0, flip).view_as(states)
+
+        right = self.rightwards(embedded)[0]
+        left = flipped(self.leftwards(flipped(embedded))[0])
+        ends = right.flatten(0, 1).index_select(0, flip[::longest]), left[:, 0]
+        bag = (present / lengths.sqrt())[:, None] @ embedded
+        summaries = self.summary(torch.cat([*ends, bag[:, 0] * 0.3], -1))
+        return summaries, self.word_norm(torch.cat([right, left], 2) + embedded * 0.1), present
