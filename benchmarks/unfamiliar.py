@@ -1,8 +1,8 @@
 """How well unfamiliar inputs are noticed: python benchmarks/unfamiliar.py [NAME ...]
 
 For each kind of data, the detector is fitted on 10, 20 and 40 episodes of a scripted expert, twice
-each, and judges held-out episodes: as they are, from an expert with one action in ten random, and
-with one fault in one column or frame. A fault that changes nothing isn't counted.
+each, and then on 200. It judges held-out episodes: as they are, from an expert with one action in
+ten random, and with one fault in one column or frame. A fault that changes nothing isn't counted.
 """
 
 import sys
@@ -13,15 +13,16 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from thinkaloud.rollout.familiarity import Familiarity
 
 import thinkaloud
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.text import split_words
+from thinkaloud.guards.familiarity import Familiarity
 
-SIZES, HELD_OUT, LONGEST = (10, 20, 40) * 2, 40, 200
+FEW, MANY, LONGEST = (10, 20, 40) * 2, (200,), 200
+HELD_OUT = {FEW: 40, MANY: 120}
 
 
 def swing_up(seen):
@@ -40,7 +41,38 @@ EXPERTS = {
 }
 
 
+def arm(random, mistakes):
+    """A three-joint arm reaches for a pose: noisy angles, their speeds, and its tip in mm."""
+    angles, goal = random.uniform([-1.5, 0.2, -1], [1.5, 2, 1], (2, 3))
+    speeds, rows = np.zeros(3), []
+    for _ in range(60):
+        slips = random.random() < mistakes
+        torque = random.uniform(-6, 6, 3) if slips else 9 * (goal - angles) - 5 * speeds
+        speeds = speeds + 0.05 * np.clip(torque, -6, 6)
+        angles = angles + 0.05 * speeds
+        tip = np.exp(1j * np.cumsum(angles)) @ [300, 250, 100]
+        rows.append(random.normal([*angles, *speeds, tip.real, tip.imag], [2e-3] * 6 + [0.5] * 2))
+    return np.array(rows)
+
+
+def table(random, mistakes):
+    """Independent rows in mixed units, rounded as people write them. Actions change nothing."""
+    age, visits = random.integers(18, 90, 30), random.poisson(2, 30)
+    height = random.normal(1.7, 0.1, 30)
+    weight = random.normal(25, 4, 30) * height**2
+    income, celsius = random.lognormal(10.5, 0.7, 30), random.normal(12, 8, 30)
+    return np.c_[age, visits, height.round(2), weight.round(1), income.round(), celsius.round(1)]
+
+
+SIMULATED = {"arm": arm, "table": table}
+
+
 def demonstrations(name, seeds, mistakes=0.0, frames=False):
+    if name in SIMULATED:
+        logs = [SIMULATED[name](np.random.default_rng(seed), mistakes) for seed in seeds]
+        space = gym.spaces.Box(-np.inf, np.inf, logs[0].shape[1:])
+        episodes = [Episode({"observation": x.astype("float32")}, np.zeros(len(x))) for x in logs]
+        return spaces_from_gymnasium(space, gym.spaces.Discrete(2)), episodes
     env = gym.make(name, render_mode="rgb_array" if frames else None)
     episodes = []
     for seed in seeds:
@@ -62,19 +94,19 @@ def demonstrations(name, seeds, mistakes=0.0, frames=False):
     return spaces_from_gymnasium(space, env.action_space), episodes
 
 
-def load(name):
+def load(name, sizes):
     """The spaces, ordinary episodes, and an imperfect agent's."""
-    count = sum(SIZES) + HELD_OUT
+    count = sum(sizes) + HELD_OUT[sizes]
     if name.startswith("babyai"):
         with tempfile.TemporaryDirectory() as folder:
-            for part, size, noise in (("a", count, 0.0), ("b", HELD_OUT, 0.1)):
+            for part, size, noise in (("a", count, 0.0), ("b", HELD_OUT[sizes], 0.1)):
                 out, seed = Path(folder, part), int(noise > 0)
                 thinkaloud.collect(name, out, episodes=size, noise=noise, seed=seed, workers=1)
             clean, noisy = (thinkaloud.open_dataset(Path(folder, part)) for part in "ab")
             return clean.spaces, list(clean), list(noisy)
     name, _, frames = name.partition(":")
     spaces, ordinary = demonstrations(name, range(count), frames=bool(frames))
-    _, imperfect = demonstrations(name, range(count, count + HELD_OUT), 0.1, bool(frames))
+    _, imperfect = demonstrations(name, range(count, count + HELD_OUT[sizes]), 0.1, bool(frames))
     return spaces, ordinary, imperfect
 
 
@@ -106,11 +138,11 @@ def flagged(detector, columns):
     return any(detector.unfamiliar(state, columns, row) for row in range(steps))
 
 
-def measure(spaces, ordinary, imperfect):
+def measure(spaces, ordinary, imperfect, sizes):
     results, random = defaultdict(list), np.random.default_rng(0)
     field = next(each for each in spaces.observation if each.shape)
-    held_out, steps, seconds = ordinary[sum(SIZES) :], 0, 0.0
-    for size, end in zip(SIZES, np.cumsum(SIZES), strict=True):
+    held_out, steps, seconds = ordinary[sum(sizes) :], 0, 0.0
+    for size, end in zip(sizes, np.cumsum(sizes), strict=True):
         training = ordinary[end - size : end]
         texts = {text for each in training for text in each.observations.get("mission", ())}
         words = [word for text in texts for word in split_words(text)]
@@ -131,5 +163,6 @@ def measure(spaces, ordinary, imperfect):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [*EXPERTS, "CartPole-v1:frames", "babyai:BossLevel"]:
-        print(f"{name}: {measure(*load(name))}", flush=True)
+    for name in sys.argv[1:] or [*EXPERTS, *SIMULATED, "CartPole-v1:frames", "babyai:BossLevel"]:
+        for sizes in (FEW, MANY):
+            print(f"{name}, up to {max(sizes)}: {measure(*load(name, sizes), sizes)}", flush=True)

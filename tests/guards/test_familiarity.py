@@ -74,6 +74,32 @@ def test_faults_within_the_range_are_noticed(detector, poles):
     assert flags(detector, table(rows[:, [2, 1, 0, 3]]))
 
 
+def test_a_number_that_breaks_a_law_of_products_is_noticed():
+    random = np.random.default_rng(0)
+    spin = np.cumsum(random.normal(0, 0.1, (30, 60)), axis=1) + random.normal(0, 2, (30, 1))
+    angle = random.uniform(0, 7, (30, 1)) + 0.3 * np.cumsum(spin, axis=1)
+    wheels = np.stack([np.cos(angle), np.sin(angle), spin, random.normal(size=(30, 60))], axis=2)
+    detector = fit(TABLE, map(table, wheels[:20]))
+    assert not any(flags(detector, table(rows)) for rows in wheels[20:])
+    assert all(flags(detector, table(rows * [0.5, 1, 1, 1])) for rows in wheels[20:])
+
+
+def test_a_code_counts_only_where_it_would_not_come_by_chance():
+    random = np.random.default_rng(0)
+    fine, counts = random.normal(size=(2, 20, 50)), random.poisson(3, (20, 50))
+    rows = np.stack([fine[0], fine[1].round(2), counts, counts + 30], axis=2)
+    rows[..., 1][rows[..., 1] == 0] = 0.01  # rounded readings may have missed it by luck
+    detector = fit(TABLE, map(table, rows))
+    given = [[0, 0, 3, 33], [0, 0, 0, 30], [0.5, -1, -1, 33], [0.5, 0.5, 3, 0]]
+    assert flags(detector, table(given)) == {1: ("position",), 2: ("angle",), 3: ("spin",)}
+
+
+def test_an_event_in_one_episode_is_left_to_its_range(poles):
+    episodes = [np.c_[rows[:, :3], np.zeros(len(rows))] for rows in poles[:11]]
+    episodes[0][50:, 3] = episodes[10][20:, 3] = 1
+    assert flags(fit(TABLE, map(table, episodes[:10])), table(episodes[10])) == {}
+
+
 def test_no_reading_is_stored(detector, poles):
     stored = np.concatenate([np.ravel(each) for each in detector.to_json()["numbers"]])
     assert not np.isin(stored.astype(np.float32), poles[:20]).any()
@@ -105,6 +131,16 @@ def test_new_symbols_count_only_where_they_are_rare():
     fields = [Field(name, Kind.CATEGORY, sizes=(99,)) for name in ("gear", "customer")]
     detector = fit(fields, ({"gear": np.arange(2), "customer": np.full(2, n)} for n in range(20)))
     assert flags(detector, {"gear": np.array([1, 2]), "customer": np.full(2, 50)}) == {1: ("gear",)}
+
+
+@pytest.mark.parametrize(("episodes", "flagged"), [(12, []), (60, [0])])
+def test_few_episodes_that_differ_may_have_missed_a_symbol_or_word(episodes, flagged):
+    fields = [Field("room", Kind.CATEGORY, sizes=(9,)), Field("order", Kind.TEXT, dtype="object")]
+    orders = np.array(["go left", "go right", "go up", "go down"], object)
+    seen = [{"room": np.array([n % 3]), "order": orders[[n % 3]]} for n in range(episodes)]
+    detector = fit(fields, seen, split_words("go left right up"))
+    assert list(flags(detector, seen[0] | {"room": np.array([3])})) == flagged
+    assert list(flags(detector, seen[0] | {"order": orders[3:]})) == flagged
 
 
 def test_new_words_count_only_where_they_are_rare():

@@ -1,7 +1,7 @@
 """What a vector of readings ordinarily does: its range, its size and how it moves.
 
-Each limit is what nearly all training episodes stayed within, plus a margin. The most extreme
-episode is left out, so that one wild reading moves nothing.
+Each limit is what nearly all training episodes stayed within, plus a margin that shrinks as they
+grow in number. The most extreme episode is left out, so that one wild reading moves nothing.
 """
 
 from dataclasses import dataclass
@@ -9,16 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FEWEST_EPISODES, FOLDS = 10, 5
-RELATED = 32  # how many of the numbers are predicted from one another
-AGES = (8, 16, 32, 64)  # the steps by which a number must have reached some size
-CODES = (0, -1)  # what failed sensors read
-MOST_REPEATS = 10
-WHOLE_RANGE = 2.0  # residuals are measured in radii
-
-RANGE_MARGIN, FEW_MARGIN = 1.0, 25.0  # in widths of the range; the second is shared among episodes
-RESIDUAL_MARGIN, LEAST_RESIDUAL = 2.5, 0.05  # a factor, and a share of the range
-SIZE_MARGIN = 6.0  # a factor
+FEWEST_EPISODES, MOST_FITTED, FOLDS = 10, 200, 5
+RELATED, MULTIPLIED = 32, 6  # how many numbers predict one another, and how many by their products
+AGES = np.array([8, 16, 32, 64])  # the steps by which a number must have reached some size
+CODES = np.array([[0], [-1]])  # what failed sensors read
+MOST_REPEATS, RIDGE, LEAST_RESIDUAL = 10, 1e-7, 0.003
 
 
 @dataclass(slots=True)
@@ -35,94 +30,110 @@ class NumberLimits(NamedTuple):
     """For D numbers, of which the first R are related."""
 
     centre: np.ndarray  # [D]
-    radius: np.ndarray  # [D], the farthest that a number may lie from its centre
+    width: np.ndarray  # [D], of the range: the unit of `reach` and `tolerance`
+    reach: np.ndarray  # [], how far a number may lie from its centre
     least: np.ndarray  # [AGES, D], the size that it must have reached
     restless: np.ndarray  # [D], whether it hardly ever repeats, so that it can be called stuck
-    weights: np.ndarray  # [2R + 1, R], from these numbers, the previous and 1 to the residuals
-    tolerance: np.ndarray  # [R], of the residuals
-    code_tolerance: np.ndarray  # [R], where the number is one of CODES
+    unlikely: np.ndarray  # [CODES, D], whether it hardly ever reads exactly that code
+    factors: np.ndarray  # [2, terms], each term's two entries in a row, the one before it and 1
+    weights: np.ndarray  # [terms, 2R], to the residuals of the numbers and of their squares
+    tolerance: np.ndarray  # [2, R], of those residuals
 
     def faults(self, history: History, numbers: np.ndarray) -> np.ndarray:
         """Whether each number is unfamiliar."""
-        previous, count = history.previous, len(self.tolerance)
-        scaled = (numbers - self.centre) / self.radius
-        faults = np.abs(scaled) > 1
+        previous, scaled = history.previous, (numbers - self.centre) / self.width
+        faults = np.abs(scaled) > self.reach
+        if history.steps:  # a first step may be at rest, or typed by hand
+            faults |= ((numbers == CODES) & self.unlikely).any(0)
         history.steps += 1
         history.previous = None if faults.any() else scaled  # a wild number predicts nothing
         history.largest = np.maximum(history.largest, np.abs(numbers))
         if previous is not None and history.previous is not None:
             history.repeats = (history.repeats + 1) * (scaled == previous)
             faults = self.restless & (history.repeats > MOST_REPEATS)
-            residuals = np.concatenate((scaled[:count], previous[:count], (1.0,))) @ self.weights
-            tolerance = np.where(_is_code(numbers[:count]), self.code_tolerance, self.tolerance)
-            excess = np.abs(residuals) / tolerance
-            worst = excess.argmax()  # one fault disturbs the others' residuals too
-            faults[worst] |= excess[worst] > 1
-        if age := sum(history.steps >= each for each in AGES):
+            pairs = np.array([(scaled, previous)])[..., :RELATED]
+            excess = (_residuals(pairs, self.factors, self.weights)[0] / self.tolerance).max(0)
+            faults[excess.argmax()] |= excess.max() > 1  # one fault disturbs other residuals too
+        if age := AGES.searchsorted(history.steps, "right"):
             faults |= history.largest < self.least[age - 1]
         return faults
 
 
-def fit_limits(episodes: list[np.ndarray], follows: np.ndarray) -> NumberLimits:
-    """From each episode's [steps, D], and whether each of all their rows follows the one before."""
-    rows, groups = np.concatenate(episodes), _groups(episodes)
-    low, high = usual_range(episodes)
+def fit_limits(episodes: list[np.ndarray]) -> NumberLimits:
+    """From each episode's [steps, 2, D]: a row, and the one before it or NaN."""
+    pairs, groups = np.concatenate(episodes), _groups(episodes)
+    rows, (low, high) = pairs[:, 0], usual_range([each[:, 0] for each in groups])
     rare = high <= low  # constant, but for events that can't be told from faults
     low, high = np.where(rare, rows.min(0), low), np.where(rare, rows.max(0), high)
-    width = np.where(high > low, high - low, 0.02 * np.abs(high) + 1e-6)
-    radius = rounded((0.5 + RANGE_MARGIN + FEW_MARGIN / len(groups)) * width)
-    centre = np.round((low + high) / 2 / radius, 2) * radius
+    width = rounded(np.where(high > low, high - low, 0.02 * np.abs(high) + 1e-6))
+    centre, reach = np.round((low + high) / 2 / width, 2) * width, rounded(1.5 + 25 / len(groups))
 
     least = np.zeros((len(AGES), len(centre)))
     for index, age in enumerate(AGES):
-        sizes = np.array([np.abs(each[:age]).max(0) for each in episodes if len(each) >= age])
+        sizes = [np.abs(each[:age, 0]).max(0) for each in episodes if len(each) >= age]
         if len(sizes) >= FEWEST_EPISODES:
-            small, usual = sizes.min(0), np.median(sizes, axis=0) + 1e-300
-            least[index] = small * (small / usual) / SIZE_MARGIN  # lower where sizes vary widely
-    repeated = (rows == np.roll(rows, 1, axis=0))[follows]
-    restless = repeated.sum(0) < 0.01 * len(repeated)
-
-    related = ((rows - centre) / radius)[:, :RELATED]
-    inputs = np.hstack([related, np.roll(related, 1, axis=0), np.ones((len(rows), 1))])
-    usable = follows & (np.abs(inputs) <= 1).all(1)
-    group = np.repeat(range(len(groups)), [len(each) for each in groups])[usable]
-    weights, tolerance, code_tolerance = _fit_residuals(
-        inputs[usable], group, _is_code(rows[usable, :RELATED]), (width / radius)[:RELATED]
-    )
-    least = rounded(np.maximum.accumulate(least))
-    return NumberLimits(centre, radius, least, restless, weights, tolerance, code_tolerance)
+            first, fifth = np.sort(sizes, axis=0)[[0, 4]]  # far apart where some keep it small
+            least[index] = rounded(first * (first / (fifth + 1e-300)) / (12 if age < 32 else 6))
+    least = np.maximum.accumulate(least)
+    restless = (rows == pairs[:, 1]).sum(0) < 0.01 * (len(rows) - len(episodes))
+    groups = groups[:MOST_FITTED]
+    unlikely = np.array([_unlikely_codes(groups, column) for column in range(len(centre))]).T
+    scaled = [((each - centre) / width)[..., :RELATED] for each in groups]
+    usable = [each[(np.abs(each) <= reach).all((1, 2))] for each in scaled]
+    regression = _regress([each for each in usable if len(each)], rare[:RELATED])
+    return NumberLimits(centre, width, reach, least, restless, unlikely, *regression)
 
 
-def _fit_residuals(
-    inputs: np.ndarray, group: np.ndarray, is_code: np.ndarray, width: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Least squares for each number given the other inputs, and limits on its held-out errors."""
-    count = len(width)
-    _, starts, group = np.unique(group, return_index=True, return_inverse=True)
-    if len(starts) < FOLDS:
-        return np.zeros((inputs.shape[1], count)), np.ones(count), np.ones(count)
-
-    def solve(rows: np.ndarray) -> np.ndarray:
-        precision = np.linalg.inv(rows.T @ rows / len(rows) + 1e-7 * np.eye(rows.shape[1]))
-        return (precision / precision.diagonal())[:, :count]
-
-    errors = np.empty(is_code.shape)
-    for fold in range(FOLDS):
-        held = group % FOLDS == fold
-        errors[held] = np.abs(inputs[held] @ solve(inputs[~held]))
-    anywhere, at_codes = (
-        RESIDUAL_MARGIN * top(np.maximum.reduceat(each, starts))
-        for each in (errors, errors * is_code)
-    )
-    tolerance = np.maximum(anywhere, LEAST_RESIDUAL * width)
-    tolerance[tolerance > width] = WHOLE_RANGE  # what can't be predicted is left to its range
-    # A code is suspect already, so it need only be further off than most steps are.
-    code_tolerance = np.maximum(at_codes, np.quantile(errors, 0.95, axis=0) + 0.002 * width)
-    return rounded(solve(inputs), 5), rounded(tolerance), rounded(code_tolerance)
+def _unlikely_codes(groups: list[np.ndarray], column: int) -> np.ndarray:
+    """Those beyond a number's readings, or among readings so fine that episodes share none."""
+    values = np.concatenate([np.unique(each[:, 0, column]) for each in groups])
+    near = np.sort(values[np.abs(values - CODES).argsort()[:, :200]])
+    shared = ((np.diff(near) == 0).sum(1) + 1) / near.shape[1] / len(groups)
+    beyond = np.abs(near - CODES).min(1) > 0.1 * np.ptp(values)
+    beyond[1] |= values.min() >= 0
+    return ((shared < 0.001) | beyond) & ~np.isclose(near, CODES, rtol=1e-4, atol=0).any(1)
 
 
-def _is_code(numbers: np.ndarray) -> np.ndarray:
-    return (numbers == CODES[0]) | (numbers == CODES[1])
+def _regress(groups: list[np.ndarray], rare: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Least squares for each number given the other terms, and for its square given the rest of
+    its row, with limits on their errors in episodes that were held out."""
+    count = len(rare)
+    left, right = factors = np.array(np.triu_indices(2 * count + 1))
+    single, square = right == 2 * count, (left == right) & (left < count)
+    left, right = factors = factors[:, single | square | (factors % count < MULTIPLIED).all(0)]
+    if len(groups) < FOLDS:
+        return factors, np.zeros((len(left), 2 * count)), np.ones((2, count))
+
+    def solve(moments: np.ndarray) -> np.ndarray:
+        weights, ridged = [], moments / moments[-1, -1] + RIDGE * np.eye(len(left))
+        for squared, number in np.ndindex(2, count):
+            target = (left == number) & (right == (number if squared else 2 * count))
+            used = ((factors != number) & ((factors // count != 1) | (not squared))).all(0)
+            weights.append(1.0 * target)
+            weights[-1][used] = -np.linalg.solve(ridged[used][:, used], ridged[used] @ target)
+        return np.transpose(weights)
+
+    moments = np.zeros((FOLDS, len(left), len(left)))
+    for index, pairs in enumerate(groups):
+        terms = _terms(pairs * ~rare, factors)  # a rare event would be fitted by heart
+        moments[index % FOLDS] += terms.T @ terms
+    folds = [solve(moments.sum(0) - held) for held in moments]
+    errors = [_residuals(each, factors, folds[i % FOLDS]).max(0) for i, each in enumerate(groups)]
+    tolerance = (3 + 30 / len(groups)) * np.maximum(top(errors), LEAST_RESIDUAL)
+    tolerance[:, rare] = tolerance[1, tolerance[1] > 0.25] = 1e9  # these have only their range
+    return factors, solve(moments.sum(0)).round(4), rounded(tolerance)
+
+
+def _terms(pairs: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    entries = np.concatenate((pairs[:, 0], pairs[:, 1], np.ones((len(pairs), 1))), axis=1)
+    return entries[:, factors[0]] * entries[:, factors[1]]
+
+
+def _residuals(pairs: np.ndarray, factors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[steps, 2, R], discounted as the numbers that predict them leave their ranges."""
+    beyond = np.maximum(4 * pairs**2 - 1, 0)
+    doubt = 1 + beyond.sum((1, 2), keepdims=True) - beyond[:, :1]
+    return np.abs(_terms(pairs, factors) @ weights).reshape(pairs.shape) / doubt
 
 
 def _groups(episodes: list[np.ndarray]) -> list[np.ndarray]:
@@ -138,11 +149,10 @@ def top(extremes: Any) -> np.ndarray:
     return np.quantile(np.asarray(extremes, float), 0.99, axis=0, method="lower")
 
 
-def usual_range(episodes: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    groups = _groups(episodes)
-    return -top([-rows.min(0) for rows in groups]), top([rows.max(0) for rows in groups])
+def usual_range(episodes: list[np.ndarray]) -> np.ndarray:
+    return top([(-rows.min(0), rows.max(0)) for rows in _groups(episodes)]) * [[-1], [1]]
 
 
-def rounded(values: Any, digits: int = 2) -> np.ndarray:
+def rounded(values: Any) -> np.ndarray:
     """Short to store, and too coarse to give away a row."""
-    return np.vectorize(lambda value: float(f"{value:.{digits}g}"), otypes=[float])(values)
+    return np.vectorize(lambda value: float(f"{value:.2g}"), otypes=[float])(values)
