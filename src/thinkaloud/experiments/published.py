@@ -1,5 +1,14 @@
-"""Figures from Hu and Clune (2023), in percent. Those by difficulty are read off their plots."""
+"""The papers' figures, in percent."""
 
+# Fox et al. don't print their Karel programs A, B and C. These follow their later code.
+KAREL = {  # from 8 labelled traces of 8, 16, 32 and 64
+    "square": (93, 93, 100, 100),
+    "diagonal": (81, 75, 89, 89),
+    "step-diagonal": (88, 90, 91, 94),
+}
+BUBBLE_SORT_ERROR = 24  # their abstract doesn't say from how many traces
+
+# Hu and Clune (2023). Those by difficulty are read off their plots.
 SUCCESS = {"TC": 96.2, "BC": 91.2, "TC, no thought imitation": 65.5}
 LEARNING_CURVE = {3e7: 74.0, 1e8: 85.0, 3e8: 90.0, 7e8: 96.2}  # by frames
 UNSAFE_EPISODES = {  # unguarded, guarded
@@ -27,4 +36,4 @@ BY_DIFFICULTY = {
         "TC, fine-tuned": _bins(4, 1, 98, 97, 96, 92, 82, 78),
     },
 }
-FIRST_UNUSUAL = {"behavioural": 175, "cognitive": 4}  # out of distribution from this bin on
+FIRST_HARD = {"behavioural": 175, "cognitive": 4}  # out of distribution from this bin on

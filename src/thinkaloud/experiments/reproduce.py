@@ -1,36 +1,27 @@
 """Rerunning an experiment by name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from thinkaloud.api.options import OptionalPath
 from thinkaloud.core.errors import require_positive, unknown
+from thinkaloud.experiments.common import Experiment
 
-# Each is a module here with `run(Trial) -> Report`.
-EXPERIMENTS = (
-    *("bosslevel", "thought-cloning", "teacher-forcing", "generalisation", "fine-tuning"),
-    *("precrime", "few-labels", "karel", "elevator", "bubble-sort"),
-)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """How to run an experiment. What its folder already holds is reused."""
-
-    folder: Path
-    seeds: int | None  # None for the experiment's own number
-    scale: float  # multiplies budgets and numbers of episodes
-    workers: int | None
-    backend: str
+# Each experiment is a function of its name, in the module given here.
+EXPERIMENTS = {
+    **dict.fromkeys(("bosslevel", "generalisation", "precrime"), "bosslevel"),
+    **dict.fromkeys(("thought-cloning", "teacher-forcing", "fine-tuning", "few-labels"), "cloning"),
+    **dict.fromkeys(("karel", "elevator", "bubble-sort"), "procedures"),
+}
 
 
 @dataclass(frozen=True)
-class Report:
+class ExperimentReport:
     text: str  # ours beside the published, and whether the finding holds
     results: dict[str, Any]
-    figures: list[str] = field(default_factory=list)
+    figures: list[str]
 
     def __str__(self) -> str:
         return "\n".join([self.text, *(f"Figure: {path}" for path in self.figures)])
@@ -45,7 +36,7 @@ def reproduce(
     scale: float = 1.0,
     workers: int | None = None,
     backend: str = "local",
-) -> Report:
+) -> ExperimentReport:
     """Rerun an experiment, and set its results beside the published ones.
 
     Args:
@@ -64,6 +55,14 @@ def reproduce(
     folder = Path(out or Path("runs") / name)
     if scale != 1:
         folder /= f"scale-{scale:g}"
-    folder.mkdir(parents=True, exist_ok=True)
-    experiment = import_module(f"{__package__}.{name.replace('-', '_')}")
-    return experiment.run(Trial(folder, seeds, scale, workers, backend))
+    (folder / "results").mkdir(parents=True, exist_ok=True)
+    run = getattr(import_module(f"{__package__}.{EXPERIMENTS[name]}"), name.replace("-", "_"))
+    found = run(Experiment(folder, seeds, scale, {"workers": workers, "backend": backend}))
+    verdicts = [
+        f"The finding that {finding} {'holds' if holds else 'is not borne out'} here."
+        for finding, holds in found.verdicts.items()
+    ]
+    figures = [str(folder / f"{name}.png")] if found.axes else []
+    for path in figures:
+        found.axes.figure.savefig(path)
+    return ExperimentReport("\n\n".join([*found.paragraphs, *verdicts]), found.results, figures)
