@@ -15,9 +15,9 @@ class Sneak(Teacher):
 
     def act(self, states):
         choices = []
-        for mind in states:
-            wish = mind.random.choice(
-                (Action.PICKUP, Action.DROP, Action.TOGGLE, *[mind.action] * 4)
+        for state in states:
+            wish = state.random.choice(
+                (Action.PICKUP, Action.DROP, Action.TOGGLE, *[state.action] * 4)
             )
             choices.append(Choice(int(wish)))
         return choices

@@ -51,8 +51,8 @@ class Meddled(Teacher):
 
     def act(self, states):
         return [
-            Choice(mind.random.randrange(5) if mind.chart["time"][0] < 80 else mind.action)
-            for mind in states
+            Choice(state.random.randrange(5) if state.grid["time"][0] < 80 else state.action)
+            for state in states
         ]
 
 
@@ -61,15 +61,15 @@ def test_it_recovers_from_states_that_a_student_reaches(level):
     assert {episode.outcome for episode in episodes} == {Outcome.SUCCESS}
 
 
-def test_it_keeps_its_head_in_a_world_too_wide_for_its_chart():
+def test_it_keeps_its_head_in_a_world_too_wide_for_its_map():
     view = np.zeros((7, 7, 3), np.uint8)
     teacher, random = Teacher(0.0), Random(0)
-    mind = teacher.start(0)
+    state = teacher.start(0)
     for _ in range(500):
         view[..., 0] = np.reshape(random.choices((1, 2, 4, 5), (20, 1, 1, 3), k=49), (7, 7))
         view[3, 5, 0] = 1
         observation = {"image": view, "direction": 0, "mission": "pick up a red ball"}
-        (reasoning,) = teacher.think([mind], [observation], [Action.FORWARD])
+        (reasoning,) = teacher.think([state], [observation], [Action.FORWARD])
         assert is_well_formed(reasoning.thought)
 
 
@@ -103,7 +103,7 @@ def test_the_compiled_bot_acts_as_minigrids_own(level, name):
     for seed in range(8):
         env.reset(seed=seed)
         ours, theirs, taken = BoundedBot(env), BabyAIBot(env), None
-        while (action := ours.suggest(taken)) is not None:
+        while (action := ours.suggest(env.gen_obs()["image"], taken)) is not None:
             assert action == theirs.replan(taken)
             assert np.array_equal(ours.vis_mask, theirs.vis_mask)
             taken = random.randrange(3) if random.random() < 0.05 else action

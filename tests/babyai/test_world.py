@@ -1,4 +1,4 @@
-"""The chart and the shortcuts, held against Minigrid's own state."""
+"""The map and the shortcuts, held against Minigrid's own state."""
 
 from random import Random
 
@@ -7,8 +7,8 @@ import pytest
 
 from thinkaloud.core.policy import Choice
 from thinkaloud.rollout.loop import roll_out
-from thinkaloud.tasks.babyai import chart as charts
-from thinkaloud.tasks.babyai.memory import ChartMemory
+from thinkaloud.tasks.babyai import grid_map
+from thinkaloud.tasks.babyai.memory import GridMapMemory
 from thinkaloud.tasks.babyai.safety import tasks_of
 from thinkaloud.tasks.babyai.symbols import CARRIED, Cell, read_description
 from thinkaloud.tasks.babyai.teacher import Teacher
@@ -16,8 +16,8 @@ from thinkaloud.tasks.babyai.teacher import Teacher
 
 class Erratic(Teacher):
     def act(self, states):
-        luck = [mind.random.randrange(20) for mind in states]
-        return [Choice(n if n < 7 else mind.action) for n, mind in zip(luck, states, strict=True)]
+        luck = [state.random.randrange(20) for state in states]
+        return [Choice(n if n < 7 else state.action) for n, state in zip(luck, states, strict=True)]
 
 
 @pytest.mark.parametrize("name", ["BossLevel", "MiniBossLevel", "PutNextS5N2Carrying", "KeyInBox"])
@@ -33,38 +33,38 @@ def test_the_quick_level_is_the_same_level(level, name):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_chart_agrees_with_the_simulator(level, seed):
+def test_the_map_agrees_with_the_simulator(level, seed):
     task = level("BossLevel")
     (episode,) = roll_out(task, Erratic(0.05), [seed], step_limit=300)
-    world, chart = task.make_env(), charts.new_chart()[0]
+    world, grid = task.make_env(), grid_map.new_map()[0]
     observation, action = world.reset(seed=seed)[0], -1
-    origin = charts.START - world.agent_pos[1] * charts.SIDE - world.agent_pos[0]
+    origin = grid_map.START - world.agent_pos[1] * grid_map.SIDE - world.agent_pos[0]
     for next_action in episode.actions:
-        charts.observe(chart, observation["image"], int(observation["direction"]), int(action))
-        assert chart["cell"] == origin + world.agent_pos[1] * charts.SIDE + world.agent_pos[0]
-        if chart["time"] == len(episode):
+        grid_map.observe(grid, observation["image"], int(observation["direction"]), int(action))
+        assert grid["cell"] == origin + world.agent_pos[1] * grid_map.SIDE + world.agent_pos[0]
+        if grid["time"] == len(episode):
             break
         observation, action = world.step(next_action)[0], next_action
 
-    for cell in np.flatnonzero(chart["kinds"]):
-        y, x = divmod(cell - origin, charts.SIDE)
+    for cell in np.flatnonzero(grid["kinds"]):
+        y, x = divmod(cell - origin, grid_map.SIDE)
         truth = world.grid.get(x, y)
-        assert chart["kinds"][cell] == (truth.encode()[0] if truth else Cell.EMPTY)
+        assert grid["kinds"][cell] == (truth.encode()[0] if truth else Cell.EMPTY)
     for instruction in tasks_of(world.instrs):
         wanted = getattr(instruction, "desc", None) or instruction.desc_move
         location = {"left": "on your left", "right": "on your right", "front": "in front of you"}
         words = f"{wanted.color} {wanted.type} {location.get(wanted.loc, f'{wanted.loc} you')}"
         description = read_description(words)
-        for thing in chart["things"][: chart["thing_count"]]:
+        for thing in grid["things"][: grid["thing_count"]]:
             if thing["traits"]:
-                y, x = divmod(thing["cell"] - origin, charts.SIDE)
+                y, x = divmod(thing["cell"] - origin, grid_map.SIDE)
                 truth = world.carrying if thing["traits"] & CARRIED else world.grid.get(x, y)
                 assert (thing["traits"] & description == description) == (truth in wanted.obj_set)
 
 
 def test_memory_is_the_same_step_by_step_and_knows_nothing_of_the_mission(level):
     (episode,) = roll_out(level("BossLevel"), Teacher(), [1])
-    memory, previous = ChartMemory(), np.append(-1, episode.actions[:-1])
+    memory, previous = GridMapMemory(), np.append(-1, episode.actions[:-1])
     whole = memory.recall(memory.start(), episode.observations, previous)
     state, random = memory.start(), Random(0)
     for t in range(len(episode)):

@@ -15,10 +15,9 @@ from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task
 from thinkaloud.tasks.karel import PROGRAMS
 from thinkaloud.tasks.karel.generation import generate_world
-from thinkaloud.tasks.karel.interpreter import all_branches, run_program
-from thinkaloud.tasks.karel.language import call_graph, parse_program
+from thinkaloud.tasks.karel.parsing import parse_program, parse_world
+from thinkaloud.tasks.karel.program import all_branches, call_graph, run_program
 from thinkaloud.tasks.karel.world import ACTIONS, SENSORS, Crash, World
-from thinkaloud.tasks.karel.world_files import parse_world
 
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 ROOM = "Dimension: (3, 2)\nKarel: (1, 1); East\nWall: (3, 1); west\nBeeper: (2, 1); 2\n"

@@ -2,9 +2,10 @@
 
 import json
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.errors import UserError, unknown
@@ -17,7 +18,7 @@ from thinkaloud.data.shards import Shard
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task, users_code
 from thinkaloud.tasks.user_code import GlobalGenerators, source_digest
-from thinkaloud.tasks.user_expert import function_teacher
+from thinkaloud.tasks.user_expert import FunctionTeacher
 from thinkaloud.tasks.workers import run_jobs
 
 EPISODES_PER_JOB = 1000
@@ -37,7 +38,6 @@ def record(
     _teacher(task, teacher, noise)  # fail before anything is written
 
     seeds = episode_seeds(Split.TRAIN, seed, episodes)
-    first_unlabelled = seeds.stop if labelled is None else seeds.start + labelled
     source = {
         "command": "collect",
         "teacher": teacher or next(iter(task.teachers)),
@@ -53,7 +53,7 @@ def record(
         staging(Path(out), json.dumps(job, default=str)) as folder,
         progress_bar("Collecting") as show,
     ):
-        plan = _Plan(folder, task.spec, teacher, noise, first_unlabelled)
+        plan = _CollectionPlan(folder, task.spec, teacher, noise, seeds[:labelled])
         starts = range(0, episodes, EPISODES_PER_JOB)
         jobs = [(plan, n, seeds[at : at + EPISODES_PER_JOB]) for n, at in enumerate(starts)]
         shards: list[Shard] = []
@@ -66,7 +66,7 @@ def record(
 
 def _teacher(task: Task, name: str | None, noise: float | None) -> Policy:
     if name is not None and ":" in name:
-        return function_teacher(name, task, noise)
+        return FunctionTeacher(name, task.spaces.action, noise)
     if not task.teachers:
         raise UserError(f"{task.spec.name} has no teacher. Give yours: --teacher module:function.")
     if name is not None and name not in task.teachers:
@@ -74,16 +74,15 @@ def _teacher(task: Task, name: str | None, noise: float | None) -> Policy:
     return task.teachers[name or next(iter(task.teachers))](noise)
 
 
-@dataclass(frozen=True)
-class _Plan:
+class _CollectionPlan(NamedTuple):
     folder: Path
     spec: TaskSpec
     teacher: str | None
     noise: float | None
-    first_unlabelled: int
+    labelled: range  # of seeds
 
 
-def _collect_part(plan: _Plan, number: int, seeds: range) -> list[Shard]:
+def _collect_part(plan: _CollectionPlan, number: int, seeds: range) -> list[Shard]:
     receipt = plan.folder / f".{number:06}.json"
     if receipt.exists():
         return [Shard(**shard) for shard in json.loads(receipt.read_bytes())]
@@ -96,7 +95,7 @@ def _collect_part(plan: _Plan, number: int, seeds: range) -> list[Shard]:
         closing(roll_out(task, teacher, seeds, lanes=lanes)) as played,
     ):
         episodes = (
-            episode if seed < plan.first_unlabelled else episode.without_reasoning()
+            episode if seed in plan.labelled else episode.without_reasoning()
             for seed, episode in zip(seeds, played, strict=True)
         )
         shards = write_shards(plan.folder, f"part{number:06}", episodes, task.spaces)

@@ -1,5 +1,6 @@
 """Teachers that are programs, and the tasks whose goal is to repeat them."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -33,14 +34,30 @@ class Execution:
 type Script = Callable[[Execution], Actions]
 
 
-class _Lane:
+class StepwiseTeacher(Policy[Any]):
+    """Takes its episodes one at a time, and chooses the action as it thinks."""
+
+    @abstractmethod
+    def step(self, state: Any, observation: Any, previous_action: Any) -> Reasoning:
+        """This also sets `state.action`."""
+
+    def think(
+        self, states: Sequence[Any], observations: Sequence[Any], previous_actions: Sequence[Any]
+    ) -> list[Reasoning]:
+        return list(map(self.step, states, observations, previous_actions, strict=True))
+
+    def act(self, states: Sequence[Any]) -> list[Choice]:
+        return [Choice(state.action) for state in states]
+
+
+class _ScriptState(Execution):
     def __init__(self, script: Script) -> None:
-        self.execution = Execution()
-        self.actions = script(self.execution)
+        super().__init__()
+        self.actions = script(self)
         self.action: int | None = None
 
 
-class ScriptedTeacher(Policy[_Lane]):
+class ScriptedTeacher(StepwiseTeacher):
     """Runs a script, and gives its call stack as the reasoning."""
 
     def __init__(self, script: Script, noise: float | None = None) -> None:
@@ -48,19 +65,13 @@ class ScriptedTeacher(Policy[_Lane]):
             raise UserError("This teacher is a program, which can't recover from noise.")
         self._script = script
 
-    def start(self, seed: int) -> _Lane:
-        return _Lane(self._script)
+    def start(self, seed: int) -> _ScriptState:
+        return _ScriptState(self._script)
 
-    def think(
-        self, states: Sequence[_Lane], observations: Sequence[Any], previous_actions: Sequence[Any]
-    ) -> list[Reasoning]:
-        for lane, observation in zip(states, observations, strict=True):
-            lane.execution.observation = observation
-            lane.action = next(lane.actions, None)
-        return [Reasoning(None, str(x.execution.stack) or None, Origin.TEACHER) for x in states]
-
-    def act(self, states: Sequence[_Lane]) -> list[Choice]:
-        return [Choice(lane.action) for lane in states]
+    def step(self, state: _ScriptState, observation: Any, previous_action: Any) -> Reasoning:
+        state.observation = observation
+        state.action = next(state.actions, None)
+        return Reasoning(None, str(state.stack) or None, Origin.TEACHER)
 
 
 def judge_ending(ending: Ending) -> Outcome:

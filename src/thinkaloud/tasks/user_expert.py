@@ -1,7 +1,7 @@
 """A user's function as a teacher."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -10,27 +10,15 @@ import numpy as np
 
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.policy import Choice, Policy, Reasoning
-from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.policy import Reasoning
+from thinkaloud.core.spaces import Field
 from thinkaloud.core.stacks import parse_stack
-from thinkaloud.core.task import Task
+from thinkaloud.tasks.scripts import StepwiseTeacher
 from thinkaloud.tasks.user_code import blamed_on, find_callable, import_users_module
 
 
-def function_teacher(name: str, task: Task, noise: float | None) -> Policy:
-    """The expert at `module:function`, which maps an observation to (action, thought).
-
-    It may also return an action alone, or a dict of `action`, `thought` and `stack`. A class is
-    instantiated for each episode and then called. With probability `noise`, a step's action is
-    replaced by a random one.
-    """
-    module, _, attribute = name.rpartition(":")
-    expert = find_callable(import_users_module(module), attribute)
-    return _FunctionTeacher(name, expert, task.spaces, noise or 0.0)
-
-
 @dataclass
-class _Demonstration:
+class _ExpertState:
     expert: Callable[[Any], Any]
     seed: int
     random: np.random.Generator
@@ -38,30 +26,28 @@ class _Demonstration:
     action: Any = None
 
 
-class _FunctionTeacher(Policy[_Demonstration]):
-    def __init__(self, name: str, expert: Callable[..., Any], spaces: Spaces, noise: float) -> None:
-        self._name, self._expert, self._spaces, self._noise = name, expert, spaces, noise
+class FunctionTeacher(StepwiseTeacher):
+    """The expert at `module:function`, which maps an observation to (action, thought).
 
-    def start(self, seed: int) -> _Demonstration:
+    It may also return an action alone, or a dict of `action`, `thought` and `stack`. A class is
+    instantiated for each episode and then called. With probability `noise`, a step's action is
+    replaced by a random one.
+    """
+
+    def __init__(self, name: str, field: Field, noise: float | None) -> None:
+        module, _, attribute = name.rpartition(":")
+        self._expert = find_callable(import_users_module(module), attribute)
+        self._name, self._field, self._noise = name, field, noise or 0.0
+
+    def start(self, seed: int) -> _ExpertState:
         with blamed_on(self._name):
             expert: Any = self._expert() if inspect.isclass(self._expert) else self._expert
-        return _Demonstration(expert, seed, np.random.default_rng([seed, 1]))
+        return _ExpertState(expert, seed, np.random.default_rng([seed, 1]))
 
-    def think(
-        self,
-        states: Sequence[_Demonstration],
-        observations: Sequence[Any],
-        previous_actions: Sequence[Any],
-    ) -> list[Reasoning]:
-        return [self._ask(*pair) for pair in zip(states, observations, strict=True)]
-
-    def act(self, states: Sequence[_Demonstration]) -> list[Choice]:
-        return [Choice(state.action) for state in states]
-
-    def _ask(self, state: _Demonstration, observation: Any) -> Reasoning:
+    def step(self, state: _ExpertState, observation: Any, previous_action: Any) -> Reasoning:
         with blamed_on(self._name):
             answer = state.expert(deepcopy(observation))  # the original is being recorded
-        field = self._spaces.action
+        field = self._field
         try:
             action, thought, stack = _read_answer(answer)
             stored = field.bounded(field.encode([action]))[0]
@@ -76,7 +62,7 @@ class _FunctionTeacher(Policy[_Demonstration]):
         return Reasoning(thought, stack, origin)
 
     def _random_action(self, random: np.random.Generator, intended: np.ndarray) -> np.ndarray:
-        field = self._spaces.action
+        field = self._field
         if field.sizes:
             return random.integers(field.sizes).reshape(field.shape)
         low, high = np.array(field.low), np.array(field.high)

@@ -12,8 +12,8 @@ import numpy as np
 from minigrid.utils import baby_ai_bot as bots
 from numba import njit
 
-from thinkaloud.tasks.babyai.quick import cell_in_view
-from thinkaloud.tasks.babyai.symbols import AHEAD, VIEW, Cell, DoorState
+from thinkaloud.tasks.babyai.quick import cell_in_view, is_solid
+from thinkaloud.tasks.babyai.symbols import AHEAD, VIEW, Cell
 
 type Position = tuple[int, int]
 _MOST_SEARCHES = 200  # in one step
@@ -32,11 +32,9 @@ class BoundedBot(bots.BabyAIBot):
         super().__init__(env)
         self._world, self._ground = env.unwrapped, np.zeros(self.vis_mask.shape, np.uint8)
 
-    def suggest(
-        self, action_taken: int | None = None, view: np.ndarray | None = None
-    ) -> int | None:
-        """Call this at every step, with the observation's image if it is at hand."""
-        self._view = self._world.gen_obs()["image"] if view is None else view
+    def suggest(self, view: np.ndarray, action_taken: int | None = None) -> int | None:
+        """Call this at every step, with the observation's image."""
+        self._view = view
         self._searches_left = _MOST_SEARCHES
         try:
             action = self.replan(action_taken)
@@ -86,14 +84,9 @@ def _mark(
             at, kind = cell_in_view(x, y, heading, column, VIEW - 1 - row), view[column, row, 0]
             if kind != Cell.UNSEEN and 0 <= at[0] < seen.shape[0] and 0 <= at[1] < seen.shape[1]:
                 seen[at] = True
-                if kind == Cell.WALL or (
-                    kind == Cell.DOOR and view[column, row, 2] != DoorState.OPEN
-                ):
+                ground[at] = _Ground.FREE if kind in (Cell.EMPTY, Cell.DOOR) else _Ground.BLOCKED
+                if is_solid(kind, view[column, row, 2]):
                     ground[at] = _Ground.SOLID
-                else:
-                    ground[at] = (
-                        _Ground.FREE if kind in (Cell.EMPTY, Cell.DOOR) else _Ground.BLOCKED
-                    )
     ground[x, y] = _Ground.FREE  # the view shows what is carried there
 
 

@@ -11,12 +11,13 @@ _HARDEST_BIN = 425
 
 def behavioural_difficulty(env: Any, seed: int) -> int:
     """The middle of the bin of the bot's solution length, or -1 if it finds none."""
-    env.reset(seed=seed)
+    observation = env.reset(seed=seed)[0]
     bot = BoundedBot(env)
     for steps in range(1, env.unwrapped.max_steps):
-        if (action := bot.suggest()) is None:
+        if (action := bot.suggest(observation["image"])) is None:
             break
-        if env.step(action)[1] > 0:
+        observation, reward, *_ = env.step(action)
+        if reward > 0:
             return min(steps // _BIN * _BIN + _BIN // 2, _HARDEST_BIN)
     return -1
 

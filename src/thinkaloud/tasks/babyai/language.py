@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.tasks.babyai.symbols import (
@@ -21,31 +21,43 @@ from thinkaloud.tasks.babyai.symbols import (
 )
 
 
-class Verb(IntEnum):
-    EXPLORE = 0
-    GO_TO = 1
-    PICK_UP = 2
-    OPEN = 3
-    PUT = 4
-    GO_THROUGH = 5
-    UNLOCK = 6
-    CLOSE = 7
-    DROP = 8
+class _Phrased(IntEnum):
+    """A number for compiled code, with its words."""
+
+    _value_: int
+    phrase: str
+
+    def __new__(cls, value: int, phrase: str = "") -> Self:
+        member = int.__new__(cls, value)
+        member._value_, member.phrase = value, phrase
+        return member
 
 
-class Purpose(IntEnum):
-    TASK = 0
-    EXPLORE = 1
-    GET_THERE = 2
-    FETCH_KEY = 3
-    REACH_LOCK = 4
-    UNLOCK = 5
-    CLEAR_WAY = 6
-    FREE_HANDS = 7
-    MOVE_OTHER = 8
+class Verb(_Phrased):
+    EXPLORE = 0, "explore this room"
+    GO_TO = 1, "go to the {target}"
+    PICK_UP = 2, "pick up the {target}"
+    OPEN = 3, "open the {target}"
+    PUT = 4, "drop the {target} next to the {other}"
+    GO_THROUGH = 5, "go through the {target}"
+    UNLOCK = 6, "unlock the {target}"
+    CLOSE = 7, "close the {target} to open it again"
+    DROP = 8, "drop the {target}"
 
 
-class Job(NamedTuple):
+class Purpose(_Phrased):
+    TASK = 0, ""
+    EXPLORE = 1, " to explore"
+    GET_THERE = 2, " to get there"
+    FETCH_KEY = 3, " to fetch the {other}"
+    REACH_LOCK = 4, " to reach the locked {other}"
+    UNLOCK = 5, " to unlock a door"
+    CLEAR_WAY = 6, " to clear the way"
+    FREE_HANDS = 7, " to free my hands"
+    MOVE_OTHER = 8, " to move the {other}"
+
+
+class Subtask(NamedTuple):
     """One task of a mission. Enums are held as ints, which Numba takes in much faster."""
 
     verb: int
@@ -62,29 +74,7 @@ class Plan(NamedTuple):
 
 
 ORDINALS = ("first", "second", "third", "fourth")
-_JOB_VERBS = {"go to": Verb.GO_TO, "pick up": Verb.PICK_UP, "open": Verb.OPEN, "put": Verb.PUT}
-_PLAN_PHRASES = {
-    Verb.EXPLORE: "explore this room",
-    Verb.GO_TO: "go to the {target}",
-    Verb.PICK_UP: "pick up the {target}",
-    Verb.OPEN: "open the {target}",
-    Verb.PUT: "drop the {target} next to the {other}",
-    Verb.GO_THROUGH: "go through the {target}",
-    Verb.UNLOCK: "unlock the {target}",
-    Verb.CLOSE: "close the {target} to open it again",
-    Verb.DROP: "drop the {target}",
-}
-_PURPOSE_PHRASES = {
-    Purpose.TASK: "",
-    Purpose.EXPLORE: " to explore",
-    Purpose.GET_THERE: " to get there",
-    Purpose.FETCH_KEY: " to fetch the {other}",
-    Purpose.REACH_LOCK: " to reach the locked {other}",
-    Purpose.UNLOCK: " to unlock a door",
-    Purpose.CLEAR_WAY: " to clear the way",
-    Purpose.FREE_HANDS: " to free my hands",
-    Purpose.MOVE_OTHER: " to move the {other}",
-}
+_VERBS = {"go to": Verb.GO_TO, "pick up": Verb.PICK_UP, "open": Verb.OPEN, "put": Verb.PUT}
 
 
 def _either(words: Iterable[str]) -> str:
@@ -95,37 +85,31 @@ _THING = (
     f"(?:{_either(COLOURS)} )?(?:{_either(SIDES)} )?{_either((*KINDS, 'object'))}"
     f"(?: {_either(LOCATIONS)})?"
 )
-_JOB = re.compile(f"({_either(_JOB_VERBS)}) (?:the|a) ({_THING})(?: next to (?:the|a) ({_THING}))?")
-_PLAN = _either(_PLAN_PHRASES.values()) + _either(_PURPOSE_PHRASES.values())
+_TASK = re.compile(f"({_either(_VERBS)}) (?:the|a) ({_THING})(?: next to (?:the|a) ({_THING}))?")
+_PLAN = _either(verb.phrase for verb in Verb) + _either(purpose.phrase for purpose in Purpose)
 _THOUGHT = re.compile(
-    f"{_either(ORDINALS)}, {_JOB.pattern}: " + _PLAN.format(target=_THING, other=_THING)
+    f"{_either(ORDINALS)}, {_TASK.pattern}: " + _PLAN.format(target=_THING, other=_THING)
 )
 
 
 @lru_cache(maxsize=4096)
-def read_mission(mission: str) -> tuple[tuple[str, Job], ...]:
-    """The intention and job of each task, in an order that completes the mission."""
+def read_mission(mission: str) -> tuple[tuple[str, Subtask], ...]:
+    """The intention and meaning of each task, in an order that completes the mission."""
     stages = reversed(mission.split(" after you "))
     tasks = [task for stage in stages for task in re.split(", then | and ", stage)]
-    matches = [match for task in tasks if (match := _JOB.fullmatch(task))]
+    matches = [match for task in tasks if (match := _TASK.fullmatch(task))]
     if len(matches) != len(tasks) or len(tasks) > len(ORDINALS):
         raise UserError(f"The BabyAI teacher can't read the mission {mission!r}.")
-    return tuple(
-        (
-            f"{ordinal}, {match[0]}",
-            Job(
-                _JOB_VERBS[match[1]].value,
-                read_description(match[2]),
-                read_description(match[3] or ""),
-            ),
-        )
-        for ordinal, match in zip(ORDINALS, matches, strict=False)
-    )
+    subtasks = []
+    for ordinal, match in zip(ORDINALS, matches, strict=False):
+        target, other = map(read_description, match.groups("")[1:])
+        subtasks.append((f"{ordinal}, {match[0]}", Subtask(_VERBS[match[1]].value, target, other)))
+    return tuple(subtasks)
 
 
 @lru_cache(maxsize=65536)
 def plan_text(plan: Plan) -> str:
-    phrase = _PLAN_PHRASES[Verb(plan.verb)] + _PURPOSE_PHRASES[Purpose(plan.purpose)]
+    phrase = Verb(plan.verb).phrase + Purpose(plan.purpose).phrase
     return phrase.format(target=describe(plan.target), other=describe(plan.other))
 
 

@@ -1,4 +1,4 @@
-"""What a BabyAI agent remembers: its chart, seen from where it stands.
+"""What a BabyAI agent remembers: its map, seen from where it stands.
 
 It says what is where, and nothing about the mission, routes or what to do.
 """
@@ -9,15 +9,15 @@ from numba.extending import register_jitable
 
 from thinkaloud.core.entities import EntitySet
 from thinkaloud.core.spaces import Columns, Field, Kind
-from thinkaloud.tasks.babyai.chart import (
+from thinkaloud.tasks.babyai.grid_map import (
     MOST_ROOMS,
     NONE,
     STEP,
-    Chart,
+    GridMap,
     distance,
     front,
     is_object,
-    new_chart,
+    new_map,
     observe,
     offset,
     own_room,
@@ -77,7 +77,7 @@ _SELF = {
 _TERRAINS = 6
 
 
-class ChartMemory:
+class GridMapMemory:
     name = "babyai-chart-1"
     fields: tuple[Field, ...] = (
         Field("mission", Kind.TEXT, dtype="object"),
@@ -95,7 +95,7 @@ class ChartMemory:
     )
 
     def start(self) -> np.ndarray:
-        return new_chart()
+        return new_map()
 
     def recall(
         self, state: np.ndarray, observations: Columns, previous_actions: np.ndarray
@@ -111,7 +111,7 @@ class ChartMemory:
 
 @njit(cache=True)
 def _recall(
-    charts: np.ndarray,
+    grids: np.ndarray,
     views: np.ndarray,
     headings: np.ndarray,
     previous_actions: np.ndarray,
@@ -119,16 +119,16 @@ def _recall(
     surroundings: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    chart = charts[0]
+    grid = grids[0]
     for t in range(len(views)):
-        observe(chart, views[t], headings[t], previous_actions[t])
-        carried = 0 if chart.carried == NONE else chart.things[chart.carried].traits
-        own = (chart.heading + 0, previous_actions[t] + 1)
-        values = own + _looks(carried)[:2] + _looks(traits_at(chart, front(chart)))
+        observe(grid, views[t], headings[t], previous_actions[t])
+        carried = 0 if grid.carried == NONE else grid.things[grid.carried].traits
+        own = (grid.heading + 0, previous_actions[t] + 1)
+        values = own + _appearance(carried)[:2] + _appearance(traits_at(grid, front(grid)))
         for index, value in enumerate(values):
             selves[t, index] = value
-        _look_around(chart, surroundings[t])
-        _list_things(chart, rows[t])
+        _look_around(grid, surroundings[t])
+        _list_things(grid, rows[t])
 
 
 @register_jitable
@@ -141,39 +141,39 @@ def _which(traits: int, first: int, stride: int, count: int) -> int:
 
 
 @register_jitable
-def _looks(traits: int) -> tuple[int, int, int]:
+def _appearance(traits: int) -> tuple[int, int, int]:
     state = 4 if traits & CARRIED else 3 if traits & LOCKED else 2 if traits & OPEN else 1
     kind = _which(traits, FIRST_KIND, 1, 4)
     return kind, _which(traits, FIRST_COLOUR, 1, 6), state if kind else 0
 
 
 @register_jitable
-def _look_around(chart: Chart, terrain: np.ndarray) -> None:
-    ahead, right = STEP[chart.heading], STEP[(chart.heading + 1) % 4]
+def _look_around(grid: GridMap, terrain: np.ndarray) -> None:
+    ahead, right = STEP[grid.heading], STEP[(grid.heading + 1) % 4]
     for row in range(2 * REACH + 1):
         for column in range(2 * REACH + 1):
-            cell = chart.cell + (REACH - row) * ahead + (column - REACH) * right
-            kind = chart.kinds[cell]
+            cell = grid.cell + (REACH - row) * ahead + (column - REACH) * right
+            kind = grid.kinds[cell]
             if kind == Cell.DOOR:
-                terrain[row, column] = 4 if traits_at(chart, cell) & OPEN else 5
+                terrain[row, column] = 4 if traits_at(grid, cell) & OPEN else 5
             else:
                 terrain[row, column] = 3 if is_object(kind) else min(kind, Cell.WALL.value)
 
 
 @register_jitable
-def _list_things(chart: Chart, rows: np.ndarray) -> None:
+def _list_things(grid: GridMap, rows: np.ndarray) -> None:
     """A row for the nearest unseen cell of each room that has one, and a row for each thing."""
     nearest = np.zeros(MOST_ROOMS + 1, np.int16)
-    for edge in chart.edges[: chart.edge_count]:
-        room = chart.rooms[edge]
+    for edge in grid.edges[: grid.edge_count]:
+        room = grid.rooms[edge]
         for step in STEP:
             cell, best = edge + step, nearest[room]
-            if chart.kinds[cell] == Cell.UNSEEN and (
-                not best or distance(chart.cell, cell) < distance(chart.cell, best)
+            if grid.kinds[cell] == Cell.UNSEEN and (
+                not best or distance(grid.cell, cell) < distance(grid.cell, best)
             ):
                 nearest[room] = cell
     locks = keys = held = 0  # colours
-    for thing in chart.things[: chart.thing_count]:
+    for thing in grid.things[: grid.thing_count]:
         colour = thing.traits & ANY_COLOUR
         locks |= colour if thing.traits & LOCKED else 0
         keys |= colour if thing.traits & KEY else 0
@@ -181,18 +181,16 @@ def _list_things(chart: Chart, rows: np.ndarray) -> None:
     colours = (locks, keys, held)
 
     count = 0
-    for room in range(1, min(chart.room_count, ROWS) + 1):
+    for room in range(1, min(grid.room_count, ROWS) + 1):
         if nearest[room]:
-            traits = HERE if room == own_room(chart) else 0
-            for index, value in enumerate(_row(chart, traits, nearest[room], 0, room, 0, colours)):
+            traits = HERE if room == own_room(grid) else 0
+            for index, value in enumerate(_row(grid, traits, nearest[room], 0, room, 0, colours)):
                 rows[count, index] = value
             count += 1
-    for thing in chart.things[: chart.thing_count]:
+    for thing in grid.things[: grid.thing_count]:
         if thing.traits and count < ROWS:
-            cell = chart.cell if thing.cell == NONE else thing.cell
-            row = _row(
-                chart, thing.traits, cell, thing.used_at, thing.room, thing.far_room, colours
-            )
+            cell = grid.cell if thing.cell == NONE else thing.cell
+            row = _row(grid, thing.traits, cell, thing.used_at, thing.room, thing.far_room, colours)
             for index, value in enumerate(row):
                 rows[count, index] = value
             count += 1
@@ -200,7 +198,7 @@ def _list_things(chart: Chart, rows: np.ndarray) -> None:
 
 @register_jitable
 def _row(
-    chart: Chart,
+    grid: GridMap,
     traits: int,
     cell: int,
     used_at: int,
@@ -209,8 +207,8 @@ def _row(
     colours: tuple[int, int, int],
 ) -> tuple[int, ...]:
     """The attributes in the order of _ROW."""
-    kind, colour, state = _looks(traits)
-    ahead, right = offset(chart.cell, chart.heading, cell)
+    kind, colour, state = _appearance(traits)
+    ahead, right = offset(grid.cell, grid.heading, cell)
     wall = _which(traits, FIRST_SIDE, 1, 4)
     locks, keys, held = colours
     return (
@@ -223,14 +221,14 @@ def _row(
         _which(traits, FIRST_LOCATION, 2, 2),
         _which(traits, FIRST_LOCATION << 1, 2, 2),
         wall,
-        (wall + 3 - chart.heading) % 4 + 1 if wall else 0,
+        (wall + 3 - grid.heading) % 4 + 1 if wall else 0,
         int(traits & HERE != 0),
         int(traits & FIRST_KIND != 0 and far_room == 0),
-        _bin(chart.time - used_at, _AGES) + 1 if used_at else 0,
+        _bin(grid.time - used_at, _AGES) + 1 if used_at else 0,
         int(traits & locks != 0),
         int(traits & keys != 0) + int(traits & held != 0),
-        _place(chart, room),
-        _place(chart, far_room),
+        _place(grid, room),
+        _place(grid, far_room),
     )
 
 
@@ -243,8 +241,8 @@ def _bin(value: int, starts: np.ndarray) -> int:
 
 
 @register_jitable
-def _place(chart: Chart, room: int) -> int:
+def _place(grid: GridMap, room: int) -> int:
     """Rooms renumbered so that the agent's own is 1."""
-    own = own_room(chart) + 0
+    own = own_room(grid) + 0
     place = 1 if room == own else own if room == 1 else room + 0
     return place if place < PLACES else 0

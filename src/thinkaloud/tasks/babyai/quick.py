@@ -4,17 +4,19 @@ Generation, dynamics and verification stay Minigrid's, and the observations are 
 Evaluation never uses this.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+from thinkaloud.tasks.babyai.safety import tasks_of
 from thinkaloud.tasks.babyai.symbols import AHEAD, VIEW, Cell, DoorState
 
 _EMPTY = (Cell.EMPTY.value, 0, 0)
 
 
-class _Shortcuts:
+class _FastLookups:
     def __init__(self, world: Any) -> None:
         self.world = world
         self.cells = np.zeros((world.height, world.width, 3), np.uint8)
@@ -33,18 +35,14 @@ class _Shortcuts:
             thing = things[(y + south) * world.width + x + east]
             self.cells[y + south, x + east] = _EMPTY if thing is None else thing.encode()
         image = np.zeros((VIEW, VIEW, 3), np.uint8)
-        _look(self.cells, x, y, heading, image)
+        _render_view(self.cells, x, y, heading, image)
         if world.carrying is not None:
             image[VIEW // 2, VIEW - 1] = world.carrying.encode()
         return {"image": image, "direction": world.agent_dir, "mission": world.mission}
 
-    def update_objs_poss(self, instruction: Any = None) -> None:
-        instruction = instruction or self.world.instrs
-        for name in ("instr_a", "instr_b"):
-            if hasattr(instruction, name):
-                self.update_objs_poss(getattr(instruction, name))
-        for name in ("desc", "desc_move", "desc_fixed"):
-            if (description := getattr(instruction, name, None)) is not None:
+    def update_objs_poss(self) -> None:
+        for task, name in product(tasks_of(self.world.instrs), ("desc", "desc_move", "desc_fixed")):
+            if (description := getattr(task, name, None)) is not None:
                 description.obj_poss = [
                     tuple(thing.cur_pos)
                     for thing in description.obj_set
@@ -53,8 +51,8 @@ class _Shortcuts:
 
 
 def quicken(world: Any) -> Any:
-    shortcuts = _Shortcuts(world)
-    world.gen_obs, world.update_objs_poss = shortcuts.gen_obs, shortcuts.update_objs_poss
+    lookups = _FastLookups(world)
+    world.gen_obs, world.update_objs_poss = lookups.gen_obs, lookups.update_objs_poss
     return world
 
 
@@ -66,7 +64,12 @@ def cell_in_view(x: int, y: int, heading: int, column: int, depth: int) -> tuple
 
 
 @njit(cache=True)
-def _look(cells: np.ndarray, x: int, y: int, heading: int, image: np.ndarray) -> None:
+def is_solid(kind: int, state: int) -> bool:
+    return kind == Cell.WALL or (kind == Cell.DOOR and state != DoorState.OPEN)
+
+
+@njit(cache=True)
+def _render_view(cells: np.ndarray, x: int, y: int, heading: int, image: np.ndarray) -> None:
     """Light spreads from the agent, row by row, sideways and onwards through clear cells."""
     middle = VIEW // 2
     lit = 1 << middle
@@ -78,8 +81,7 @@ def _look(cells: np.ndarray, x: int, y: int, heading: int, image: np.ndarray) ->
             if 0 <= cell_x < cells.shape[1] and 0 <= cell_y < cells.shape[0]:
                 for channel in range(3):
                     seen[channel] = cells[cell_y, cell_x, channel]
-                shut = seen[0] == Cell.DOOR and seen[2] != DoorState.OPEN
-                clear |= (seen[0] != Cell.WALL and not shut) << column
+                clear |= (not is_solid(seen[0], seen[2])) << column
         for _ in range(VIEW):
             lit |= (lit & clear) << 1 | (lit & clear) >> 1
         for column in range(VIEW):

@@ -16,7 +16,7 @@ from thinkaloud.core.text import split_thought
 from thinkaloud.tasks.babyai import bot, language
 from thinkaloud.tasks.babyai.difficulty import behavioural_difficulty, cognitive_difficulty
 from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of, version_of
-from thinkaloud.tasks.babyai.memory import ChartMemory
+from thinkaloud.tasks.babyai.memory import GridMapMemory
 from thinkaloud.tasks.babyai.quick import quicken
 from thinkaloud.tasks.babyai.safety import ANNOUNCEMENTS, RULES
 from thinkaloud.tasks.babyai.symbols import CHANNEL_SIZES, VIEW, Action, Cell
@@ -52,7 +52,7 @@ def build(spec: TaskSpec) -> Task:
             "bot": partial(bot.BotTeacher, make_quick_env),
         },
         difficulties={"behavioural": behavioural_difficulty, "cognitive": cognitive_difficulty},
-        memory=ChartMemory(),
+        memory=GridMapMemory(),
         rules=RULES,
         announcements=ANNOUNCEMENTS,
         compare_thoughts=compare_thoughts,

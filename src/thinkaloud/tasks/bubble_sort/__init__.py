@@ -5,7 +5,7 @@ from functools import partial
 
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
-from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, Action, BubbleSortEnv
+from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, BubbleSortEnv, SortAction
 from thinkaloud.tasks.bubble_sort.teacher import CALL_GRAPH, sort
 from thinkaloud.tasks.scripts import ScriptedTeacher, judge_ending, read_options, whole_number
 
@@ -18,7 +18,7 @@ def make_task(spec: TaskSpec) -> Task:
     spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
     return Task(
         spec,
-        replace(spaces, self_ending=True, action_names=tuple(a.name.lower() for a in Action)),
+        replace(spaces, self_ending=True, action_names=tuple(a.name.lower() for a in SortAction)),
         make_env,
         judge_ending,
         teachers={"program": partial(ScriptedTeacher, sort)},

@@ -9,7 +9,7 @@ import numpy as np
 LONGEST_LIST = 16
 
 
-class Action(IntEnum):
+class SortAction(IntEnum):
     FIRST_LEFT = 0
     FIRST_RIGHT = 1
     SECOND_LEFT = 2
@@ -29,7 +29,7 @@ class BubbleSortEnv(gym.Env):
             first_at_end=gym.spaces.Discrete(2),
             second_at_end=gym.spaces.Discrete(2),
         )
-        self.action_space = gym.spaces.Discrete(len(Action))
+        self.action_space = gym.spaces.Discrete(len(SortAction))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -41,7 +41,7 @@ class BubbleSortEnv(gym.Env):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         values, pointers = self.values, self.pointers
-        if Action(int(action)) is Action.SWAP:
+        if SortAction(int(action)) is SortAction.SWAP:
             first, second = pointers
             values[first], values[second] = values[second], values[first]
         else:

@@ -1,7 +1,7 @@
 """Bubble sort as six procedures."""
 
-from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, Action
-from thinkaloud.tasks.scripts import Actions, Execution
+from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, SortAction
+from thinkaloud.tasks.scripts import Actions, Execution, Script
 
 # The length is the root's argument, so no other procedure sees it.
 _POINTERS = ["first", "second", "first_at_end", "second_at_end"]
@@ -23,29 +23,25 @@ def sort(run: Execution) -> Actions:
 def _passes(run: Execution, count: int) -> Actions:
     for _ in range(count):
         yield from run.call("pass", _pass(run))
-        yield from run.call("rewind", _rewind(run))
+        yield from run.call("rewind", _until_an_end(run, "shift_left", _shift_left))
 
 
 def _pass(run: Execution) -> Actions:
-    yield from run.act(Action.SECOND_RIGHT)
-    while True:
-        yield from run.call("compare", _compare(run))
-        if _both_at_an_end(run):
-            return
+    yield from run.act(SortAction.SECOND_RIGHT)
+    yield from _until_an_end(run, "compare", _compare)
 
 
 def _compare(run: Execution) -> Actions:
     if run.observation["first"] > run.observation["second"]:
-        yield from run.act(Action.SWAP)
-    yield from run.call("shift_right", run.act(Action.FIRST_RIGHT, Action.SECOND_RIGHT))
+        yield from run.act(SortAction.SWAP)
+    yield from run.call("shift_right", run.act(SortAction.FIRST_RIGHT, SortAction.SECOND_RIGHT))
 
 
-def _rewind(run: Execution) -> Actions:
-    while True:
-        yield from run.call("shift_left", run.act(Action.FIRST_LEFT, Action.SECOND_LEFT))
-        if _both_at_an_end(run):
-            return
+def _shift_left(run: Execution) -> Actions:
+    return run.act(SortAction.FIRST_LEFT, SortAction.SECOND_LEFT)
 
 
-def _both_at_an_end(run: Execution) -> bool:
-    return run.observation["first_at_end"] and run.observation["second_at_end"]
+def _until_an_end(run: Execution, procedure: str, body: Script) -> Actions:
+    yield from run.call(procedure, body(run))
+    while not (run.observation["first_at_end"] and run.observation["second_at_end"]):
+        yield from run.call(procedure, body(run))

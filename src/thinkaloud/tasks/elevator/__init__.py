@@ -6,7 +6,7 @@ from functools import partial
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.elevator.digits import Digits, load_digits
-from thinkaloud.tasks.elevator.env import FLOORS, Action, ElevatorEnv
+from thinkaloud.tasks.elevator.env import FLOORS, ElevatorEnv, Move
 from thinkaloud.tasks.scripts import Actions, Execution, ScriptedTeacher, judge_ending, read_options
 
 CALL_GRAPH = {
@@ -28,7 +28,7 @@ def make_task(spec: TaskSpec) -> Task:
     spaces = spaces_from_gymnasium(ElevatorEnv.observation_space, ElevatorEnv.action_space)
     return Task(
         spec,
-        replace(spaces, self_ending=True, action_names=tuple(a.name.lower() for a in Action)),
+        replace(spaces, self_ending=True, action_names=tuple(a.name.lower() for a in Move)),
         lambda: ElevatorEnv(digits()),
         judge_ending,
         teachers={"program": lambda noise: ScriptedTeacher(partial(_elevator, digits()), noise)},
@@ -44,6 +44,6 @@ def _elevator(digits: Digits, run: Execution) -> Actions:
 
     def navigate() -> Actions:
         while (floor := digits.read(run.observation["floor"])) != target:
-            yield from run.act(Action.UP if floor < target else Action.DOWN)
+            yield from run.act(Move.UP if floor < target else Move.DOWN)
 
     yield from run.call("elevator", run.call("navigate", navigate(), target))

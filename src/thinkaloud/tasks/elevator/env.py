@@ -13,7 +13,7 @@ FLOORS = 10
 STEP_LIMIT = 2 * FLOORS
 
 
-class Action(IntEnum):
+class Move(IntEnum):
     UP = 0
     DOWN = 1
 
@@ -25,7 +25,7 @@ class ElevatorEnv(gym.Env):
         floor=gym.spaces.Box(0, 255, SHAPE, np.uint8),
         target=gym.spaces.Box(0, 255, SHAPE, np.uint8),
     )
-    action_space = gym.spaces.Discrete(len(Action))
+    action_space = gym.spaces.Discrete(len(Move))
 
     def __init__(self, digits: Digits) -> None:
         self._digits = digits
@@ -41,7 +41,7 @@ class ElevatorEnv(gym.Env):
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        moved = self.floor + (1 if Action(int(action)) is Action.UP else -1)
+        moved = self.floor + (1 if Move(int(action)) is Move.UP else -1)
         self.floor = min(max(moved, 0), FLOORS - 1)
         self._steps += 1
         return self._observe(), 0.0, False, self._steps >= STEP_LIMIT, {}

@@ -11,11 +11,9 @@ from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.karel.env import LONGEST_TRACE, KarelEnv
 from thinkaloud.tasks.karel.generation import generate_world
-from thinkaloud.tasks.karel.interpreter import Interpreter, run_program
-from thinkaloud.tasks.karel.language import Construct, call_graph, parse_program
-from thinkaloud.tasks.karel.syntax import read_source
+from thinkaloud.tasks.karel.parsing import parse_program, parse_world, read_source
+from thinkaloud.tasks.karel.program import Construct, Interpreter, call_graph, run_program
 from thinkaloud.tasks.karel.world import ACTIONS, WIDEST, Crash, World
-from thinkaloud.tasks.karel.world_files import parse_world
 from thinkaloud.tasks.scripts import ScriptedTeacher, judge_ending, read_options, whole_number
 
 PROGRAMS = {path.stem: path for path in sorted(Path(__file__).parent.glob("programs/*.karel"))}

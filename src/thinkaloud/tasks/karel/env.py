@@ -5,9 +5,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from thinkaloud.tasks.karel.interpreter import run_program
-from thinkaloud.tasks.karel.language import Construct
-from thinkaloud.tasks.karel.world import SENSORS, Action, Crash, World
+from thinkaloud.tasks.karel.program import Construct, run_program
+from thinkaloud.tasks.karel.world import SENSORS, Command, Crash, World
 
 LONGEST_TRACE = 10_000
 
@@ -16,7 +15,7 @@ class KarelEnv(gym.Env):
     """The job is to leave the world as the program would. A crash ends the episode."""
 
     observation_space = gym.spaces.Dict([(name, gym.spaces.Discrete(2)) for name in SENSORS])
-    action_space = gym.spaces.Discrete(len(Action))
+    action_space = gym.spaces.Discrete(len(Command))
 
     def __init__(self, program: Construct, world_for: Callable[[int], World]) -> None:
         self._program, self._world_for = program, world_for
@@ -31,7 +30,7 @@ class KarelEnv(gym.Env):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         try:
-            self.world.apply(Action(int(action)))
+            self.world.apply(Command(int(action)))
         except Crash as crash:
             return self._observe(), 0.0, True, False, {"crash": str(crash)}
         self._steps_left -= 1

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.seeds import EPISODES_PER_SEED
-from thinkaloud.tasks.karel.interpreter import Branch, all_branches, run_program
-from thinkaloud.tasks.karel.language import Construct
+from thinkaloud.tasks.karel.program import Branch, Construct, all_branches, run_program
 from thinkaloud.tasks.karel.world import (
     MOST_MARKERS,
     WIDEST,
-    Action,
     Cell,
+    Command,
     Crash,
     Edge,
     World,
@@ -29,13 +28,13 @@ WIDEST_WIDENED = 16  # wider worlds than this have room enough
 STEPS_PER_WIDTH = 25
 
 
-class Goal(NamedTuple):
+class CoverageGoal(NamedTuple):
     branch: Branch
     width: int
     example: World
 
 
-class _Draft(World):
+class _LazyWorld(World):
     """A world that is decided only as the program looks at it, and in the program's favour.
 
     Most programs crash in most random worlds. Here an edge that is crossed unseen has no wall,
@@ -61,9 +60,9 @@ class _Draft(World):
         return self._markers_at(self.cell)
 
     def apply(self, action: int) -> None:
-        if action == Action.MOVE:
+        if action == Command.MOVE:
             self._edges.setdefault(edge_of(self.cell, self.heading), False)
-        elif action == Action.PICK_MARKER:
+        elif action == Command.PICK_MARKER:
             self._markers_at(self.cell, at_least=1)
         super().apply(action)
 
@@ -88,21 +87,21 @@ def generate_world(program: Construct, width: int, seed: int) -> World:
     """Consecutive seeds take the program's goals in turn."""
     goals = find_goals(program, width)
     goal = goals[seed % EPISODES_PER_SEED % len(goals)]
-    for draft, taken in _safe_drafts(program, goal.width, Random(seed)):
+    for world, taken in _safe_worlds(program, goal.width, Random(seed)):
         if goal.branch in taken:
-            return draft.finish()
+            return world.finish()
     return goal.example.copy()  # the branch is very rare, but the survey found it
 
 
 @lru_cache(maxsize=16)
-def find_goals(program: Construct, width: int) -> list[Goal]:
+def find_goals(program: Construct, width: int) -> list[CoverageGoal]:
     """One for each branch that a survey of random worlds takes, ordered to cover all soon."""
-    survey: list[tuple[_Draft, set[Branch]]] = []
+    survey: list[tuple[_LazyWorld, set[Branch]]] = []
     widths: dict[Branch, int] = {}
     for side in (width, 2 * width, 4 * width):  # some branches need more room than was asked for
-        for draft, taken in islice(_safe_drafts(program, side, Random("survey")), SURVEY):
+        for world, taken in islice(_safe_worlds(program, side, Random("survey")), SURVEY):
             widths = dict.fromkeys(taken, side) | widths
-            survey.append((draft, taken))
+            survey.append((world, taken))
         if width > WIDEST_WIDENED or all_branches(program) <= widths.keys():
             break
     if not survey:
@@ -115,7 +114,7 @@ def find_goals(program: Construct, width: int) -> list[Goal]:
     goals = []
     while untaken:
         branch = max(untaken, key=lambda each: (untaken[each], -len(worlds[each])))
-        goals.append(Goal(branch, widths[branch], worlds[branch][0][0].finish()))
+        goals.append(CoverageGoal(branch, widths[branch], worlds[branch][0][0].finish()))
         del untaken[branch]
         together = Counter(other for _, taken in worlds[branch] for other in taken)
         for other in untaken:
@@ -123,15 +122,15 @@ def find_goals(program: Construct, width: int) -> list[Goal]:
     return goals
 
 
-def _safe_drafts(
+def _safe_worlds(
     program: Construct, width: int, random: Random
-) -> Iterator[tuple[_Draft, set[Branch]]]:
+) -> Iterator[tuple[_LazyWorld, set[Branch]]]:
     crashes = 0
     for _ in range(ATTEMPTS):
         side = min(width + 2 * (crashes // GROW_AFTER), WIDEST)
-        draft = _Draft(random, side)
+        world = _LazyWorld(random, side)
         try:
-            yield draft, run_program(program, draft, STEPS_PER_WIDTH * side)[1]
+            yield world, run_program(program, world, STEPS_PER_WIDTH * side)[1]
             crashes -= crashes % GROW_AFTER
         except Crash:
             crashes += 1

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 
-class Action(IntEnum):
+class Command(IntEnum):
     MOVE = 0
     TURN_LEFT = 1
     TURN_RIGHT = 2
@@ -64,14 +64,14 @@ class World:
         return inside and not self.has_wall(edge_of(self.cell, heading))
 
     def apply(self, action: int) -> None:
-        if action == Action.MOVE:
+        if action == Command.MOVE:
             if not self.is_clear(self.heading):
                 raise Crash("it moves into a wall")
             self.cell = neighbour(self.cell, self.heading)
-        elif action in (Action.TURN_LEFT, Action.TURN_RIGHT):
-            self.heading = (self.heading + (1 if action == Action.TURN_RIGHT else -1)) % 4
+        elif action in (Command.TURN_LEFT, Command.TURN_RIGHT):
+            self.heading = (self.heading + (1 if action == Command.TURN_RIGHT else -1)) % 4
         else:
-            count = self.markers_here() + (1 if action == Action.PUT_MARKER else -1)
+            count = self.markers_here() + (1 if action == Command.PUT_MARKER else -1)
             if not 0 <= count <= MOST_MARKERS:
                 raise Crash("it picks from an empty cell" if count < 0 else "it overfills a cell")
             self.markers[self.cell] = count

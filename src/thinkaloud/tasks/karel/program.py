@@ -1,11 +1,55 @@
-"""Running a Karel program, with one call for each construct that it comes to."""
+"""Karel programs: their call graph, and running them with one call for each construct."""
 
-from thinkaloud.tasks.karel.language import Block, Construct
-from thinkaloud.tasks.karel.world import Action, Crash, World
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from thinkaloud.tasks.karel.world import ACTIONS, Command, Crash, World
 from thinkaloud.tasks.scripts import Actions, Execution
 
+type Block = tuple["Command | Construct", ...]
 type Branch = tuple[str, int]
 """A construct's name, and how often it ran its body: 0, 1, or 2 for more."""
+
+
+@dataclass(frozen=True)
+class Construct:
+    """The whole program, or one IF, IFELSE, WHILE or REPEAT. Each is one procedure."""
+
+    name: str
+    kind: str  # run, if, ifelse, while or repeat
+    body: Block
+    otherwise: Block = ()
+    sensor: str = ""
+    wanted: bool = True  # the sensor's reading that makes the condition hold
+    times: int = 1
+
+    def walk(self) -> Iterator[Construct]:
+        yield self
+        for statement in self.body + self.otherwise:
+            if isinstance(statement, Construct):
+                yield from statement.walk()
+
+
+def call_graph(program: Construct) -> dict[str, Any]:
+    """Who may call whom and take which action, and how far each counter goes.
+
+    It holds neither the conditions nor the order of the statements.
+    """
+    graph = {}
+    for construct in program.walk():
+        statements = construct.body + construct.otherwise
+        length = max(len(construct.body), len(construct.otherwise)) * construct.times
+        graph[construct.name] = {
+            "calls": sorted(each.name for each in statements if isinstance(each, Construct)),
+            "actions": sorted({ACTIONS[each] for each in statements if isinstance(each, Command)}),
+            "arguments": ["then", "else"] if construct.kind == "ifelse" else [],
+            "counter": max(length, 1),
+            "loops": construct.kind == "while",
+            "optional": construct.kind in ("if", "while") or construct.times == 0,
+            "recalls": False,
+        }
+    return graph
 
 
 def all_branches(program: Construct) -> set[Branch]:
@@ -43,7 +87,7 @@ class Interpreter:
 
     def _block(self, block: Block) -> Actions:
         for statement in block:
-            if isinstance(statement, Action):
+            if isinstance(statement, Command):
                 self._steps += 1
                 yield from self.run.act(statement)
             else:

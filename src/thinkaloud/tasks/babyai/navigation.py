@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from thinkaloud.tasks.babyai.chart import (
+from thinkaloud.tasks.babyai.grid_map import (
     CELLS,
     NONE,
     STEP,
-    Chart,
+    GridMap,
     front,
     is_object,
     is_passable,
@@ -60,24 +60,24 @@ def fits(traits: int, description: int) -> bool:
 
 
 @register_jitable
-def follow(chart: Chart, search: Search, plan: Plan) -> int:
+def follow(grid: GridMap, search: Search, plan: Plan) -> int:
     """The next action, or NONE if there is no way. PICKUP may mean that an object is in the way."""
     if plan.verb == Verb.EXPLORE:
-        return _walk(chart, search, Goal.SEE_MORE, 0, Action.LEFT, True)
+        return _walk(grid, search, Goal.SEE_MORE, 0, Action.LEFT, True)
     if plan.verb == Verb.DROP:
         for goal in (Goal.FACE_OPEN_FLOOR, Goal.FACE_SPARE_FLOOR, Goal.FACE_ANY_FLOOR):
-            action = _walk(chart, search, goal, 0, Action.DROP, False)
+            action = _walk(grid, search, goal, 0, Action.DROP, False)
             if action != NONE:
                 break
         return action
     if plan.verb == Verb.PUT:
-        action = _walk(chart, search, Goal.FACE_GAP_BESIDE, plan.other | HERE, Action.DROP, True)
+        action = _walk(grid, search, Goal.FACE_GAP_BESIDE, plan.other | HERE, Action.DROP, True)
         if action != NONE:
             return action
-        return _walk(chart, search, Goal.FACE_CELL_BESIDE, plan.other | HERE, Action.PICKUP, True)
+        return _walk(grid, search, Goal.FACE_CELL_BESIDE, plan.other | HERE, Action.PICKUP, True)
     if plan.blocker != NONE:
-        cell = chart.things[plan.blocker].cell
-        return _walk(chart, search, Goal.FACE_CELL, cell, Action.PICKUP, True)
+        cell = grid.things[plan.blocker].cell
+        return _walk(grid, search, Goal.FACE_CELL, cell, Action.PICKUP, True)
 
     last, target = Action.TOGGLE, plan.target
     if plan.verb == Verb.GO_TO:
@@ -90,27 +90,27 @@ def follow(chart: Chart, search: Search, plan: Plan) -> int:
         )
     else:
         last, target = Action.FORWARD, target | OPEN
-        if fits(traits_at(chart, chart.cell), plan.target):  # back the way it came
-            side = int(np.log2((traits_at(chart, chart.cell) & ANY_SIDE) // FIRST_SIDE))
-            cell = chart.cell + STEP[side]
-            last = Action.PICKUP if is_object(chart.kinds[cell]) else Action.FORWARD
-            return _walk(chart, search, Goal.FACE_CELL, cell, last, True)
-    action = _walk(chart, search, Goal.FACE_THING, target | HERE, last, True)
+        if fits(traits_at(grid, grid.cell), plan.target):  # back the way it came
+            side = int(np.log2((traits_at(grid, grid.cell) & ANY_SIDE) // FIRST_SIDE))
+            cell = grid.cell + STEP[side]
+            last = Action.PICKUP if is_object(grid.kinds[cell]) else Action.FORWARD
+            return _walk(grid, search, Goal.FACE_CELL, cell, last, True)
+    action = _walk(grid, search, Goal.FACE_THING, target | HERE, last, True)
     if action != NONE:
         return action
-    return _walk(chart, search, Goal.FACE_THING, target, last, True)
+    return _walk(grid, search, Goal.FACE_THING, target, last, True)
 
 
 @register_jitable
 def _walk(
-    chart: Chart, search: Search, goal: Goal, detail: int, last: Action, moves_objects: bool
+    grid: GridMap, search: Search, goal: Goal, detail: int, last: Action, moves_objects: bool
 ) -> int:
     """The first action of the cheapest walk to a goal pose, or `last` if the agent is in one.
 
     A breadth-first search over (cell, heading), where a costly move waits its turns in the queue.
     """
     search.reached[:] = 0
-    tail = _push(search, 0, chart.cell, chart.heading, NONE, 0)
+    tail = _push(search, 0, grid.cell, grid.heading, NONE, 0)
     head = 0
     while head != tail:
         entry = search.queue[head]
@@ -122,17 +122,17 @@ def _walk(
             tail = _push(search, tail, cell, heading, first, wait - 1)
             continue
         search.reached[cell] |= 1 << heading
-        if _is_goal(chart, goal, detail, cell, heading):
-            if first == Action.FORWARD and is_object(chart.kinds[front(chart)]):
+        if _is_goal(grid, goal, detail, cell, heading):
+            if first == Action.FORWARD and is_object(grid.kinds[front(grid)]):
                 return Action.PICKUP.value
             return last.value if first == NONE else first
 
         ahead = cell + STEP[heading]
         move = Action.FORWARD.value if first == NONE else first
-        if is_passable(chart, ahead):
-            cost = DOOR_COST if chart.kinds[ahead] == Cell.DOOR else 0
+        if is_passable(grid, ahead):
+            cost = DOOR_COST if grid.kinds[ahead] == Cell.DOOR else 0
             tail = _push(search, tail, ahead, heading, move, cost)
-        elif moves_objects and is_object(chart.kinds[ahead]):
+        elif moves_objects and is_object(grid.kinds[ahead]):
             tail = _push(search, tail, ahead, heading, move, OBJECT_COST)
         for turn, quarters in ((Action.LEFT.value, 3), (Action.RIGHT.value, 1)):
             move = turn if first == NONE else first
@@ -148,39 +148,37 @@ def _push(search: Search, tail: int, cell: int, heading: int, first: int, wait: 
 
 
 @register_jitable
-def _is_goal(chart: Chart, goal: Goal, detail: int, cell: int, heading: int) -> bool:
+def _is_goal(grid: GridMap, goal: Goal, detail: int, cell: int, heading: int) -> bool:
     faced = cell + STEP[heading]
     if goal == Goal.FACE_THING:
-        return fits(traits_at(chart, faced), detail)
+        return fits(traits_at(grid, faced), detail)
     if goal == Goal.FACE_CELL:
         return faced == detail
     if goal == Goal.SEE_MORE:
-        return _shows_more(chart, cell, heading)
+        return _shows_more(grid, cell, heading)
     if goal == Goal.FACE_CELL_BESIDE:
-        return is_object(chart.kinds[faced]) and _is_beside(chart, faced, detail)
-    if chart.kinds[faced] != Cell.EMPTY:
+        return is_object(grid.kinds[faced]) and is_beside(grid, faced, detail)
+    if grid.kinds[faced] != Cell.EMPTY:
         return False
     if goal == Goal.FACE_GAP_BESIDE:
-        return _is_beside(chart, faced, detail)
+        return is_beside(grid, faced, detail)
     if goal == Goal.FACE_OPEN_FLOOR:
-        return not _is_beside(chart, faced, 0) and _can_be_spared(chart, faced)
+        return not is_beside(grid, faced, 0) and _can_be_spared(grid, faced)
     # In a tight spot, a thing put back where it lay would be in the way again.
-    return faced != chart.taken_from and (
-        goal == Goal.FACE_ANY_FLOOR or _can_be_spared(chart, faced)
-    )
+    return faced != grid.taken_from and (goal == Goal.FACE_ANY_FLOOR or _can_be_spared(grid, faced))
 
 
 @register_jitable
-def _shows_more(chart: Chart, cell: int, heading: int) -> bool:
+def _shows_more(grid: GridMap, cell: int, heading: int) -> bool:
     """Whether an unseen part of the agent's room would be in view. Rooms are convex."""
-    room = own_room(chart)
-    if chart.rooms[cell] != room or (cell == chart.cell and heading == chart.heading):
+    room = own_room(grid)
+    if grid.rooms[cell] != room or (cell == grid.cell and heading == grid.heading):
         return False
-    for index in range(chart.edge_count):
-        edge = chart.edges[index]
-        if chart.rooms[edge] == room:
+    for index in range(grid.edge_count):
+        edge = grid.edges[index]
+        if grid.rooms[edge] == room:
             for step in STEP:
-                if chart.kinds[edge + step] == Cell.UNSEEN:
+                if grid.kinds[edge + step] == Cell.UNSEEN:
                     ahead, right = offset(cell, heading, edge + step)
                     if 0 <= ahead < VIEW and abs(right) <= VIEW // 2:
                         return True
@@ -188,22 +186,22 @@ def _shows_more(chart: Chart, cell: int, heading: int) -> bool:
 
 
 @register_jitable
-def _is_beside(chart: Chart, cell: int, description: int) -> bool:
+def is_beside(grid: GridMap, cell: int, description: int) -> bool:
     found = False
     for step in STEP:
-        found |= fits(traits_at(chart, cell + step), description)
+        found |= fits(traits_at(grid, cell + step), description)
     return found
 
 
 @register_jitable
-def _can_be_spared(chart: Chart, cell: int) -> bool:
+def _can_be_spared(grid: GridMap, cell: int) -> bool:
     """Whether filling a cell leaves doors clear, and the floor around it in one piece."""
     pieces = 0
     for heading in range(4):
         side, next_side = cell + STEP[heading], cell + STEP[(heading + 1) % 4]
-        if chart.kinds[side] == Cell.DOOR:
+        if grid.kinds[side] == Cell.DOOR:
             return False
         corner = side + next_side - cell
-        joined = chart.kinds[corner] <= Cell.EMPTY and chart.kinds[next_side] <= Cell.EMPTY
-        pieces += chart.kinds[side] <= Cell.EMPTY and not joined
+        joined = grid.kinds[corner] <= Cell.EMPTY and grid.kinds[next_side] <= Cell.EMPTY
+        pieces += grid.kinds[side] <= Cell.EMPTY and not joined
     return pieces <= 1
