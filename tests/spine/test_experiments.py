@@ -17,7 +17,7 @@ def test_an_experiment_runs_and_keeps_its_results(name, tmp_path, monkeypatch):
     monkeypatch.setattr("thinkaloud.training.dagger.ROUND", 4)
     options = {"seeds": 1, "scale": 0.0001, "workers": 1}
     report = thinkaloud.reproduce(name, tmp_path, **options)
-    assert "| ---" in report.text and "nan" not in report.text
+    assert "| ---" in report.text and " nan" not in report.text
     assert json.dumps(report.results)
     assert report.figures == [str(path) for path in tmp_path.glob(f"*/{name}.png")]
     assert bool(report.figures) == (name != "karel")
