@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.nn.functional import pad
 
 import thinkaloud
 from thinkaloud.core.text import split_words
@@ -94,6 +95,7 @@ def table_data(tmp_path_factory):
     return path
 
 
+@pytest.mark.filterwarnings("ignore:The tensor attributes")  # of PyTorch's own LSTM
 @pytest.mark.parametrize("name", ["maze_data", "table_data"])
 def test_the_exported_step_is_the_one_that_the_agent_takes(name, request, tiny, tmp_path):
     data = request.getfixturevalue(name)
@@ -106,17 +108,17 @@ def test_the_exported_step_is_the_one_that_the_agent_takes(name, request, tiny, 
         inputs = {name: values[step : step + 1] for name, values in frames.inputs.items()}
         thoughts, cache = model.think(inputs, history, state, [Sampler(Random(step))])
         action, after = model.act(cache, thoughts)
-        clauses = np.stack([model.split(each) for each in (history, thoughts, thoughts)])
+        clauses = np.stack([model.split(each) for each in (history, thoughts, thoughts)], 1)
         collated = model.collate(inputs, clauses)
         # One graph serves every step, given inputs of one shape.
-        tokens, rows = collated.clauses
-        tokens = torch.nn.functional.pad(tokens, (0, 24 - tokens.shape[1]))
+        clauses = [
+            (pad(tokens, (0, 24 - tokens.shape[1]))[torch.arange(2) % len(tokens)], rows)
+            for tokens, rows in collated.clauses
+        ]
         entities = collated.entities
         if entities is not None:
-            entities = torch.nn.functional.pad(entities, (0, 0, 0, 48 - entities.shape[1]))
-        collated = collated._replace(
-            entities=entities, clauses=(tokens[torch.arange(4) % len(tokens)], rows)
-        )
+            entities = pad(entities, (0, 0, 0, 48 - entities.shape[1]))
+        collated = collated._replace(entities=entities, clauses=clauses)
         exported = exported or torch.export.export(model, (collated, state)).module()
         output, eager = exported(collated, state), model(collated, state)
         torch.testing.assert_close(output.gates, eager.gates)

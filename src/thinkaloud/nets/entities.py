@@ -111,13 +111,8 @@ class RelationGraphNetwork(nn.Module):
         is_own = torch.zeros_like(marked[..., :1])
         is_own[:, 0] = 1
         start = self.start(torch.cat([marked, is_own], -1)) * 2
-        nodes = _tanh(start)
+        nodes = torch.tanh(start)
         for _ in range(self.rounds):
-            nodes = _tanh(torch.baddbmm(start, edges, self.message(nodes)))
+            nodes = torch.tanh(torch.baddbmm(start, edges, self.message(nodes)))
         bias = entities.bias + (4 * self.to_bias(nodes)).mT @ far.mT
         return self.output(nodes[:, 0]), entities._replace(bias=bias)
-
-
-def _tanh(values: Tensor) -> Tensor:
-    """Through the sigmoid, whose CPU kernel is several times as fast."""
-    return (2 * values).sigmoid_().mul(2).sub_(1)

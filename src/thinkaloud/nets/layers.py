@@ -20,13 +20,15 @@ def multi_hot(symbols: Tensor, sizes: Sequence[int]) -> Tensor:
     mixed = torch.is_autocast_enabled(device.type)
     dtype = torch.get_autocast_dtype(device.type) if mixed else torch.float32
     columns = symbols + torch.tensor([0, *accumulate(sizes[:-1])], device=device)
-    hot = symbols.new_zeros(*symbols.shape[:-1], sum(sizes), dtype=dtype)
-    return hot.scatter_(-1, columns, 1)
+    # As bytes, since scattering into bfloat16 copies the whole tensor twice.
+    hot = symbols.new_zeros(*symbols.shape[:-1], sum(sizes), dtype=torch.uint8)
+    return hot.scatter_(-1, columns, 1).to(dtype)
 
 
 def step_lstm(lstm: nn.LSTM, inputs: Tensor, state: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """One step, without the set-up that the sequence kernel needs."""
-    return torch.lstm_cell(inputs, tuple(state), *lstm.all_weights[0])
+    weights: Any = lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0
+    return torch.lstm_cell(inputs, tuple(state), *weights)
 
 
 class FullPrecisionLinear(nn.Linear):

@@ -23,7 +23,7 @@ class EncodedText(NamedTuple):
     present: Tensor  # [distinct, tokens]
     rows: Tensor
 
-    def take(self, rows: Tensor) -> EncodedText:
+    def take(self, rows: Tensor | int) -> EncodedText:
         return self._replace(rows=self.rows[rows])
 
     def vectors(self) -> Tensor:
@@ -36,7 +36,7 @@ class EncodedText(NamedTuple):
 def distinct_texts(texts: Collection[str]) -> tuple[list[str], Tensor]:
     """The distinct texts, and which of them each text is."""
     distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    return list(distinct), torch.tensor([distinct[text] for text in texts])
+    return list(distinct), torch.from_numpy(np.fromiter(map(distinct.get, texts), np.int64))
 
 
 class TextEncoder(Encoder):
@@ -68,22 +68,22 @@ class TextEncoder(Encoder):
         """Without gradients, and remembered for as long as the module stays in eval mode."""
         if self._cached_tokens > _CACHED_TOKENS:
             self._clear_cache()
-        distinct, rows = distinct_texts(texts)
-        if new := [text for text in distinct if text not in self._cache]:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._cache]:
             with torch.no_grad():
-                summaries, states, present = self(self.collate_distinct(new)[0])
-            for row, length in enumerate(present.sum(1).tolist()[: len(new)]):
+                summaries, states, present, rows = self.encode(*self.collate_distinct(new))
+            for row, length in enumerate(present[rows].sum(1).tolist()):
                 own = summaries[row], states[row, :length].clone(), present[row, :length]
-                self._cache[new[row]] = [each[None] for each in own]
+                self._cache[new[row]] = EncodedText._make([each[None] for each in (*own, rows[0])])
                 self._cached_tokens += length
-        parts = self._cache[distinct[0]]
-        if len(distinct) > 1:
-            columns = zip(*(self._cache[text] for text in distinct), strict=True)
-            parts = [nn.utils.rnn.pad_sequence([x[0] for x in each], True) for each in columns]
+        if len(texts) == 1:
+            return self._cache[next(iter(texts))]
+        distinct, rows = distinct_texts(texts)
+        columns = zip(*(self._cache[text][:3] for text in distinct), strict=True)
+        parts = [nn.utils.rnn.pad_sequence([x[0] for x in each], True) for each in columns]
         return EncodedText._make((*parts, rows.to(parts[0].device)))
 
     def _clear_cache(self) -> None:
-        self._cache: dict[str, list[Tensor]] = {}
+        self._cache: dict[str, EncodedText] = {}
         self._cached_tokens = 0
 
     def train(self, mode: bool = True) -> Self:

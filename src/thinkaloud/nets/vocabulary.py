@@ -46,7 +46,7 @@ class Vocabulary:
         """A row of word numbers for each text. Unknown words can be read, but not written."""
         encoded = [self.encode(text) for text in texts]
         if to_write:
-            encoded = [tuple(n for n in numbers if n != UNKNOWN) for numbers in encoded]
+            encoded = [tuple(filter(UNKNOWN.__ne__, numbers)) for numbers in encoded]
         words = np.full((len(encoded), round_up(max(map(len, encoded)), 2)), PAD, np.int64)
         for row, numbers in zip(words, encoded, strict=True):
             row[: len(numbers)] = numbers

@@ -13,7 +13,7 @@ from thinkaloud.nets.vocabulary import Vocabulary
 
 _REPEATS = 0.25  # of a run of steps that all correct one wrong thought, this share is written out
 _ROWS = 32  # batches of clauses come in multiples of this
-_LONG_SHARE = 5  # one clause in so many is in the batch of long ones
+_LONGER = (2, 6)  # the longest half, and the longest sixth, each start another batch
 
 
 def gate_loss(gate: Tensor, history: np.ndarray, targets: np.ndarray) -> tuple[Tensor, dict]:
@@ -49,9 +49,9 @@ def decoder_loss(
 
     # Most clauses are short, and shouldn't be padded to the length of the few long ones.
     rows = rows[np.argsort([len(vocabulary.encode(each)) for each in targets[rows]], kind="stable")]
-    long_ones = len(rows) // _LONG_SHARE // _ROWS * _ROWS
+    starts = [len(rows) - len(rows) // part // _ROWS * _ROWS for part in _LONGER]
     loss, hits, device = context.features.new_zeros(()), [], context.features.device
-    for group in filter(len, np.split(rows, [len(rows) - long_ones])):
+    for group in filter(len, np.split(rows, starts)):
         padded = np.resize(group, round_up(len(group), _ROWS))
         words = vocabulary.collate(targets[padded], to_write=True).to(device)
         logits = decoder(context.take(torch.from_numpy(padded).to(device)), words)

@@ -30,8 +30,8 @@ class StepInput(NamedTuple):
     fields: list[Tensor]
     entities: Tensor | None
     texts: list[tuple[Tensor, Tensor]]
-    # Its rows are [3, clauses, frames]: the last thought, the new one, and the one acted on.
-    clauses: tuple[Tensor, Tensor] | None
+    # The rows of each are [3, frames]: the last clause, the new one, and the one acted on.
+    clauses: list[tuple[Tensor, Tensor]]
 
 
 class StepOutput(NamedTuple):
@@ -93,12 +93,8 @@ class LayeredCore(Network):
         """
         texts = [self.text.encode(*each) for each in inputs.texts]
         seen = self.observe(inputs.fields, inputs.entities, texts, future)
-        previous = spoken = heard = []
-        if inputs.clauses:
-            clauses = self.text.encode(*inputs.clauses)
-            previous, spoken, heard = (
-                [clauses._replace(rows=rows) for rows in each] for each in clauses.rows
-            )
+        clauses = [self.text.encode(*each) for each in inputs.clauses]
+        previous, spoken, heard = ([each.take(role) for each in clauses] for role in range(3))
         states, gates, contexts = list(state.chunk(len(self.levels), 1)), [], []
         for depth in range(self.clauses):
             gate, context, states[depth] = self.upper_step(

@@ -1,6 +1,6 @@
 """The default model's dealings in text: collating frames for its core, and sampling thoughts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 
 from thinkaloud.core.spaces import Columns
-from thinkaloud.core.text import SEPARATOR
+from thinkaloud.core.text import SEPARATOR, split_thought
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.clause_loss import decoder_loss, gate_loss
 from thinkaloud.methods.thought_cloning.core import EncodedObservation, LayeredCore, StepInput
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Scored, Thoughts
-from thinkaloud.methods.thought_cloning.spec import split_clauses
 from thinkaloud.methods.thought_cloning.windows import Frames
 from thinkaloud.nets.decoder import DecoderContext, TextDecoder, write_texts
 from thinkaloud.nets.sampling import OVERDUE, Sampler, draw, draw_in_time
@@ -50,13 +49,12 @@ class StepCache:
 
 
 class LayeredModel(LayeredCore):
-    def collate(self, inputs: Columns, clauses: np.ndarray | None) -> StepInput:
-        """`clauses` is [3, clauses, frames], as `StepInput` describes."""
+    def collate(self, inputs: Columns, clauses: Iterable[np.ndarray]) -> StepInput:
+        """Each of the clauses is [3, frames], as `StepInput` describes."""
         texts = [self.text.collate_distinct(inputs[name]) for name in self.text_names]
-        if clauses is None:
-            return StepInput(*self._collate_fields(inputs), texts, None)
-        tokens, rows = self.text.collate_distinct(clauses.ravel())
-        return StepInput(*self._collate_fields(inputs), texts, (tokens, rows.view(clauses.shape)))
+        flat = [self.text.collate_distinct(each.ravel()) for each in clauses]
+        thoughts = [(tokens, rows.view(3, -1)) for tokens, rows in flat]
+        return StepInput(*self._collate_fields(inputs), texts, thoughts)
 
     def _collate_fields(self, inputs: Columns) -> tuple[list[Tensor], Tensor | None]:
         fields, encoder = self.observation.collate(inputs), self.entities
@@ -66,7 +64,11 @@ class LayeredModel(LayeredCore):
 
     def split(self, thoughts: Thoughts) -> np.ndarray:
         """[clauses, thoughts]"""
-        return np.array([split_clauses(each, self.clauses) for each in thoughts], object).T
+        texts = [each or "" for each in thoughts]
+        return np.array(
+            [*zip(*map(split_thought, texts), strict=True)] if self.clauses == 2 else [texts],
+            object,
+        )
 
     def score(
         self,
@@ -76,13 +78,13 @@ class LayeredModel(LayeredCore):
         forced: bool,
         future: Tensor | None = None,
     ) -> Scored:
-        clauses = None
+        clauses: Iterable[np.ndarray] = ()
         if self.clauses:
             frames = frames if forced else self._with_own_thoughts(frames, layout, state)
             history, targets, heard = map(
                 self.split, (frames.history, frames.targets, frames.heard)
             )
-            clauses = np.stack([history, np.where(targets.astype(bool), targets, heard), heard])
+            clauses = np.stack([history, np.where(targets.astype(bool), targets, heard), heard], 1)
         inputs = self.collate(frames.inputs, clauses)
         output = self(inputs, state.to(self.setting.device), layout, future)
         nll = torch.zeros((), device=self.setting.device)

@@ -75,11 +75,6 @@ def episode_inputs(episode: Episode, setting: Setting, steps: int) -> Columns:
     )
 
 
-def split_clauses(thought: str | None, clauses: int) -> tuple[str, ...]:
-    """A thought's clauses, with "" for those that it lacks."""
-    return split_thought(thought or "") if clauses == 2 else (thought or "",)
-
-
 def _words(texts: Iterable[str]) -> set[str]:
     return {word for text in set(texts) for word in split_words(text)}
 
@@ -137,7 +132,7 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
         counts.require_thoughts(lesson.steps)
     layered = recipe if isinstance(recipe, LayeredRecipe) else None
     clauses = (2 if layered and counts.has_two_clauses else 1) if thinks else 0
-    parts = {part for thought in thoughts for part in split_clauses(thought, clauses)}
+    parts = {part for t in thoughts for part in split_thought(t)} if clauses == 2 else thoughts
 
     # A word that stands in one episode may be a secret, and teaches next to nothing.
     kept = counts.seen - counts.rare
@@ -150,7 +145,7 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
     words = [word for word in commonest_words(texts | parts) if word in kept][:MOST_WORDS]
 
     # Plans that take up the words of the mission can stand in for it.
-    plans = {split_clauses(thought, clauses)[-1] for thought in thoughts}
+    plans = {split_thought(thought)[1] for thought in thoughts}
     observed, planned = observed & kept, _words(plans) & said
     specific = clauses == 2 and len(observed & planned) >= _SHARED_WORDS * len(observed) > 0
     asked = layered.actor_sees if layered and thinks else "all"
