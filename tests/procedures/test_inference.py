@@ -13,12 +13,12 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.stacks import Frame, format_stack, parse_stack, same_calls
-from thinkaloud.methods.procedures import chunks, variational
+from thinkaloud.methods.procedures import METHOD, variational
+from thinkaloud.methods.procedures import model as models
 from thinkaloud.methods.procedures.exact import exact_likelihood
-from thinkaloud.methods.procedures.executor import ProcedurePolicy
-from thinkaloud.methods.procedures.labelling import label_episodes
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
+from thinkaloud.methods.procedures.policy import ProcedurePolicy
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.sampling import sample_paths
 from thinkaloud.methods.procedures.transitions import NONE, Op
@@ -27,11 +27,24 @@ from thinkaloud.methods.procedures.variational import (
     gumbel_noise,
     straight_through,
 )
-from thinkaloud.nets.fields import measure_scales
+from thinkaloud.nets.heads import choose_head
+from thinkaloud.nets.method import Setting
+from thinkaloud.nets.observation import choose_encoders
 from thinkaloud.rollout.agent import Agent
 
 RECIPE = ProcedureRecipe(hidden=4, context=4)
 SEEDS = range(24)
+
+
+def make_model(graph, spaces, episodes=()):
+    columns = ({**each.observations, "action": each.actions} for each in episodes)
+    spec = {
+        "graph": graph,
+        "heeds_counters": True,
+        "encoders": choose_encoders([*spaces.observation, spaces.action], columns),
+        "head": choose_head(spaces.action, episodes),
+    }
+    return ProcedureModel(RECIPE, spaces, spec)
 
 
 def random_model(seed):
@@ -57,8 +70,7 @@ def random_model(seed):
         Field("action", Kind.CATEGORY, sizes=(2,)),
         self_ending=seed % 4 > 0,
     )
-    blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
-    model = ProcedureModel(RECIPE, spaces, blueprint)
+    model = make_model(graph, spaces)
     with torch.no_grad():
         for weights in model.parameters():
             weights.normal_(std=0.05)
@@ -96,7 +108,7 @@ def executions(model, episode):
         if laps > 1:
             return
         column = machine.situations[number].index((argument, held(p, count), last))
-        for index, (op, target, passed) in enumerate(operations):
+        for index, (op, target, passed, *_) in enumerate(operations):
             slot = starts[number] + index * len(machine.situations[number]) + column
             made = (*slots, (int(lights[step]), slot))
             remembered = [o[:2] for o in operations].index((op, target)) if p.recalls else NONE
@@ -135,7 +147,7 @@ def case(seed):
 
 def log_probs(model, found):
     """Of each execution, as a differentiable tensor."""
-    table = model.networks(model.encode({"light": np.arange(2)}))[0][0]
+    table = model(model.collate({"light": np.arange(2)}))[0][0]
     uses = np.zeros((len(found), *table.shape), np.float32)
     for row, (slots, _) in enumerate(found):
         for light, slot in slots:
@@ -151,9 +163,7 @@ def with_labels(model, episode, found, random):
         frames = parse_stack(text)
         if not detailed:
             return [frame.procedure for frame in frames]
-        return [
-            (n, a, model.machine.advanced(model.machine.names.index(n), c)) for n, a, c in frames
-        ]
+        return [(n, a, model.machine.graph[n].advance(c)) for n, a, c in frames]
 
     shown = np.flatnonzero(random.random(len(texts)) < 0.6)
     stacks = np.full(len(texts), None, object)
@@ -191,7 +201,7 @@ def test_exact_likelihood_and_gradient_match_enumeration(seed, labelled):
 def test_labels_are_the_likeliest_execution_with_its_posterior_as_confidence(seed):
     model, episode, found = case(seed)
     probs = log_probs(model, found).detach().double().softmax(0).numpy()
-    (inferred,) = label_episodes(RECIPE, model, [episode])
+    (inferred,) = METHOD.label(RECIPE, Setting(model.spaces), model, [episode])
     ours = [
         prob
         for prob, (_, texts) in zip(probs, found, strict=True)
@@ -282,13 +292,8 @@ def long_case(action):
         )
         for steps in (23, 1, 9, 14)
     ]
-    columns = ({**each.observations, "action": each.actions} for each in episodes)
-    blueprint = {
-        "graph": {"top": ["a", "b"], "a": [], "b": []},
-        "scales": measure_scales([*fields, action], columns),
-        "heeds_counters": True,
-    }
-    return ProcedureModel(RECIPE, Spaces(fields, action, True), blueprint), episodes
+    graph = {"top": ["a", "b"], "a": [], "b": []}
+    return make_model(graph, Spaces(fields, action, True), episodes), episodes
 
 
 LONG_ACTIONS = (
@@ -316,7 +321,7 @@ def test_chunks_change_neither_likelihood_nor_gradient(action, inference, chunk_
 
     whole = estimate()
     assert rows == [51]
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(models, "CHUNK_BYTES", chunk_bytes)
     torch.testing.assert_close(estimate(), whole, atol=1e-4, rtol=1e-4)
     assert max(rows[1:]) < 20
 
@@ -325,9 +330,11 @@ def test_chunks_change_neither_likelihood_nor_gradient(action, inference, chunk_
 def test_chunks_change_no_inferred_stack(largest_lattice, monkeypatch):
     model, episodes = long_case(LONG_ACTIONS[0])
     recipe = replace(RECIPE, largest_lattice=largest_lattice)
-    whole = list(label_episodes(recipe, model, episodes))
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 60_000)
-    for ours, theirs in zip(label_episodes(recipe, model, episodes), whole, strict=True):
+    whole = list(METHOD.label(recipe, Setting(model.spaces), model, episodes))
+    monkeypatch.setattr(models, "CHUNK_BYTES", 60_000)
+    for ours, theirs in zip(
+        METHOD.label(recipe, Setting(model.spaces), model, episodes), whole, strict=True
+    ):
         assert ours.stacks.tolist() == theirs.stacks.tolist()
         np.testing.assert_allclose(ours.notes["confidence"], theirs.notes["confidence"], atol=1e-5)
 
@@ -339,8 +346,7 @@ def one_loop(weights):
         True,
     )
     graph = {"top": {"calls": ["low"], "actions": []}, "low": {"optional": weights is not None}}
-    blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
-    model = ProcedureModel(RECIPE, spaces, blueprint)
+    model = make_model(graph, spaces)
     with torch.no_grad():
         for network, bias in zip(model.networks, weights or (), strict=False):
             network.bias[0, :, 0] = torch.tensor(bias)
@@ -381,8 +387,7 @@ def test_a_label_that_the_graph_forbids_is_refused(stack, message):
 def test_a_procedure_recalls_the_action_that_was_really_taken(taken, expected):
     light, action = Field("light", Kind.CATEGORY, sizes=(2,)), Field("a", Kind.CATEGORY, sizes=(4,))
     graph = {"top": {"calls": ["low"], "actions": [3]}, "low": {"actions": [0, 1, 2]}}
-    blueprint = {"graph": graph, "scales": {}, "heeds_counters": True}
-    model = ProcedureModel(RECIPE, Spaces((light,), action), blueprint)
+    model = make_model(graph, Spaces((light,), action))
     top, low = model.networks
     with torch.no_grad():
         for weights in model.parameters():

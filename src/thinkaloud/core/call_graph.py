@@ -25,6 +25,14 @@ class Procedure:
     optional: bool = False  # it may return before it has done anything
     recalls: bool = True  # it knows its last action, or which callee just returned
 
+    @property
+    def may_return_at_once(self) -> bool:
+        return self.optional or self.loops
+
+    def advance(self, counter: int) -> int:
+        """The counter after one more call or action."""
+        return (counter + 1) % self.counter if self.loops else min(counter + 1, self.counter)
+
 
 type CallGraph = dict[str, Procedure]
 """The root comes first, and every caller before its callees."""

@@ -49,8 +49,8 @@ def same_calls(first: str, second: str) -> bool:
 class CallStack:
     """The stack of a running program, which counts each frame's calls and actions."""
 
-    def __init__(self) -> None:
-        self.frames: list[Frame] = []
+    def __init__(self, *procedures: str) -> None:
+        self.frames = [Frame(name, None, 0) for name in procedures]
 
     def __str__(self) -> str:
         return format_stack(self.frames)

@@ -53,11 +53,6 @@ def unstandardise(standard: np.ndarray, scale: Sequence[Any]) -> np.ndarray:
     return centre + spread * (linear + np.copysign(np.expm1(abs(standard - linear)), standard))
 
 
-def measure_scales(fields: Sequence[Field], batches: Iterable[Columns]) -> dict[str, list]:
-    sample = sample_rows([field for field in fields if field.kind is Kind.NUMBER], batches)
-    return {name: list(measure_scale(values)) for name, values in sample.items()}
-
-
 def measure_scale(values: np.ndarray) -> Scale:
     columns = values.reshape(len(values), -1).T.astype(np.float64)
     return Scale(*np.array([_measure(column) for column in columns]).T.tolist())

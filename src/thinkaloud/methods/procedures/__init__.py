@@ -1,76 +1,137 @@
 """Parametrized hierarchical procedures (Fox, Shin et al., 2018), with exact inference too.
 
-machine, transitions         a call graph's frames and legal moves
-senses, networks, model      the procedures' scores of those moves
-lattice, forward_backward    exact inference, on plain arrays
-sampling, variational        the paper's inference
-objective                    batches, late onset and restarts
-executor, labelling, pseudocode   acting, inferring stacks, and reading the result
+machine, transitions        a call graph's frames and legal moves
+features, networks, model   the procedures' scores of those moves
+traces, lattice, exact      exact inference
+sampling, variational       the paper's inference
+objective                   batches, late onset and restarts
+policy, pseudocode, rules   acting, and reading the result
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from torch import Tensor
+import numpy as np
+from torch import Tensor, no_grad
 
-from thinkaloud.core.episode import Episode
-from thinkaloud.core.program import Program
-from thinkaloud.core.task import Task
-from thinkaloud.methods.procedures.blueprint import draw_up
-from thinkaloud.methods.procedures.executor import ProcedurePolicy
-from thinkaloud.methods.procedures.labelling import label_episodes
-from thinkaloud.methods.procedures.migration import from_format_1
+from thinkaloud.core import call_graph
+from thinkaloud.core.console import log
+from thinkaloud.core.episode import Origin
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.stacks import parse_stack
+from thinkaloud.methods.procedures.exact import likeliest_stacks
+from thinkaloud.methods.procedures.features import PLAIN
+from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.objective import ProcedureObjective
-from thinkaloud.methods.procedures.pseudocode import read_program
+from thinkaloud.methods.procedures.policy import ProcedurePolicy
+from thinkaloud.methods.procedures.pseudocode import fit_program, read_program
 from thinkaloud.methods.procedures.recipe import PRESETS, ProcedureRecipe
-from thinkaloud.nets.method import Lesson, Method, Setting
+from thinkaloud.methods.procedures.variational import sampled_stacks
+from thinkaloud.nets.heads import choose_head
+from thinkaloud.nets.method import Lesson, Method, Objective, Setting
+from thinkaloud.nets.migration import encoder_specs, head_spec, rename_weights
+from thinkaloud.nets.observation import choose_encoders
+
+_COMFORTABLE_STACKS = 2000
+_COMFORTABLE_SITUATIONS = 300
 
 
 class Procedures(Method):
     presets = PRESETS
+    program = staticmethod(read_program)
 
-    def blueprint(
-        self, recipe: ProcedureRecipe, setting: Setting, lesson: Lesson
-    ) -> dict[str, Any]:
-        return draw_up(recipe, setting.spaces, lesson)
+    def blueprint(self, recipe: Any, setting: Setting, lesson: Lesson) -> dict[str, Any]:
+        spaces, given = setting.spaces, lesson.call_graph if recipe.graph_from == "auto" else None
+        if given is None:
+            graph = _infer_graph(recipe, spaces, lesson)
+        else:
+            graph = call_graph.read_call_graph(given)
+        columns = ({**e.observations, spaces.action.name: e.actions} for e in lesson.episodes)
+        return {
+            "graph": call_graph.call_graph_to_json(graph),
+            # A graph read from labels can't explain counters that jump over calls that did nothing.
+            "heeds_counters": given is not None,
+            "encoders": choose_encoders([*spaces.observation, spaces.action], columns),
+            "head": choose_head(spaces.action, lesson.episodes),
+        }
 
-    def model(
-        self, recipe: ProcedureRecipe, setting: Setting, blueprint: Mapping[str, Any]
-    ) -> ProcedureModel:
+    def model(self, recipe: Any, setting: Setting, blueprint: Any) -> ProcedureModel:
         return ProcedureModel(recipe, setting.spaces, blueprint)
 
-    def migrate(
-        self,
-        recipe: ProcedureRecipe,
-        setting: Setting,
-        blueprint: Mapping[str, Any],
-        weights: dict[str, Tensor],
-    ) -> tuple[Mapping[str, Any], dict[str, Tensor]]:
-        blueprint = {key: value for key, value in blueprint.items() if key != "example_steps"}
-        return blueprint, from_format_1(self.model(recipe, setting, blueprint), weights)
-
-    def objective(
-        self, recipe: ProcedureRecipe, setting: Setting, lesson: Lesson, model: ProcedureModel
-    ) -> ProcedureObjective:
+    def objective(self, recipe: Any, setting: Setting, lesson: Lesson, model: Any) -> Objective:
         return ProcedureObjective(recipe, lesson, model)
 
-    def policy(
-        self, recipe: ProcedureRecipe, setting: Setting, model: ProcedureModel
-    ) -> ProcedurePolicy:
+    def policy(self, recipe: Any, setting: Setting, model: Any) -> ProcedurePolicy:
         return ProcedurePolicy(model)
 
-    def label(
-        self,
-        recipe: ProcedureRecipe,
-        setting: Setting,
-        model: ProcedureModel,
-        episodes: Iterable[Episode],
-    ) -> Iterator[Episode]:
-        return label_episodes(recipe, model, episodes)
+    @no_grad()
+    def label(self, recipe: Any, setting: Setting, model: Any, episodes: Iterable) -> Iterator:
+        """A step's confidence is the posterior probability of its procedures and arguments."""
+        exact = recipe.searches(model.machine.count_stacks())
+        infer = likeliest_stacks if exact else sampled_stacks
+        for episode in episodes:
+            given = np.full(len(episode), None) if episode.stacks is None else episode.stacks
+            if (known := given.astype(bool)).all():
+                yield episode
+                continue
+            texts, confidence = infer(model, model.reader.read([episode]))
+            origins = Origin.TEACHER if episode.origins is None else episode.origins
+            sure = np.where(known, episode.notes.get("confidence", 1.0), confidence[: len(episode)])
+            yield replace(
+                episode,
+                stacks=np.where(known, given, np.array(texts, object)),
+                origins=np.where(episode.labelled, origins, Origin.INFERRED).astype(np.uint8),
+                notes={**episode.notes, "confidence": sure.astype(np.float32)},
+            )
 
-    def program(self, model: ProcedureModel, task: Task | None) -> Program | None:
-        return read_program(model, task)
+    def migrate(
+        self, recipe: Any, setting: Setting, blueprint: Mapping, weights: dict[str, Tensor]
+    ) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """Format 1 kept steps of the training data. A program fitted to them replaces them."""
+        spaces, fields, scales = setting.spaces, setting.spaces.observation, blueprint["scales"]
+        spec = {name: blueprint[name] for name in ("graph", "heeds_counters")}
+        spec["encoders"] = encoder_specs([*fields, spaces.action], scales)
+        spec["head"] = head_spec(spaces.action, scales)
+        model = ProcedureModel(recipe, spaces, spec)
+        forms = ("_".join(map(str, (field.kind, *field.shape, *field.sizes))) for field in fields)
+        encoders = dict(zip(forms, map(str, model.features.firsts), strict=True))
+        weights = rename_weights(weights, senses="features", **encoders)
+        used = weights["examples.episode"] >= 0
+        names = "examples.episode", "examples.features", "examples.readings"
+        episodes, features, values = (weights.pop(name)[used] for name in names)
+        model.load_state_dict({**weights, "_extra_state": model.get_extra_state()})
+
+        widths = {field.name: math.prod(field.shape) for field in fields if field.kind in PLAIN}
+        parts = np.hsplit(values.numpy(), np.cumsum([*widths.values()], dtype=int))
+        readings = dict(zip(widths, parts, strict=False))
+        model.program = fit_program(model, features, readings, episodes.numpy())
+        return spec, model.state_dict()
+
+
+def _infer_graph(recipe: ProcedureRecipe, spaces: Spaces, lesson: Lesson) -> call_graph.CallGraph:
+    texts = sorted(filter(None, lesson.distinct_texts("stacks")))
+    if texts and recipe.graph_from == "tree":
+        raise UserError("A tree's procedures can't match the stacks that this dataset has.")
+    if texts:
+        graph, source = call_graph.graph_of_stacks(map(parse_stack, texts)), "read from the labels"
+    elif recipe.graph_from == "labels":
+        raise UserError("This dataset has no stacks to read a call graph from.")
+    else:
+        graph, source = call_graph.full_tree(recipe.tree_branching, recipe.tree_depth), "a tree"
+    for counter in (16, 8, 4, 2, 1):
+        graph = call_graph.with_counters(graph, counter)
+        with suppress(UserError):  # it is too large to compile
+            machine = Machine(graph, spaces)
+            few = sum(map(len, machine.situations)) <= _COMFORTABLE_SITUATIONS
+            if few and machine.count_stacks() <= _COMFORTABLE_STACKS:
+                break
+    log.info("Call graph: %s, with %d procedures that count to %d.", source, len(graph), counter)
+    return graph
 
 
 METHOD = Procedures()

@@ -10,15 +10,8 @@ import torch
 from torch import Tensor
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.methods.procedures.chunks import Chunks
-from thinkaloud.methods.procedures.forward_backward import (
-    Evidence,
-    Sweep,
-    backtrack,
-    backward,
-    forward,
-)
-from thinkaloud.methods.procedures.model import ProcedureModel
+from thinkaloud.methods.procedures.lattice import Evidence, Sweep, backtrack, backward, forward
+from thinkaloud.methods.procedures.model import Chunks, ProcedureModel
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.traces import Traces, describe
 from thinkaloud.methods.procedures.transitions import NONE
@@ -43,8 +36,7 @@ def exact_likelihood(
         table = chunks.score(span).table
         counts = np.zeros(table.mT.shape)
         for restart in range(networks.restarts):
-            evidence, sweep = next(sweeps)
-            backward(lattice, evidence, sweep, later[restart], counts[restart])
+            backward(lattice, sweep := next(sweeps), later[restart], counts[restart])
             fit[restart] += np.log(sweep.scales).sum()
         weights = torch.as_tensor(counts.mT.astype(np.float32, "C"), device=table.device)
         # Vanishing counts would fill the backward pass with slow subnormal numbers.
@@ -59,9 +51,9 @@ def likeliest_stacks(model: ProcedureModel, traces: Traces) -> tuple[list[str], 
     chunks = Chunks(model, model.networks, traces, 2 * _NODE_BYTES * nodes)
     maxima, sums = (_sweeps_in_reverse(model, chunks, traces, 1, best) for best in (True, False))
     node, later, moves, confidence = NONE, np.ones(nodes), [], []
-    for (evidence, best), (_, sweep) in zip(maxima, sums, strict=True):
-        made, path, node = backtrack(lattice, evidence, best, node)
-        posterior = backward(lattice, evidence, sweep, later, np.zeros_like(evidence.probs))
+    for best, sweep in zip(maxima, sums, strict=True):
+        made, path, node = backtrack(lattice, best, node)
+        posterior = backward(lattice, sweep, later, np.zeros_like(sweep.evidence.probs))
         moves += made
         confidence.append(posterior.sum(1, where=lattice.chains == lattice.chains[path, None]))
     return model.machine.narrate(moves[::-1]), np.concatenate(confidence[::-1])
@@ -69,17 +61,16 @@ def likeliest_stacks(model: ProcedureModel, traces: Traces) -> tuple[list[str], 
 
 def _sweeps_in_reverse(
     model: ProcedureModel, chunks: Chunks, traces: Traces, restarts: int, best: bool
-) -> Iterator[tuple[Evidence, Sweep]]:
+) -> Iterator[Sweep]:
     """The forward pass of each restart over each chunk, from the last chunk to the first."""
     entering = {0: [np.zeros(len(model.lattice.depths))] * restarts}
 
-    def sweep_chunk(span: slice) -> Iterator[tuple[Evidence, Sweep]]:
+    def sweep_chunk(span: slice) -> Iterator[Sweep]:
         table, rows, _ = chunks.score(span)
         for scores, mass in zip(table.detach().cpu(), entering[span.start], strict=True):
             probs = scores.T.contiguous().double().clamp_(min=_LEAST_LOG_PROB).exp_().numpy()
             steps = (each[span] for each in (traces.times, traces.symbols, traces.labels))
-            evidence = Evidence(probs, rows, *steps)
-            sweep = forward(model.lattice, evidence, mass, best)
+            sweep = forward(model.lattice, Evidence(probs, rows, *steps), mass, best)
             if not sweep.scales.all():
                 step = span.start + sweep.scales.argmin()
                 raise UserError(
@@ -88,9 +79,9 @@ def _sweeps_in_reverse(
                     f"{traces.times[step]} on. Check the counters in its stacks, and that "
                     'procedures that may do nothing are "optional".'
                 )
-            yield evidence, sweep
+            yield sweep
 
     for span in chunks.spans[:-1]:
-        entering[span.stop] = [sweep.mass[-1].copy() for _, sweep in sweep_chunk(span)]
+        entering[span.stop] = [sweep.mass[-1].copy() for sweep in sweep_chunk(span)]
     for span in reversed(chunks.spans):
         yield from sweep_chunk(span)

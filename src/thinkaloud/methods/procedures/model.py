@@ -1,60 +1,62 @@
-"""The procedures that act: observations to the log-probability of every move."""
+"""The procedures that act, and their scores of a batch of traces."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from functools import cached_property
-from typing import Any
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.call_graph import read_call_graph
-from thinkaloud.core.errors import unknown
 from thinkaloud.core.program import Program
 from thinkaloud.core.spaces import Columns, Spaces
+from thinkaloud.methods.procedures.features import FieldFeatures, row_numbers
 from thinkaloud.methods.procedures.lattice import Lattice, build_lattice
 from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
-from thinkaloud.methods.procedures.senses import Senses
-from thinkaloud.methods.procedures.traces import TraceReader
-from thinkaloud.nets.actions import ActionHead
+from thinkaloud.methods.procedures.traces import TraceReader, Traces
+from thinkaloud.nets.heads import HEADS
+
+CHUNK_BYTES = 128 << 20
+_ENCODER_BYTES = 40  # about what convolutions hold for each element of an image
 
 
 class ProcedureModel(nn.Module):
     program: Program | None = None  # fitted before each save, and stored in place of any data
 
-    def __init__(
-        self, recipe: ProcedureRecipe, spaces: Spaces, blueprint: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, recipe: ProcedureRecipe, spaces: Spaces, spec: Mapping[str, Any]) -> None:
         super().__init__()
-        self.spaces, self.scales = spaces, blueprint["scales"]
-        self.machine = Machine(read_call_graph(blueprint["graph"]), spaces)
-        self.reader = TraceReader(self.machine, blueprint["heeds_counters"])
-        self.senses = Senses(spaces.observation, self.scales, recipe)
-        self.spans = [self._spans(each.sees) for each in self.machine.procedures]
+        self.spaces, self.spec = spaces, spec
+        self.machine = Machine(read_call_graph(spec["graph"]), spaces, HEADS.is_own(spec["head"]))
+        self.reader = TraceReader(self.machine, spec["heeds_counters"])
+        self.features = FieldFeatures(spaces.observation, spec["encoders"], recipe)
+        self.spans = [self.features.spans_of(each.sees) for each in self.machine.procedures]
         self.networks = ProcedureNetworks(self.machine, self.spans, recipe)
-        # Actions too many to be operations are one operation, whose value this draws.
-        self.head = None
+        self.head: Any = None  # gives the value of actions that aren't operations of their own
         if not self.machine.names_actions:
-            self.head = ActionHead(replace(spaces, self_ending=False), self.scales, recipe.hidden)
+            self.head = HEADS.build(spaces.action, spec["head"], recipe.hidden)
 
     @cached_property
     def lattice(self) -> Lattice:
         return build_lattice(self.machine)
 
-    def encode(self, observations: Columns) -> Tensor:
-        return self.senses(observations, next(self.parameters()).device)
+    def collate(self, observations: Columns) -> list[list[Tensor]]:
+        return self.features.collate(observations, next(self.parameters()).device)
 
-    def action_nll(self, hidden: Tensor, actions: np.ndarray) -> Tensor:
-        """[restarts, situations, rows], of each row's action."""
-        assert self.head is not None
-        repeated = np.concatenate([actions] * hidden.shape[:2].numel())
-        return self.head(hidden.flatten(0, 2), repeated, np.zeros(0, bool))[0].view(
-            hidden.shape[:3]
-        )
+    def forward(
+        self, tensors: Sequence[Sequence[Tensor]], networks: ProcedureNetworks | None = None
+    ) -> tuple[Tensor, Tensor | None, Tensor]:
+        """The pure step: `ProcedureNetworks`' outputs, and the features that they read.
+
+        It scores every situation, so it has no state. The stack machine keeps that.
+        """
+        features = self.features(tensors)
+        return *(networks or self.networks)(features), features
 
     def get_extra_state(self) -> Tensor:
         text = json.dumps(self.program and asdict(self.program))
@@ -64,9 +66,61 @@ class ProcedureModel(nn.Module):
         stored = json.loads(bytes(state.tolist()))
         self.program = stored and Program.from_json(stored)
 
-    def _spans(self, sees: tuple[str, ...] | None) -> list[range]:
-        spans = self.senses.spans
-        for name in sees or ():
-            if name not in spans:
-                raise unknown("observation in the call graph,", name, spans)
-        return [span for name in spans if sees is None or name in sees for span in spans[name]]
+
+class MoveScores(NamedTuple):
+    """A decision depends on the observation alone, so steps that look alike share a row."""
+
+    table: Tensor  # [restarts, slots, rows]; an action's slot includes the head's log-likelihood
+    rows: np.ndarray  # [steps]
+    features: Tensor  # [rows, features]
+
+
+class Chunks:
+    """A batch's scores, a span of steps at a time, so that memory doesn't grow with its traces.
+
+    Only the latest span's are kept. `step_bytes` is what the caller holds for each step of one.
+    """
+
+    def __init__(
+        self, model: ProcedureModel, networks: ProcedureNetworks, traces: Traces, step_bytes: int
+    ) -> None:
+        head, inputs = model.head, list(traces.observations.values())
+        if head is not None:
+            inputs.append(traces.at_steps([head.targets(e.actions) for e in traces.episodes]))
+        alike, elements = row_numbers(inputs), sum(math.prod(each.shape[1:]) for each in inputs)
+        row_bytes = networks.row_bytes + _ENCODER_BYTES * elements
+        if row_bytes * alike.max() > CHUNK_BYTES:
+            step_bytes += row_bytes
+        size = max(1, CHUNK_BYTES // step_bytes)
+        stops = reversed(range(len(alike), 0, -size))
+        self.spans = [slice(max(0, stop - size), stop) for stop in stops]
+        self._modules = nn.ModuleList(filter(None, [model.features, head, networks]))
+
+        @lru_cache(maxsize=1)
+        def score(span: slice) -> MoveScores:
+            _, firsts, rows = np.unique(alike[span], return_index=True, return_inverse=True)
+            seen = {name: values[span][firsts] for name, values in traces.observations.items()}
+            table, hidden, features = model(model.collate(seen), networks)
+            if head is not None:
+                targets = head.collate(inputs[-1][span][firsts]).to(table.device)
+                repeated = targets.expand(*hidden.shape[:2], *targets.shape).flatten(0, 2)
+                nll = head.loss(head(hidden.flatten(0, 2)), repeated).view(hidden.shape[:3])
+                slots = torch.as_tensor(model.machine.action_slots, device=table.device)
+                table = table.index_add(1, slots, -nll.float())
+            return MoveScores(table, rows, features)
+
+        self.score = score
+
+    def surrogate(self, term: Callable[[slice], Tensor], *inputs: Tensor) -> Tensor:
+        """A value with the gradient of the terms' sum, for the model's weights and for `inputs`.
+
+        The last span's term comes first, and each graph is freed before the next is built.
+        """
+        if len(self.spans) == 1:
+            return term(self.spans[0])
+        inputs += tuple(each for each in self._modules.parameters() if each.requires_grad)
+        totals = [torch.zeros_like(each) for each in inputs]
+        for span in reversed(self.spans):
+            parts = torch.autograd.grad(term(span), inputs, materialize_grads=True)
+            totals = list(map(torch.add, totals, parts, strict=True))
+        return torch.stack([(x * dx).sum() for x, dx in zip(inputs, totals, strict=True)]).sum()

@@ -3,7 +3,6 @@
 Every weight has a leading axis of restarts: independent copies that train side by side.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 
@@ -25,12 +24,7 @@ class ProcedureNetwork(nn.Module):
     """(argument, counter, last operation, inputs) -> log-probabilities of the operations."""
 
     def __init__(
-        self,
-        machine: Machine,
-        number: int,
-        spans: Sequence[range],
-        recipe: ProcedureRecipe,
-        restarts: int,
+        self, machine: Machine, number: int, spans: list[range], recipe: ProcedureRecipe, count: int
     ) -> None:
         super().__init__()
         self.gain = recipe.gain
@@ -44,7 +38,7 @@ class ProcedureNetwork(nn.Module):
         self.mask = constant(torch.tensor(machine.legal(number)).float().log()[..., None])
 
         def weights(rows: int, columns: int, spread: float) -> nn.Parameter:
-            return nn.Parameter(torch.randn(restarts, rows, columns) * spread / self.gain)
+            return nn.Parameter(torch.randn(count, rows, columns) * spread / self.gain)
 
         operations, hidden = len(machine.operations[number]), recipe.hidden
         self.inputs = weights(hidden, int(sizes.sum()), 0.3)
@@ -89,11 +83,7 @@ class ProcedureNetworks(nn.ModuleList):
     """`spans` gives each procedure the features that it reads."""
 
     def __init__(
-        self,
-        machine: Machine,
-        spans: Sequence[Sequence[range]],
-        recipe: ProcedureRecipe,
-        restarts: int = 1,
+        self, machine: Machine, spans: list[list[range]], recipe: ProcedureRecipe, restarts: int = 1
     ) -> None:
         super().__init__(
             ProcedureNetwork(machine, number, each, recipe, restarts)
@@ -102,7 +92,7 @@ class ProcedureNetworks(nn.ModuleList):
         self.restarts = restarts
         # About what a forward and a backward pass hold for each row.
         units = recipe.hidden * sum(map(len, machine.situations))
-        self.row_bytes = restarts * (8 * units + 32 * int(machine.moves["slot"].max()))
+        self.row_bytes = restarts * (8 * units + 32 * int(machine.slots.max()))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         """Log-probabilities, [restarts, slots, rows], which are -inf where a move is illegal.

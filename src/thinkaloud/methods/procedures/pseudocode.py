@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 import numpy as np
 import torch
@@ -12,12 +11,12 @@ from thinkaloud.core.program import ProcedureText, Program
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.task import Task
-from thinkaloud.methods.procedures.executor import ProcedurePolicy, run_greedily
-from thinkaloud.methods.procedures.machine import Machine, Operation
+from thinkaloud.methods.procedures.features import PLAIN, is_ordered
+from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.model import ProcedureModel
+from thinkaloud.methods.procedures.policy import ProcedurePolicy
 from thinkaloud.methods.procedures.rules import OWN, Variables, apply_rule, fit_rule, write_rule
-from thinkaloud.methods.procedures.senses import PLAIN, is_ordered
-from thinkaloud.methods.procedures.transitions import NONE, Op, empty_stacks
+from thinkaloud.methods.procedures.transitions import Op
 from thinkaloud.rollout.loop import roll_out
 
 CHECKED_EVERY = 4  # episodes; these aren't used for fitting, and agreement is measured on them
@@ -70,23 +69,28 @@ def _fit_to_observations(
         {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
         for parts in (episodes, shown)
     )
-    lengths = [len(next(iter(each.values()))) for each in episodes]
-    spans = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, sum(lengths), _ROWS_AT_ONCE)]
-    features = torch.cat([model.encode({k: v[span] for k, v in seen.items()}) for span in spans])
+    owners = np.repeat(range(len(episodes)), [len(next(iter(e.values()))) for e in episodes])
+    spans = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(owners), _ROWS_AT_ONCE)]
+    chunks = (model.collate({k: v[span] for k, v in seen.items()}) for span in spans)
+    features = torch.cat([model.features(chunk) for chunk in chunks])
     readings |= {f.name: seen[f.name] for f in model.spaces.observation if f.kind in PLAIN}
-    return fit_program(model, features, readings, lengths)
+    return fit_program(model, features, readings, owners)
 
 
 @torch.no_grad()
 def fit_program(
-    model: ProcedureModel, features: torch.Tensor, readings: Columns, lengths: Sequence[int]
+    model: ProcedureModel, features: torch.Tensor, readings: Columns, owners: np.ndarray
 ) -> Program:
-    """From the steps of episodes, end to end. `readings` are the fields that rules may name."""
-    machine, fields = model.machine, model.spaces.observation
-    episodes, steps, moves = _decisions(model, features, lengths)
+    """From steps of the episodes numbered in `owners`. Rules may name the fields in `readings`."""
+    machine, fields, last = model.machine, model.spaces.observation, owners.max()
+    states = list(map(ProcedurePolicy(model).start, range(last + 1)))
+    tables = (model.networks(part)[0][0].T for part in features.split(_ROWS_AT_ONCE))
+    rows = enumerate(row for table in tables for row in table.cpu().numpy())
+    decisions = [(t, move) for t, row in rows for move in states[owners[t]].advance(machine, row)]
+    steps, moves = np.transpose(decisions)
     variables = {f.name: _variables(f, readings[f.name]) for f in fields if f.name in readings}
-    checked = episodes % CHECKED_EVERY == min(CHECKED_EVERY, len(lengths)) - 1
-    fitted = ~checked if len(lengths) > 1 else checked
+    checked = owners[steps] % CHECKED_EVERY == min(CHECKED_EVERY - 1, last)
+    fitted = ~checked if last else checked
     texts, agrees = [], np.zeros(len(moves), bool)
     for number, (name, procedure) in enumerate(machine.graph.items()):
         own = machine.places[moves, 0] == number
@@ -107,22 +111,9 @@ def fit_program(
         hits = agrees[own & checked]
         agreement = float(hits.mean()) if len(hits) else None
         texts.append(ProcedureText(name or "main", text, agreement, len(hits)))
-    count, differing = (len(np.unique(episodes[rows])) for rows in (checked, checked & ~agrees))
+    count, differing = (len({*owners[steps[each]]}) for each in (checked, checked & ~agrees))
     whole, hits = "\n\n".join(each.text for each in texts), agrees[checked]
     return Program(whole, float(hits.mean()), len(hits), 1 - differing / count, count, texts)
-
-
-def _decisions(model: ProcedureModel, features: torch.Tensor, lengths: Sequence[int]) -> np.ndarray:
-    """Each decision of the networks: its episode, its step among all, and its move."""
-    machine, decisions = model.machine, []
-    tables = (model.networks(part)[0][0] for part in features.split(_ROWS_AT_ONCE))
-    steps = enumerate(row for table in tables for row in table.T.contiguous().cpu().numpy())
-    for episode, length in enumerate(lengths):
-        stack, depth = empty_stacks(), 1
-        for step, scores in islice(steps, length):
-            depth, moves = run_greedily(machine.frames, machine.moves, stack, depth, scores)
-            decisions += [(episode, step, move) for move in moves]
-    return np.transpose(decisions)
 
 
 def _variables(field: Field, readings: np.ndarray) -> Variables:
@@ -148,34 +139,19 @@ def _own_state(machine: Machine, number: int, moves: np.ndarray) -> dict[str, np
         numeric = all(re.fullmatch(r"-?\d{1,15}", each) for each in procedure.arguments)
         table["argument"] = np.array(procedure.arguments, int if numeric else str)[arguments]
     if procedure.recalls:
-        names = [_target(machine, operation) for operation in machine.operations[number]]
+        names = [operation.name for operation in machine.operations[number]]
         table["last"] = np.array([*names, "nothing"])[lasts]
     return table
-
-
-def _target(machine: Machine, operation: Operation) -> str:
-    if operation.op is Op.RETURN:
-        return "return"
-    return (machine.names if operation.op is Op.CALL else machine.symbols)[operation.target]
 
 
 def _outcomes(machine: Machine, moves: np.ndarray, table: Variables) -> np.ndarray:
     """Each move as a statement. An argument that is mostly some variable's value is named so."""
     operations = [machine.move_operations[move] for move in moves]
-    passed = np.array(
-        ["" if at == NONE else machine.procedures[to].arguments[at] for _, to, at in operations],
-        object,
-    )
+    passed = np.array([each.passed or "" for each in operations], object)
     if (passing := passed != "").any():
-        texts = {
-            name: np.char.mod("%g", column) if column.dtype.kind == "f" else column.astype(str)
-            for name, column in table.items()
-        }
+        texts = {k: np.char.mod("%g" if v.dtype == float else "%s", v) for k, v in table.items()}
         source = max(texts, key=lambda name: (texts[name] == passed).sum())
         if (same := texts[source] == passed).sum() > 0.75 * passing.sum():
             passed[same] = source
-    statements = [
-        _target(machine, operation) + (f"({argument})" if operation.op is Op.CALL else "")
-        for operation, argument in zip(operations, passed, strict=True)
-    ]
-    return np.array(statements, str)
+    pairs = zip(operations, passed, strict=True)
+    return np.array([each.name + f"({text})" * (each.op is Op.CALL) for each, text in pairs], str)

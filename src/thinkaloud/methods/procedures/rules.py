@@ -65,30 +65,29 @@ class Branch(NamedTuple):
 type Tree = str | Branch
 
 
-class _Sample(NamedTuple):
+class _Decisions(NamedTuple):
     table: Variables
     outcomes: np.ndarray
     leaf_cost: float
     decimals: Mapping[str, int]  # the most that a threshold on each measurement may have
 
-    def where(self, rows: np.ndarray) -> _Sample:
+    def where(self, rows: np.ndarray) -> _Decisions:
         table = {name: column[rows] for name, column in self.table.items()}
         return self._replace(table=table, outcomes=self.outcomes[rows])
 
     def cost(self, rule: Tree) -> float:
-        return (apply_rule(rule, self.table) != self.outcomes).sum() + self.leaf_cost * _leaves(
-            rule
-        )
+        mistakes = (apply_rule(rule, self.table) != self.outcomes).sum()
+        return mistakes + self.leaf_cost * _leaves(rule)
 
 
 def fit_rule(table: Variables, outcomes: np.ndarray) -> Tree:
     """A rule with no mistakes, rare branches and all, if there is one; else a short one."""
     own = [name for name in OWN if name in table]
     decimals = {name: _decimals(each) for name, each in table.items() if each.dtype.kind == "f"}
-    rule = _fit(_Sample(table, outcomes, 0.01, decimals), own)
+    rule = _fit(_Decisions(table, outcomes, 0.01, decimals), own)
     if (apply_rule(rule, table) == outcomes).all():
         return rule
-    return _fit(_Sample(table, outcomes, _LEAF_COST * len(outcomes), decimals), own)
+    return _fit(_Decisions(table, outcomes, _LEAF_COST * len(outcomes), decimals), own)
 
 
 def apply_rule(rule: Tree, table: Variables) -> np.ndarray:
@@ -107,7 +106,7 @@ def write_rule(rule: Tree, keyword: str = "if") -> list[str]:
     return lines + (rest if rest[1:] else [f"else: {rest[0]}"])
 
 
-def _fit(sample: _Sample, own: Sequence[str]) -> Tree:
+def _fit(sample: _Decisions, own: Sequence[str]) -> Tree:
     """A greedy tree or, where that is no shorter, cases on the procedure's own state."""
     if (sample.outcomes == sample.outcomes[0]).all():
         return str(sample.outcomes[0])
@@ -115,7 +114,7 @@ def _fit(sample: _Sample, own: Sequence[str]) -> Tree:
     return min([*rules, _grow(sample, DEEPEST_RULE)], key=sample.cost)
 
 
-def _cases(sample: _Sample, variable: str, own: Sequence[str]) -> Tree:
+def _cases(sample: _Decisions, variable: str, own: Sequence[str]) -> Tree:
     cases: dict[Tree, list[object]] = {}
     for value in np.unique(column := sample.table[variable]).tolist():
         cases.setdefault(_fit(sample.where(column == value), own), []).append(value)
@@ -125,7 +124,7 @@ def _cases(sample: _Sample, variable: str, own: Sequence[str]) -> Tree:
     return rule
 
 
-def _grow(sample: _Sample, depth: int) -> Tree:
+def _grow(sample: _Decisions, depth: int) -> Tree:
     kinds, codes, counts = np.unique(sample.outcomes, return_inverse=True, return_counts=True)
     leaf, hot = str(kinds[counts.argmax()]), np.eye(len(kinds))[codes]
     if depth == 0 or len(hot) - counts.max() <= sample.leaf_cost:  # no branch could pay
@@ -133,16 +132,14 @@ def _grow(sample: _Sample, depth: int) -> Tree:
     splits = {test: test.holds(sample.table) for test in _tests(sample, hot)}
     if not (tests := [test for test, holds in splits.items() if holds.any() and not holds.all()]):
         return leaf
-    # Rounded, so that among equally good tests the first, and simplest, wins.
-    test = tests[
-        _entropy(np.array([splits[each] @ hot for each in tests]), counts).round(6).argmin()
-    ]
+    entropies = _entropy(np.array([splits[each] @ hot for each in tests]), counts)
+    test = tests[entropies.round(6).argmin()]  # so that among equals the first, and simplest, wins
     sides = (_grow(sample.where(rows), depth - 1) for rows in (splits[test], ~splits[test]))
     branch = Branch(test, *sides)
     return branch if sample.cost(branch) < sample.cost(leaf) else leaf
 
 
-def _tests(sample: _Sample, hot: np.ndarray) -> Iterator[Among | Above]:
+def _tests(sample: _Decisions, hot: np.ndarray) -> Iterator[Among | Above]:
     """The simplest come first."""
     varying = {name: each for name, each in sample.table.items() if (each != each[0]).any()}
     numeric = [name for name, column in varying.items() if column.dtype.kind in "if"]
@@ -159,7 +156,7 @@ def _tests(sample: _Sample, hot: np.ndarray) -> Iterator[Among | Above]:
             yield from (_best_threshold(Above("counter", other, n), sample, hot) for n in _FACTORS)
 
 
-def _best_threshold(test: Above, sample: _Sample, hot: np.ndarray) -> Above:
+def _best_threshold(test: Above, sample: _Decisions, hot: np.ndarray) -> Above:
     margins = test.margins(sample.table)
     order = margins.argsort()
     if not len(ends := np.flatnonzero(np.diff(margins[order]))):

@@ -1,20 +1,21 @@
 """Drawing executions that show a given trace, by sequential Monte Carlo on plain arrays.
 
-The logits of all decisions come in one table, so no decision needs a network call. Particles that
-descend from one another share their early decisions, which form a tree.
+The logits of all decisions come in tables, so no decision needs a network call. Masks leave the
+moves that can still reach a step's action and label. Particles that descend from one another share
+their early decisions, which form a tree.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numba import njit
 
+from thinkaloud.methods.procedures import transitions
 from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.masks import leads_on, lean_kernel
 from thinkaloud.methods.procedures.traces import NO_LABEL, Traces
-from thinkaloud.methods.procedures.transitions import NONE, empty_stacks, make_move
+from thinkaloud.methods.procedures.transitions import NONE, Op, empty_stacks, make_move, obeys
 
 MOST_DOUBT = 4.0  # nats; resampling spares a path that the procedures are too sure is wrong
 
@@ -27,16 +28,23 @@ _PARTICLE = np.dtype(
         ("priority", np.float64),  # the same with p's doubts capped, which resampling goes by
     ]
 )
+# For kernels that allocate nothing: without Numba's runtime, arrays need no reference counting.
+_lean_kernel = njit(cache=True, **dict[str, Any](_nrt=False))
 
 
-class _Problem(NamedTuple):
+class _Filter(NamedTuple):
     frames: np.ndarray
     moves: np.ndarray
+    slots: np.ndarray
     reaches: np.ndarray
+    trial: np.ndarray  # a stack to try moves on
     no_label: np.ndarray
     owners: np.ndarray  # [steps]
     symbols: np.ndarray  # [steps]
     labels: np.ndarray  # [steps, depth]
+    swarms: np.ndarray  # [traces, particles]
+    stacks: np.ndarray  # [traces, particles, depth]
+    resamples: bool  # otherwise, the paths are independent draws from q
 
 
 class Paths(NamedTuple):
@@ -44,10 +52,6 @@ class Paths(NamedTuple):
     allowed: np.ndarray  # [decisions, moves]: those of its frame that can reach the action
     lasts: np.ndarray  # [traces, particles]: each path's last decision
     log_weights: np.ndarray  # [traces, particles]; their mean weight estimates p(trace)
-
-    def shares(self, weights: np.ndarray) -> np.ndarray:
-        """For each decision, the total weight of the paths that make it."""
-        return _shares(self.decisions, self.lasts.ravel(), weights.ravel())
 
     def moves(self, last: int) -> list[int]:
         path = [last]
@@ -57,59 +61,55 @@ class Paths(NamedTuple):
 
 
 def sample_paths(
-    machine: Machine,
-    traces: Traces,
-    chunks: Iterable[Sequence[torch.Tensor]],
-    particles: int,
-    seed: int,
-    resample: bool,
+    machine: Machine, traces: Traces, chunks: Iterable, particles: int, seed: int, resample: bool
 ) -> Paths:
-    """Without `resample`, the paths are independent draws from q.
-
-    Each chunk has tables of [slots, steps]: log p, and the logits of proposals that q mixes evenly.
-    """
-    graph = machine.frames, machine.moves, machine.reaches, NO_LABEL
-    problem = _Problem(*graph, traces.owners, traces.symbols, traces.labels)
+    """A chunk is tensors of [slots, steps]: log p, then logits of proposals that q mixes evenly."""
+    graph = machine.frames, machine.moves, machine.slots, machine.reaches, empty_stacks(), NO_LABEL
     swarms = np.full((len(traces.episodes), particles), np.array((1, NONE, 0, 0), _PARTICLE))
-    stacks, random = empty_stacks(*swarms.shape), np.random.default_rng(seed)
+    steps, stacks = (traces.owners, traces.symbols, traces.labels), empty_stacks(*swarms.shape)
+    state, random = _Filter(*graph, *steps, swarms, stacks, resample), np.random.default_rng(seed)
     parts, step, count = [], 0, 0
     for chunk in chunks:
-        tables = torch.stack(list(chunk)).detach().permute(2, 0, 1).contiguous().cpu().numpy()
-        parts.append(_sample(problem, tables, step, count, swarms, stacks, resample, random))
-        step, count = step + len(tables), count + len(parts[-1][0].view(DECISION))
+        tables = torch.stack(chunk).detach().permute(2, 0, 1).contiguous().cpu().numpy()
+        decisions, allowed = _sample(state, tables, step, count, random)
+        parts.append((decisions := decisions.view(DECISION), allowed))
+        step, count = step + len(tables), count + len(decisions)
     decisions, allowed = map(np.concatenate, zip(*parts, strict=True))
-    allowed = allowed.reshape(count, -1)
-    return Paths(decisions.view(DECISION), allowed, swarms["last"], swarms["log_weight"])
+    return Paths(decisions, allowed.reshape(count, -1), swarms["last"], swarms["log_weight"])
+
+
+@njit(cache=True)
+def decision_shares(paths: Paths, weights: np.ndarray) -> np.ndarray:
+    """For each decision, the total weight of the paths that make it."""
+    shares = np.zeros(len(paths.decisions) + 1)  # the last gathers what has no decision before it
+    for path, last in np.ndenumerate(paths.lasts):
+        shares[last] += weights[path]
+    for number in range(len(paths.decisions) - 1, -1, -1):
+        shares[paths.decisions[number]["previous"]] += shares[number]
+    return shares[:-1]
 
 
 @njit(cache=True)
 def _sample(
-    problem: _Problem,
-    tables: np.ndarray,
-    first_step: int,
-    count: int,
-    swarms: np.ndarray,
-    stacks: np.ndarray,
-    resample: bool,
-    random: np.random.Generator,
+    state: _Filter, tables: np.ndarray, first_step: int, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Move the swarms through a chunk, after `count` decisions. Gives the new ones, flattened."""
-    frames, moves, trial = problem.frames, problem.moves, stacks[0, 0].copy()
+    frames, moves = state.frames, state.moves
     decisions: list[int | np.int64] = []
     masks: list[bool] = []
     allowed, log_q = np.empty(frames["move_count"].max(), np.bool_), np.empty(len(tables[0]) - 1)
     probs = np.empty((len(log_q), len(allowed)))
     for step, table in enumerate(tables, first_step):
-        swarm, own_stacks = swarms[problem.owners[step]], stacks[problem.owners[step]]
-        if resample:
-            _resample(swarm, own_stacks, random.random())
+        swarm, stacks = state.swarms[state.owners[step]], state.stacks[state.owners[step]]
+        if state.resamples:
+            _resample(swarm, stacks, random.random())
         for number in range(len(swarm)):
-            particle, stack = swarm[number], own_stacks[number]
+            particle, stack = swarm[number], stacks[number]
             proposal, shown = int(random.random() * len(log_q)), False
             log_q[:] = 0.0
             while not shown and particle["log_weight"] > -np.inf:
                 depth, frame = particle["depth"], stack[particle["depth"] - 1]
-                if not _propose(problem, step, table, stack, depth, trial, allowed, probs):
+                if not _propose(state, step, table, stack[:depth], (allowed, probs)):
                     particle["log_weight"] = particle["priority"] = -np.inf
                     break
                 choice = _draw(probs[proposal], random.random())
@@ -119,7 +119,7 @@ def _sample(
                 particle["last"], count = count, count + 1
                 for each in range(len(log_q)):
                     log_q[each] += np.log(probs[each, choice])
-                log_p = table[0, moves[move]["slot"]]
+                log_p = table[0, state.slots[move]]
                 particle["log_weight"] += log_p
                 particle["priority"] += max(log_p, -MOST_DOUBT)
                 particle["depth"] = make_move(frames, moves, stack, depth, move)
@@ -130,29 +130,18 @@ def _sample(
     return np.array(decisions, np.int32), np.array(masks)
 
 
-@lean_kernel
-def _propose(
-    problem: _Problem,
-    step: int,
-    table: np.ndarray,
-    stack: np.ndarray,
-    depth: int,
-    trial: np.ndarray,
-    allowed: np.ndarray,
-    probs: np.ndarray,
-) -> bool:
+@_lean_kernel
+def _propose(state: _Filter, step: int, table: np.ndarray, stack: np.ndarray, out: tuple) -> bool:
     """Mask the top frame's moves and, if any remain, fill in each proposal's probabilities."""
-    frames, moves, reaches, no_label, _, symbols, labels = problem
-    first, count = frames[stack[depth - 1]]["first_move"], frames[stack[depth - 1]]["move_count"]
-    labelled, remain = labels[step, 0]["procedure"] != NONE, False
+    frame, symbol, label = state.frames[stack[-1]], state.symbols[step], state.labels[step]
+    (allowed, probs), labelled, remain = out, label[0]["procedure"] != NONE, False
     for index in range(len(allowed)):
-        move = first + index
-        option = frames, moves, reaches, stack, depth, move, symbols[step], trial
-        allowed[index] = index < count and leads_on(*option, no_label)
-        fits = allowed[index] and (not labelled or leads_on(*option, labels[step]))
-        remain |= fits
+        move, exists = frame["first_move"] + index, index < frame["move_count"]
+        allowed[index] = exists and _leads_on(state, stack, move, symbol, state.no_label)
+        kept = allowed[index] and (not labelled or _leads_on(state, stack, move, symbol, label))
+        remain |= kept
         for each in range(len(probs)):
-            probs[each, index] = table[each + 1, moves[move]["slot"]] if fits else -np.inf
+            probs[each, index] = table[each + 1, state.slots[move]] if kept else -np.inf
     for each in range(len(probs) if remain else 0):
         total = _log_mean_exp(probs[each]) + np.log(len(allowed))
         for index in range(len(allowed)):
@@ -160,7 +149,49 @@ def _propose(
     return remain
 
 
-@lean_kernel
+@_lean_kernel
+def _leads_on(state: _Filter, stack: np.ndarray, move: int, symbol: int, label: np.ndarray) -> bool:
+    """Whether this step can show `symbol` under `label`, by way of `move`."""
+    frames, moves, trial = state.frames, state.moves, state.trial
+    shown = moves[move]["symbol"]
+    if shown != NONE and shown != symbol:
+        return False
+    for level in range(len(stack)):
+        trial[level] = stack[level]
+    depth = make_move(frames, moves, trial, len(stack), move)
+    if shown != NONE:
+        return obeys(frames, trial, depth, label)
+    labelled = label[0]["procedure"] != NONE
+    fitting = transitions.fitting_depth(frames, trial, depth - 1, label) if labelled else depth
+    # Try each frame from the top down, as returns would uncover them.
+    for level in range(depth - 1, -1, -1):
+        frame = frames[trial[level]]
+        if frame["move_count"] == 0:
+            return False
+        could_act = level <= fitting and state.reaches[frame["procedure"], symbol]
+        if could_act and (not labelled or _can_become(frames, moves, trial[level], label[level])):
+            return True
+        way_out = moves[frame["first_move"]]
+        if way_out["op"] != Op.RETURN and frame["skipped"] == NONE:  # after a skip it may return
+            return False
+        if way_out["symbol"] == symbol:
+            return True
+    return False
+
+
+@_lean_kernel
+def _can_become(frames: np.ndarray, moves: np.ndarray, number: int, wanted: np.void) -> bool:
+    """Whether a frame is as wanted after its next move, or after some calls that do nothing."""
+    while number != NONE and frames[number]["move_count"] > 0:
+        frame = frames[number]
+        last = moves[frame["first_move"] + frame["move_count"] - 1]
+        if transitions.fits(frames[last["after"]], wanted):
+            return True
+        number = frame["skipped"]
+    return False
+
+
+@_lean_kernel
 def _log_mean_exp(values: np.ndarray) -> float:
     top, total = -np.inf, 0.0
     for value in values:
@@ -170,7 +201,7 @@ def _log_mean_exp(values: np.ndarray) -> float:
     return top + np.log(total / len(values))
 
 
-@lean_kernel
+@_lean_kernel
 def _draw(probs: np.ndarray, uniform: float) -> int:
     choice = NONE
     for index in range(len(probs)):
@@ -182,26 +213,15 @@ def _draw(probs: np.ndarray, uniform: float) -> int:
 @njit(cache=True)
 def _resample(swarm: np.ndarray, stacks: np.ndarray, uniform: float) -> None:
     """Systematic resampling, once under half of the particles carry the weight."""
-    priorities = swarm["priority"].copy()
-    mean = _log_mean_exp(priorities)
-    copies = np.exp(priorities - mean)  # expected, of each particle
+    mean = _log_mean_exp(swarm["priority"])
+    copies = np.exp(swarm["priority"] - mean)  # expected, of each particle
     if mean == -np.inf or (copies**2).mean() < 2:
         return
-    before, stacks_before, probs = swarm.copy(), stacks.copy(), copies / len(swarm)
+    before, stacks_before = swarm.copy(), stacks.copy()
     for number in range(len(swarm)):
-        parent = _draw(probs, (number + uniform) / len(swarm))
+        parent = _draw(copies, number + uniform)
         swarm[number] = before[parent]
-        swarm[number]["log_weight"] -= priorities[parent] - mean
+        swarm[number]["log_weight"] -= before[parent]["priority"] - mean
         swarm[number]["priority"] = 0.0
         for level in range(stacks.shape[1]):
             stacks[number, level] = stacks_before[parent, level]
-
-
-@njit(cache=True)
-def _shares(decisions: np.ndarray, lasts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    shares = np.zeros(len(decisions) + 1)  # the last gathers what has no decision before it
-    for path in range(len(lasts)):
-        shares[lasts[path]] += weights[path]
-    for number in range(len(decisions) - 1, -1, -1):
-        shares[decisions[number]["previous"]] += shares[number]
-    return shares[:-1]

@@ -1,9 +1,9 @@
 """Episodes as the flat arrays that inference reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,17 +18,23 @@ from thinkaloud.methods.procedures.transitions import LABEL, NONE, Op
 NO_LABEL = np.full(DEEPEST + 1, np.array((NONE, NONE, NONE), LABEL))
 
 
-@dataclass(frozen=True)
-class Traces:
+class Traces(NamedTuple):
     """The steps of several episodes, end to end. END is a step, where an episode shows it."""
 
     episodes: Sequence[Episode]
     owners: np.ndarray  # [steps]: the episode of each
     times: np.ndarray  # [steps]: from 0 in each episode
     observations: Columns  # [steps, ...]
-    actions: np.ndarray  # [steps, ...], with zeros at END
+    acts: np.ndarray  # [steps]: False at END
     symbols: np.ndarray  # [steps]
     labels: np.ndarray  # [steps, DEEPEST + 1] of LABEL
+
+    def at_steps(self, per_action: Sequence[np.ndarray]) -> np.ndarray:
+        """Each episode's rows for its actions, as [steps, ...] with zeros at END."""
+        rows = np.concatenate(per_action)
+        spread = np.zeros((len(self.acts), *rows.shape[1:]), rows.dtype)
+        spread[self.acts] = rows
+        return spread
 
 
 def describe(episode: Episode) -> str:
@@ -61,17 +67,17 @@ class TraceReader:
         counts = [self.count_steps(episode) for episode in episodes]
         starts = np.cumsum([0, *counts])
         symbols = np.full(starts[-1], machine.end, np.int32)
-        actions = np.zeros((starts[-1], *machine.spaces.action.shape), machine.spaces.action.dtype)
         labels = np.tile(NO_LABEL, (starts[-1], 1))
         for episode, start in zip(episodes, starts, strict=False):
-            span = slice(start, start + len(episode))
-            actions[span] = episode.actions
-            symbols[span] = episode.actions if machine.names_actions else 0
-            self._check_actions(episode, symbols[span])
+            shown = symbols[start : start + len(episode)]
+            shown[:] = episode.actions if machine.names_actions else 0
+            if len(strays := shown[~machine.reaches[0, shown]]):
+                action = machine.symbols[strays[0]]
+                raise UserError(f"No procedure may take {action}, which {describe(episode)} does.")
             for step, text in enumerate(() if episode.stacks is None else episode.stacks):
                 if text:
                     try:
-                        labels[start + step] = self._label(text, int(symbols[start + step]))
+                        labels[start + step] = self._label(text, int(shown[step]))
                     except UserError as error:
                         raise UserError(f"In {describe(episode)}, step {step}: {error}") from error
         observations = {
@@ -82,13 +88,9 @@ class TraceReader:
         }
         owners = np.repeat(np.arange(len(episodes)), counts)
         times = np.arange(len(owners)) - starts[owners]
-        return Traces(episodes, owners, times, observations, actions, symbols, labels)
-
-    def _check_actions(self, episode: Episode, symbols: np.ndarray) -> None:
-        possible = self._machine.reaches[0, symbols]
-        if not possible.all():
-            action = self._machine.symbols[symbols[possible.argmin()]]
-            raise UserError(f"No procedure may take {action}, which {describe(episode)} does.")
+        return Traces(
+            episodes, owners, times, observations, symbols != machine.end, symbols, labels
+        )
 
     def _read_label(self, text: str, symbol: int) -> np.ndarray:
         machine, stack = self._machine, parse_stack(text)
@@ -103,18 +105,19 @@ class TraceReader:
             if callee not in machine.graph[caller].calls:
                 raise UserError(f"The call graph doesn't let {caller or 'the root'} call {callee}.")
         actor = stack[-1].procedure
-        if (Op.ACT, symbol, NONE) not in machine.operations[machine.names.index(actor)]:
+        if (Op.ACT, symbol) not in (
+            op[:2] for op in machine.operations[machine.names.index(actor)]
+        ):
             raise UserError(f"The call graph doesn't let {actor} take {machine.symbols[symbol]}.")
 
         label = NO_LABEL.copy()
         for level, (name, argument, counter) in enumerate(stack):
-            procedure, arguments = machine.names.index(name), machine.graph[name].arguments
-            passed = advanced = NONE
-            if arguments and argument is not None:
-                if argument not in arguments:
-                    raise unknown(f"argument of {name},", argument, arguments)
-                passed = arguments.index(argument)
+            procedure, passed, advanced = machine.graph[name], NONE, NONE
+            if procedure.arguments and argument is not None:
+                if argument not in procedure.arguments:
+                    raise unknown(f"argument of {name},", argument, procedure.arguments)
+                passed = procedure.arguments.index(argument)
             if counter is not None and self._heeds_counters:
-                advanced = machine.advanced(procedure, counter)
-            label[level] = procedure, passed, advanced
+                advanced = procedure.advance(counter)
+            label[level] = machine.names.index(name), passed, advanced
         return label

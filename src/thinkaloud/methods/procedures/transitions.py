@@ -38,7 +38,6 @@ MOVE = np.dtype(
         ("symbol", np.int32),  # what the trace shows: an action, END, or NONE
         ("after", np.int32),  # the frame in which the mover goes on
         ("callee", np.int32),  # the frame that a call pushes
-        ("slot", np.int32),  # where the networks put its score
     ]
 )
 LABEL = np.dtype([("procedure", np.int32), ("argument", np.int32), ("counter", np.int32)])

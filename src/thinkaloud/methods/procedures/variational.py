@@ -9,6 +9,7 @@ On labelled traces both are supervised learning, of the procedures and of the po
 """
 
 import math
+from collections import Counter
 from functools import lru_cache, partial
 
 import numpy as np
@@ -16,13 +17,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from thinkaloud.methods.procedures.chunks import Chunks
-from thinkaloud.methods.procedures.model import ProcedureModel
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.stacks import same_calls
+from thinkaloud.methods.procedures.features import FieldFeatures
+from thinkaloud.methods.procedures.model import Chunks, ProcedureModel
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
-from thinkaloud.methods.procedures.sampling import MOST_DOUBT, sample_paths
-from thinkaloud.methods.procedures.senses import plain_features
-from thinkaloud.methods.procedures.traces import Traces, has_stacks
+from thinkaloud.methods.procedures.sampling import MOST_DOUBT, decision_shares, sample_paths
+from thinkaloud.methods.procedures.traces import Traces, describe, has_stacks
+
+_VOTERS = 64
 
 
 class Posterior(nn.Module):
@@ -31,8 +35,8 @@ class Posterior(nn.Module):
     def __init__(self, model: ProcedureModel, recipe: ProcedureRecipe) -> None:
         super().__init__()
         self._recipe, self._reweights = recipe, recipe.estimator == "reweighted"
-        action = model.spaces.action
-        inputs = model.senses.width + (sum(action.sizes) or math.prod(action.shape)) + 1
+        self.actions = FieldFeatures([model.spaces.action], model.spec["encoders"], recipe)
+        inputs = model.features.width + self.actions.width + 1
         self.past, self.future = (nn.LSTM(inputs, recipe.context) for _ in range(2))
         context = [[range(2 * recipe.context)]] * len(model.spans)
         self.networks = ProcedureNetworks(model.machine, context, recipe)
@@ -63,22 +67,21 @@ class Posterior(nn.Module):
         weighted = np.array([self._reweights or has_stacks(each) for each in traces.episodes])
         weights = np.exp(paths.log_weights - np.where(explained, totals, 0))
         weights[~weighted] = np.isfinite(paths.log_weights[~weighted]) / particles
-        shares, on_device = paths.shares(weights), partial(torch.as_tensor, device=context.device)
+        shares = decision_shares(paths, weights)
         made = np.flatnonzero(shares > 1e-8)  # resampling leaves most decisions with no share
         made_at = paths.decisions["step"][made]
+        on_device = partial(torch.as_tensor, device=context.device)
 
         def gain(span: slice) -> Tensor:
             own = made[(span.start <= made_at) & (made_at < span.stop)]
             decisions, allowed = paths.decisions[own], paths.allowed[own].T
             # The moves of each decision's frame, as [moves, decisions].
             first = machine.frames["first_move"][decisions["frame"]]
-            slots = machine.moves["slot"][first + np.arange(len(allowed))[:, None] * allowed]
+            slots = machine.slots[first + np.arange(len(allowed))[:, None] * allowed]
             steps, choice = decisions["step"] - span.start, on_device(decisions["move"] - first)
             table, rows, _ = chunks.score(span)
-            log_p, logits = (
-                _pick(table[0], slots, rows[steps]),
-                _pick(tables(span)[1], slots, steps),
-            )
+            log_p = _pick(table[0], slots, rows[steps])
+            logits = _pick(tables(span)[1], slots, steps)
             log_q = logits.where(on_device(allowed), -torch.inf).log_softmax(0)
             gains = (log_p + log_q).gather(0, choice := choice.long()[None])[0]
             if not weighted.all():
@@ -93,14 +96,33 @@ class Posterior(nn.Module):
         """b_t, [steps, 2 x context]: what came before each step, and what comes after."""
         scores = map(chunks.score, chunks.spans)
         seen = torch.cat([each.features.detach()[each.rows] for each in scores])
-        ends = torch.as_tensor(traces.symbols == model.machine.end, device=seen.device)[:, None]
-        actions = plain_features(model.spaces.action, traces.actions, model.scales, seen.device)
+        taken = {model.spaces.action.name: traces.at_steps([e.actions for e in traces.episodes])}
+        actions = self.actions(self.actions.collate(taken, seen.device))
+        ends = torch.as_tensor(~traces.acts, device=seen.device)[:, None]
         times, owners, lengths = traces.times, traces.owners, np.bincount(traces.owners)
         pieces = torch.cat([seen, actions * ~ends, ends], 1).split(lengths.tolist())
         # Two padded passes are several times faster on a CPU than one packed, two-way pass.
         past = self.past(pad_sequence(list(pieces)))[0][times, owners]
         future = self.future(pad_sequence([piece.flip(0) for piece in pieces]))[0]
         return torch.cat([past, future[lengths[owners] - 1 - times, owners]], 1).float()
+
+
+def sampled_stacks(model: ProcedureModel, traces: Traces) -> tuple[list[str], np.ndarray]:
+    """As `likeliest_stacks`, by a vote of paths that the procedures themselves propose."""
+    chunks = Chunks(model, model.networks, traces, model.networks.row_bytes)
+    priors = (table[0][:, rows] for table, rows, _ in map(chunks.score, chunks.spans))
+    tables = ([prior, prior, prior.clamp(min=-MOST_DOUBT)] for prior in priors)
+    paths = sample_paths(model.machine, traces, tables, _VOTERS, seed=0, resample=True)
+    finished = np.isfinite(log_weights := paths.log_weights[0])
+    if not finished.any():
+        raise UserError(f"No sampled execution fits the stacks of {describe(traces.episodes[0])}.")
+    votes: Counter[tuple[str, ...]] = Counter()
+    for last, log_weight in zip(paths.lasts[0, finished], log_weights[finished], strict=True):
+        texts = model.machine.narrate(paths.moves(last))
+        votes[tuple(texts)] += np.exp(log_weight - log_weights.max())
+    best = votes.most_common(1)[0][0]
+    alike = [list(map(same_calls, each, best, strict=True)) for each in votes]
+    return list(best), np.average(alike, 0, list(votes.values()))
 
 
 def _pick(table: Tensor, rows: np.ndarray, columns: np.ndarray) -> Tensor:

@@ -1,0 +1,36 @@
+"""Text as a bag of words and pairs of words. They are hashed, so a model holds none of them."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from itertools import accumulate, chain, pairwise
+
+import torch
+from torch import Tensor, nn
+
+from thinkaloud.core.spaces import Columns
+
+_BUCKETS = 4096
+
+
+class HashedTextEncoder(nn.Module):
+    """For one field. It is called as an `ObservationEncoder` is."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.bag = nn.EmbeddingBag(_BUCKETS, width)
+        nn.init.normal_(self.bag.weight, std=0.05)  # so that unseen words count for little
+
+    def collate(self, columns: Columns) -> list[Tensor]:
+        (texts,) = columns.values()
+        bags = [_buckets(text) for text in texts]
+        return [torch.tensor([*chain(*bags)]), torch.tensor([0, *accumulate(map(len, bags[:-1]))])]
+
+    def forward(self, tensors: Sequence[Tensor]) -> Tensor:
+        return self.bag(*tensors)
+
+
+def _buckets(text: str) -> list[int]:
+    words = ["", *re.findall(r"\w+|\S", text.casefold())]
+    terms = [*words, *map(" ".join, pairwise(words))]
+    return [zlib.crc32(term.encode()) % _BUCKETS for term in terms]
