@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import Any
 
+from thinkaloud.core import hooks
 from thinkaloud.core.kernel_cache import ensure_kernel_cache
 
 __version__ = "0.1.0"
 
 ensure_kernel_cache()
+hooks.episode_html = lambda it: import_module(f"{__name__}.viewer.notebook").episode_html(it)
 
 # Each public name and its module, which is imported on first use.
 _HOMES = {

@@ -78,7 +78,7 @@ def test_every_layout_and_scale_is_drawn_alike():
     ):
         dataset = stored(np.array([seen]), f"data{number}")
         picture = draw_observation(dataset.spaces, {"observation": np.array(seen)})
-        photo = picture.layers[0].placed[-1].sprite.shapes[0]
+        photo = picture.layers[0][-1][0].shapes[0]
         assert np.array_equal(photo.pixels, frame)
 
 

@@ -12,13 +12,14 @@ from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task
 
 
-def demonstrate(task, seeds):
-    probes = {"scene": lambda env, action: task.scene(env)}
+def demonstrate(task, seeds, read):
+    probes = {"scene": lambda env, action: read(env)}
     return list(roll_out(task, task.teachers["program"](None), seeds, probes=probes))
 
 
 def test_bubble_sort_sorts_in_the_published_number_of_steps():
-    for episode in demonstrate(make_task(TaskSpec("bubble-sort")), range(30)):
+    task = make_task(TaskSpec("bubble-sort"))
+    for episode in demonstrate(task, range(30), lambda env: {"values": [*env.values]}):
         values = episode.notes["scene"][0]["values"]
         n, inversions = len(values), sum(a > b for a, b in combinations(values, 2))
         assert len(episode) == (n - 1) * (4 * n - 3) + inversions
@@ -42,7 +43,7 @@ def test_bad_options_are_refused(name, options, message):
 
 
 def images_seen(task, split):
-    episodes = demonstrate(task, episode_seeds(split, 0, 150))
+    episodes = demonstrate(task, episode_seeds(split, 0, 150), task.scene)
     for episode in (each for each in episodes if len(each)):
         scene = episode.notes["scene"][0]
         direction = int(scene["floor"] > scene["target"])

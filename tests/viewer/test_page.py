@@ -1,5 +1,7 @@
 """The page, in a real browser."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -172,7 +174,7 @@ def test_runs_are_compared_on_the_same_unseen_episodes(show, thinker, cloner):
     page.locator("#tab-report").click()
     score = thinkaloud.evaluate(thinker, episodes=4)
     low, high = score.interval
-    expect(page.locator(".measures dd").first).to_have_text(
+    expect(page.locator(".metrics dd").first).to_have_text(
         f"{score.success:.1%}{low:.1%} to {high:.1%}"
     )
     expect(page.locator(".whisker")).to_have_count(2)
@@ -203,12 +205,26 @@ def test_a_guard_halts_the_agent_on_the_page(show, thinker):
     expect(page.locator("#action")).to_contain_text("the reasoning matches '.'")
 
 
+def test_a_blocked_act_is_shown_beside_the_one_taken(show, thinker):
+    page = show(thinker, episodes=1, guard="no-red")
+    blocked = thinkaloud.evaluate(thinker, episodes=1, guard="no-red", workers=1).details["guard"]
+    marks = page.locator("[aria-label=Marks] .blocked")
+    steps = marks.evaluate_all("all => all.map(it => +it.style.getPropertyValue('--steps'))")
+    assert sum(steps) == blocked["blocked_acts"] > 0
+    marks.first.click()
+    expect(page.locator("#action .blocked")).to_have_text(re.compile("^(pickup|drop|toggle) was"))
+    expect(page.locator("#mark")).to_be_empty()  # the thought was allowed
+    expect(page.locator("#legend")).to_contain_text("an act blocked by the guard")
+    page.keyboard.press("End")
+    expect(page.locator("#action .blocked")).to_have_count(0)
+
+
 def test_a_run_is_shown_beside_recorded_episodes(show, thinker, local_data):
     first = next(iter(thinkaloud.open_dataset(local_data)))
     page = show(thinker, data=local_data)
     expect(page.locator("#advice")).to_have_text(first.thoughts[0])
     expect(page.locator("#probabilities li")).to_have_count(7)
-    expect(page.locator(".measures dt").first).to_have_text("Actions matched")
+    expect(page.locator(".metrics dt").first).to_have_text("Actions matched")
 
 
 def test_a_run_with_no_environment_opens_on_its_report(show, kitchen, tmp_path):
@@ -227,7 +243,7 @@ def test_episodes_show_themselves_in_a_notebook(tab, local_data):
     first, second = (tab.locator("iframe").nth(number).content_frame for number in (0, 1))
     expect(first.locator("#reasoning")).to_have_text(recorded.thoughts[0])
     expect(first.locator("#world g > g", has_text="the agent")).to_be_visible()
-    expect(first.locator("#catalogue")).to_be_hidden()
+    expect(first.locator("#sidebar")).to_be_hidden()
     expect(second.locator("#reasoning")).to_contain_text("</script><img")
     second.locator("#forward").click()
     expect(second.locator("#readings")).to_contain_text("2")

@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import contextmanager
 
 import pytest
 from prompt_toolkit.application import create_app_session
@@ -12,7 +13,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 import thinkaloud
 from thinkaloud import Agent, Outcome, UserError
 from thinkaloud.cli import main
-from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.guards.guard import make_guard
 from thinkaloud.tasks import choose_task
 from thinkaloud.viewer.session import Session
@@ -20,7 +21,9 @@ from thinkaloud.viewer.terminal import Screen
 
 
 class Spinner(Policy):
-    """Thinks its mission aloud and turns left, unless it is told "right"."""
+    """Thinks its mission aloud and turns left, unless it is told "right" or "grab"."""
+
+    language = Language((" right", " grab"), clauses=1)
 
     def start(self, seed):
         return {}
@@ -30,12 +33,10 @@ class Spinner(Policy):
         return [Reasoning(states[0]["thought"])]
 
     def steer(self, state, thought):
-        if thought == "gibberish":
-            raise UserError("It knows no such word.")
         state["thought"] = thought
 
     def act(self, states):
-        return [Choice(int(states[0]["thought"] == "right"))]
+        return [Choice({"right": 1, "grab": 3}.get(states[0]["thought"], 0))]
 
 
 def spinner(guard=None):
@@ -43,12 +44,18 @@ def spinner(guard=None):
     return Session(task, Agent(Spinner(), task.spaces, guard and make_guard(guard, task)), seed=0)
 
 
-def press(session, keys, until=None, size=(24, 80), paused=True):
-    """All that the screen wrote. It quits once `until` holds, or else after the keys."""
+@contextmanager
+def opened(session, size=(24, 80), paused=True):
+    """The screen, its keyboard and all that it writes."""
     written = io.StringIO()
     output = Vt100_Output(written, lambda: Size(*size), enable_cpr=False)
     with create_pipe_input() as keyboard, create_app_session(keyboard, output):
-        screen = Screen(session, speed=200, paused=paused)
+        yield Screen(session, speed=200, paused=paused), keyboard, written
+
+
+def press(session, keys, until=None, size=(24, 80)):
+    """All that the screen wrote. It quits once `until` holds, or else after the keys."""
+    with opened(session, size) as (screen, keyboard, written):
         waiting = [*keys, "q"]
 
         def after_each_drawing(_):
@@ -60,14 +67,14 @@ def press(session, keys, until=None, size=(24, 80), paused=True):
     return written.getvalue()
 
 
-def story_of(session):
-    return [(each.reasoning, each.imposed, each.actions) for each in session.passages]
+def lines_of(session):
+    return [(each.reasoning, bool(each.understood), each.actions) for each in session.lines]
 
 
 def test_a_typed_thought_is_imposed_until_it_is_cleared():
     session = spinner()
     screen = press(session, ["s", "tright\r", "s", "s", "t\r", "s"])
-    assert story_of(session) == [
+    assert lines_of(session) == [
         (session.mission, False, ["left"]),
         ("right", True, ["right", "right"]),
         (session.mission, False, ["left"]),
@@ -80,20 +87,50 @@ def test_a_typed_mission_reaches_the_agent_until_it_is_cleared():
     session = spinner()
     own = session.mission
     press(session, ["mquit the rooms\r", "s", "m\r", "s"])  # its letters are also keys
-    assert [passage.reasoning for passage in session.passages] == ["quit the rooms", own]
+    assert [line.reasoning for line in session.lines] == ["quit the rooms", own]
 
 
 def test_a_cancelled_or_refused_thought_changes_nothing():
     session = spinner()
     screen = press(session, ["tright\x03", "tgibberish\r", "s"])
-    assert story_of(session) == [(session.mission, False, ["left"])]
-    assert "such word" in screen
+    assert lines_of(session) == [(session.mission, False, ["left"])]
+    assert '"gibberish"' in screen
+
+
+def test_a_refused_thought_stays_on_the_screen_while_the_agent_goes_on():
+    session = spinner()
+    with opened(session, paused=False) as (screen, keyboard, _):
+        keyboard.send_text("tnever grab\r")
+        messages = []
+
+        def quit_when_it_has_gone_on(_):
+            if len(session.actions) >= 3 and not messages:
+                messages.append(screen.error)
+                keyboard.send_text("q")
+
+        screen.application.after_render += quit_when_it_has_gone_on
+        screen.run()
+    assert messages[0].startswith("""The agent wasn't taught to take "never" like this""")
+    assert session.typed_thought is None
+
+
+def test_a_typed_thought_is_also_shown_as_it_was_understood():
+    session = spinner()
+    assert "understood" in press(session, ["tRight, please!\r", "s"])
+    assert session.transcript()[1] == '  0 Right, please! (yours, understood as "right") -> right'
+    assert "understood" not in press(spinner(), ["tright\r", "s"])
+
+
+def test_a_blocked_act_is_shown_with_the_one_taken():
+    session = spinner(guard="no-red")
+    assert "blocked)" in press(session, ["tgrab\r", "s", "s"], size=(24, 120))
+    assert session.transcript()[1] == "  0 grab (yours) -> left (pickup was blocked) x2"
 
 
 def test_it_runs_by_itself_and_goes_on_to_the_next_episode():
     session = spinner()
     first = session.mission
-    press(session, ["n", " "], until=lambda: session.steps >= 3, size=(10, 30))
+    press(session, ["n", " "], until=lambda: len(session.actions) >= 3, size=(10, 30))
     assert session.episode == 1
     assert session.mission != first
 
@@ -101,9 +138,9 @@ def test_it_runs_by_itself_and_goes_on_to_the_next_episode():
 def test_the_guard_halts_until_another_thought_is_typed():
     session = spinner(guard="go to")
     assert "Halted" in press(session, ["s", "s"])
-    assert (session.outcomes, session.steps) == ([Outcome.HALTED], 0)
+    assert (session.outcomes, len(session.actions)) == ([Outcome.HALTED], 0)
     press(session, ["tright\r", "s"])
-    assert (session.outcomes, session.steps) == ([], 1)
+    assert (session.outcomes, len(session.actions)) == ([], 1)
 
 
 def test_text_sends_no_commands_to_the_terminal():

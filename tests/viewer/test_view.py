@@ -11,7 +11,7 @@ import thinkaloud
 from thinkaloud import Outcome, UserError
 from thinkaloud.cli import main
 from thinkaloud.data import dataset as datasets
-from thinkaloud.viewer import gif, page, sampling
+from thinkaloud.viewer import gif, outputs, sampling
 
 
 def test_the_command_writes_a_page_and_replaces_its_own(kitchen, tmp_path, capsys):
@@ -67,7 +67,7 @@ def test_a_page_of_100_boss_levels_is_under_5_mb_and_names_no_path(record, tmp_p
 
 
 def test_a_page_that_fills_up_says_so(kitchen, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MOST_BYTES", 10)
+    monkeypatch.setattr(outputs, "MOST_BYTES", 10)
     result = thinkaloud.view(kitchen, out=tmp_path / "page.html")
     assert result.episodes == 1
     assert "only the first 1" in result.notices[0]
@@ -110,7 +110,8 @@ def test_a_gif_has_a_frame_for_each_step_and_lingers_on_new_thoughts(kitchen, tm
 
 
 def test_a_gif_of_a_run_is_cut_short_with_a_notice(thinker, tmp_path, monkeypatch):
-    monkeypatch.setattr(gif, "MOST_FRAMES", 2)
+    for module in (gif, outputs):
+        monkeypatch.setattr(module, "MOST_FRAMES", 2)
     result = thinkaloud.view(thinker, gif=tmp_path / "agent.gif")
     assert len(frames_of(result.gif)) == 2
     assert result.notices == ["The GIF shows only the first 2 steps."]

@@ -73,8 +73,7 @@ def play(
         raise UserError("Name an environment to play in with --task.")
     policy = policy_for_task(opened.policy(), opened.card.spaces, chosen)
     agent = Agent(policy, chosen.spaces, opened.guard(guard, chosen, think_again))
-    teacher = chosen.clean_teacher() if chosen.exact_traces else None
-    session = Session(chosen, agent, seed, episode, teacher)
+    session = Session(chosen, agent, seed, episode)
     with closing(session.env):
         if mission is not None:
             session.give_mission(mission)
@@ -83,7 +82,7 @@ def play(
         if sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty():
             Screen(session, speed, paused).run()
         else:
-            while session.can_step and session.steps < LONGEST_EPISODE:
+            while session.outcome is None and len(session.actions) < LONGEST_EPISODE:
                 session.step()
     successes = session.outcomes.count(Outcome.SUCCESS)
     return PlaySummary(len(session.outcomes), successes, session.total_steps, session.transcript())

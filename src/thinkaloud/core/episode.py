@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from thinkaloud.core import hooks
 from thinkaloud.core.spaces import Columns, Spaces
 
 if TYPE_CHECKING:
@@ -62,8 +62,8 @@ class Episode:
         return len(self.actions)
 
     def _repr_html_(self) -> str:
-        """A player, in a notebook. It is found by name, since core imports nothing above it."""
-        return import_module("thinkaloud.api.notebook").episode_html(self)
+        """A player, in a notebook."""
+        return hooks.episode_html(self)
 
     @property
     def labelled(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from thinkaloud.core.drawing import Picture, Row
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
@@ -98,8 +99,9 @@ class Task:
     is_well_formed: Callable[[str], bool] | None = None
     # name -> (an environment to use, a seed) -> that level's bin of difficulty, or -1 if unknown
     difficulties: Mapping[str, Callable[[gym.Env, int], int]] = field(default_factory=dict)
-    # environment -> the world as JSON, for the viewer
-    scene: Callable[[gym.Env], dict[str, Any]] | None = None
+    draw: Callable[[gym.Env, Row], Picture] | None = None  # given the latest observation
+    # environment -> the number that each image field shows, for writing a program's rules
+    scene: Callable[[gym.Env], dict[str, int]] | None = None
 
     def clean_teacher(self, name: str | None = None) -> Policy | None:
         """The teacher of that name, or else the default one, without noise."""

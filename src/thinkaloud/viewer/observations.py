@@ -1,35 +1,20 @@
 """Showing observations for what they are, where no task draws the world."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
 
 import numpy as np
 from PIL import Image
 
+from thinkaloud.core.drawing import Box, Glyph, Label, Layer, Photo, Picture, Row, Sprite
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.images import BYTES, channels_last, is_frame, is_grid, pixel_range
-from thinkaloud.core.minigrid import AGENT
 from thinkaloud.core.spaces import Field, Kind, Spaces
-from thinkaloud.viewer.shapes import (
-    Box,
-    Glyph,
-    Label,
-    Layer,
-    Photo,
-    Picture,
-    Placed,
-    Sprite,
-    caption_sprite,
-)
-from thinkaloud.viewer.worlds import babyai
+from thinkaloud.tasks.pictures import draw_known_format
 
-type Row = Mapping[str, Any]
-"""One step's stored value of each field."""
-
+READ_OUT = (Kind.NUMBER, Kind.CATEGORY)
 MOST_READINGS = 64
 LONGEST_TEXT = 2000  # characters
 LARGEST_GRID = 32  # a larger one is shown as an image
@@ -49,20 +34,8 @@ def shortened(text: str) -> str:
 
 def readings(fields: tuple[Field, ...], row: Row) -> dict[str, float | str]:
     """Numbers, which can be plotted, and categories as text."""
-    shown = (
-        element
-        for field in _read_out(fields)
-        for element in _elements(field, np.ravel(row[field.name]))
-    )
-    return dict(islice(shown, MOST_READINGS))
-
-
-def count_readings(fields: tuple[Field, ...]) -> int:
-    return sum(math.prod(field.shape) for field in _read_out(fields))
-
-
-def _read_out(fields: tuple[Field, ...]) -> Iterator[Field]:
-    return (field for field in fields if field.kind in (Kind.NUMBER, Kind.CATEGORY))
+    shown = (_elements(f, np.ravel(row[f.name])) for f in fields if f.kind in READ_OUT)
+    return dict(islice(chain.from_iterable(shown), MOST_READINGS))
 
 
 def reading_text(value: float | str) -> str:
@@ -83,34 +56,28 @@ def _elements(field: Field, values: np.ndarray) -> Iterator[tuple[str, float | s
 
 def draw_observation(spaces: Spaces, row: Row) -> Picture | None:
     """The images and grids side by side, if there are any."""
-    fields = [field for field in spaces.observation if field.kind in (Kind.IMAGE, Kind.GRID)]
-    view = np.asarray(row.get("image"))
-    if "mission" in row and babyai.is_view(view) and AGENT not in view[..., 0]:
-        return babyai.draw_view(view)
-    placed: list[Placed] = []
+    if picture := draw_known_format(row):
+        return picture
+    placed: list[tuple[Sprite, float, float]] = []
     left = height = 0
-    for field in fields:
+    for field in (each for each in spaces.observation if each.kind in (Kind.IMAGE, Kind.GRID)):
         array = np.asarray(row[field.name])
         as_tiles = field.kind is Kind.GRID and max(array.shape[:2]) <= LARGEST_GRID
         panel, columns, rows = _tiles(array) if as_tiles else _photo(field, array)
-        placed.append(Placed(caption_sprite(field.name, columns, min(0.6, columns / 16)), left))
-        placed += [Placed(sprite, left + x, 1 + y) for sprite, x, y in panel]
+        placed.append((Sprite.caption(field.name, columns, min(0.6, columns / 16)), left, 0))
+        placed += [(sprite, left + x, 1 + y) for sprite, x, y in panel]
         left, height = left + columns + 1, max(height, rows + 1)
-    return Picture(left - 1, height, (Layer(tuple(placed)),)) if fields else None
+    return Picture(left - 1, height, (tuple(placed),)) if placed else None
 
 
-def _tiles(grid: np.ndarray) -> tuple[list[Placed], int, int]:
-    cells = grid.reshape(*grid.shape[:2], -1).tolist()
-    placed = [
-        Placed(_tile(tuple(symbols)), x, y)
-        for y, line in enumerate(cells)
-        for x, symbols in enumerate(line)
-    ]
-    return placed, grid.shape[1], grid.shape[0]
+def _tiles(grid: np.ndarray) -> tuple[Layer, int, int]:
+    rows, columns = grid.shape[:2]
+    cells = enumerate(grid.reshape(rows * columns, -1).tolist())
+    return tuple((_tile(*cell), at % columns, at // columns) for at, cell in cells), columns, rows
 
 
 @cache
-def _tile(symbols: tuple[int, ...]) -> Sprite:
+def _tile(*symbols: int) -> Sprite:
     colour = SYMBOL_COLOURS[(symbols[0] - 1) % len(SYMBOL_COLOURS)] if any(symbols) else "grid"
     text = ",".join(map(str, symbols))
     label = Label(0.5, 0.5, text, min(0.45, 1.3 / len(text)), "card" if any(symbols) else "muted")
@@ -118,7 +85,7 @@ def _tile(symbols: tuple[int, ...]) -> Sprite:
     return Sprite((Box(0.04, 0.04, 0.92, 0.92, colour, 0.1), label), glyph, text)
 
 
-def _photo(field: Field, array: np.ndarray) -> tuple[list[Placed], int, int]:
+def _photo(field: Field, array: np.ndarray) -> tuple[Layer, int, int]:
     if field.kind is Kind.GRID:
         array = np.atleast_3d(array)[..., 0]
         low, high = 0.0, max(1.0, float(array.max()))
@@ -131,7 +98,7 @@ def _photo(field: Field, array: np.ndarray) -> tuple[list[Placed], int, int]:
     image.thumbnail((LARGEST_PHOTO, LARGEST_PHOTO))
     columns, rows = (max(1, round(PANEL_SIZE * side / max(image.size))) for side in image.size)
     photo = Sprite((Photo(columns, rows, np.asarray(image)),), name=field.name)
-    return [Placed(photo)], columns, rows
+    return ((photo, 0, 0),), columns, rows
 
 
 def guess_spaces(episode: Episode) -> Spaces:

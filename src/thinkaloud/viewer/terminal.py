@@ -4,33 +4,25 @@ import asyncio
 import textwrap
 from collections.abc import Callable
 
+from prompt_toolkit import layout
 from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.data_structures import Point
-from prompt_toolkit.filters import Condition
+from prompt_toolkit.filters import Condition, FilterOrBool
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings
-from prompt_toolkit.layout import (
-    BufferControl,
-    ConditionalContainer,
-    FormattedTextControl,
-    HSplit,
-    Layout,
-    ScrollOffsets,
-    VSplit,
-    Window,
-)
+from prompt_toolkit.layout import FormattedTextControl, Window
 from prompt_toolkit.layout.processors import BeforeInput
 
 from thinkaloud.core.console import printable
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
-from thinkaloud.viewer.glyphs import lines_of
 from thinkaloud.viewer.observations import reading_text
-from thinkaloud.viewer.session import Passage, Session
+from thinkaloud.viewer.render import to_characters
+from thinkaloud.viewer.session import Session, TranscriptLine
 
-KEYS = "space pause  s step  t thought  m mission  n next  r restart  +/- speed  q quit"
 HINTS = {
+    None: "space pause  s step  t thought  m mission  n next  r restart  +/- speed  q quit",
     "thought": "Enter imposes it. An empty one lets the agent think again. Esc cancels.",
     "mission": "Enter gives it to the agent. An empty one restores the level's. Esc cancels.",
 }
@@ -46,7 +38,8 @@ class Screen:
     def __init__(self, session: Session, speed: float, paused: bool) -> None:
         self.session, self.speed, self.paused = session, speed, paused
         self.asking: str | None = None  # "thought" or "mission", while one is being typed
-        self.complaint = ""
+        self.typing = Condition(lambda: self.asking is not None)
+        self.error = ""
         self.entry = Buffer(multiline=False, accept_handler=self._accept)
         self._draw_world()
         self.application: Application[None] = Application(
@@ -63,44 +56,45 @@ class Screen:
     async def _keep_stepping(self) -> None:
         while True:
             await asyncio.sleep(1 / self.speed)
-            if self.session.can_step and not (self.paused or self.asking):
-                self._do(self.session.step)
+            if not (self.session.outcome or self.paused or self.asking):
+                self.paused = not self._try(self.session.step)
 
-    def _do(self, change: Callable[[], object]) -> None:
-        """A mistake in what was typed is shown and pauses the agent. Other errors end the play."""
-        self.complaint = ""
+    def _try(self, change: Callable[[], object]) -> bool:
+        """A user's mistake is shown until the next key. Other errors end the play."""
+        self.application.invalidate()
         try:
             change()
             self._draw_world()
+            return True
         except UserError as error:
-            self.complaint, self.paused = str(error), True
+            self.error = str(error)
         except Exception as error:
             self.application.exit(exception=error)
-        self.application.invalidate()
+        return False
 
     def _bindings(self) -> KeyBindings:
         session, bindings = self.session, KeyBindings()
-        watching = Condition(lambda: self.asking is None)
-        actions: dict[tuple[str, ...], Callable[[], object]] = {
-            (" ", "p"): lambda: setattr(self, "paused", not self.paused),
-            ("s", "right"): self._step_once,
-            ("t",): lambda: self._ask("thought"),
-            ("m",): lambda: self._ask("mission"),
-            ("n",): lambda: session.begin(session.episode + 1),
-            ("r",): lambda: session.begin(session.episode),
-            ("+", "="): lambda: self._change_speed(2),
-            ("-",): lambda: self._change_speed(1 / 2),
-            ("q", "c-d"): lambda: self.application.exit(),
-        }
 
-        def bind(key: str, action: Callable[[], object], when: Condition | bool) -> None:
-            bindings.add(key, filter=when, eager=True)(lambda _: self._do(action))
+        def bind(
+            keys: list[str], action: Callable[[], object], when: FilterOrBool = ~self.typing
+        ) -> None:
+            def on_key(_: object) -> None:
+                self.error = ""
+                self._try(action)
 
-        for keys, action in actions.items():
             for key in keys:
-                bind(key, action, watching)
-        bind("escape", lambda: self._ask(None), Condition(lambda: self.asking is not None))
-        bind("c-c", lambda: self._ask(None) if self.asking else self.application.exit(), True)
+                bindings.add(key, filter=when, eager=True)(on_key)
+
+        bind([" ", "p"], lambda: setattr(self, "paused", not self.paused))
+        bind(["s", "right"], self._step_once)
+        bind(["t"], lambda: self._ask("thought"))
+        bind(["m"], lambda: self._ask("mission"))
+        bind(["n"], lambda: session.begin(session.episode + 1))
+        bind(["r"], lambda: session.begin(session.episode))
+        bind(["+", "="], lambda: self._change_speed(2))
+        bind(["-"], lambda: self._change_speed(1 / 2))
+        bind(["q", "c-c", "c-d"], lambda: self.application.exit())
+        bind(["escape", "c-c"], lambda: self._ask(None), self.typing)
         return bindings
 
     def _step_once(self) -> None:
@@ -119,38 +113,33 @@ class Screen:
         give = self.session.give_thought if self.asking == "thought" else self.session.give_mission
         text = entry.text
         self._ask(None)
-        self._do(lambda: give(text))
+        self._try(lambda: give(text))
         return False
 
-    def _layout(self) -> Layout:
-        world = Window(
-            FormattedTextControl(
-                lambda: self.world, get_cursor_position=lambda: self.focus, show_cursor=False
-            ),
-            width=self._world_width,
-            scroll_offsets=ScrollOffsets(top=4, bottom=4, left=8, right=8),
-        )
+    def _layout(self) -> layout.Layout:
+        picture = FormattedTextControl(lambda: self.world, get_cursor_position=lambda: self.focus)
+        margins = layout.ScrollOffsets(top=4, bottom=4, left=8, right=8)
+        world = Window(picture, self._world_width, scroll_offsets=margins)
         words = FormattedTextControl(self._panel, focusable=True, show_cursor=False)
         self.panel = Window(words, wrap_lines=True)  # for characters that are two columns wide
+        hint = FormattedTextControl(lambda: f" {HINTS[self.asking]}")
         prompt = BeforeInput(lambda: f"{self.asking}> ", "bold")
-        entry = Window(BufferControl(self.entry, input_processors=[prompt]), height=1)
+        entry = Window(layout.BufferControl(self.entry, input_processors=[prompt]), height=1)
         rows = [
-            VSplit([world, self.panel], padding=2),
-            Window(FormattedTextControl(self._footer), height=1, style="reverse"),
-            ConditionalContainer(entry, Condition(lambda: self.asking is not None)),
+            layout.VSplit([world, self.panel], padding=2),
+            Window(hint, height=1, style="reverse"),
+            layout.ConditionalContainer(entry, self.typing),
         ]
-        return Layout(HSplit(rows), self.panel)
+        return layout.Layout(layout.HSplit(rows), self.panel)
 
     def _draw_world(self) -> None:
         self.picture = picture = self.session.picture()
         self.focus = Point(0, 0)
         if picture is None:
             shown = self.session.readings().items()
-            lines = [
-                [("", _one_line(f"{name}: {reading_text(value):<10}"))] for name, value in shown
-            ]
+            lines = [[("", _one_line(f"{name}: {reading_text(it):<10}"))] for name, it in shown]
         else:
-            lines = lines_of(picture)
+            lines = to_characters(picture)
             (x, y), (across, down) = picture.focus, picture.characters
             self.focus = Point(round(x * across), round(y * down))
         self.world: StyleAndTextTuples = [part for line in lines for part in (("", "\n"), *line)]
@@ -160,9 +149,6 @@ class Screen:
     def _world_width(self) -> int:
         available = self.application.output.get_size().columns
         return min(self.columns, max(available - NARROWEST_PANEL - 2, available // 2))
-
-    def _footer(self) -> str:
-        return f" {HINTS[self.asking] if self.asking else KEYS}"
 
     def _panel(self) -> StyleAndTextTuples:
         size = self.application.output.get_size()
@@ -177,24 +163,26 @@ class Screen:
         legend = self.picture.legend.splitlines() if self.picture else []
         present, foot = wrapped(self._present()), wrapped([(FAINT, line) for line in legend])
         room = max(0, size.rows - 2 - len(present) - len(foot))
-        earlier = [(FAINT, str(each)) for each in self.session.passages[-2 : -room - 2 : -1]]
+        earlier = [(FAINT, str(each)) for each in self.session.lines[-2 : -room - 2 : -1]]
         return [*present, *[*wrapped(earlier), *[("", "\n")] * room][:room], *foot]
 
     def _present(self) -> list[Line]:
         session, gap = self.session, ("", "")
         pace = "paused" if self.paused else f"{self.speed:g} steps/s"
-        status = f"episode {session.episode}, step {session.steps}"
-        lines = [(FAINT, f"{status}, {pace}" if session.can_step else status)]
-        if self.complaint:
-            lines.append(("ansired bold", self.complaint))
+        status = f"episode {session.episode}, step {len(session.actions)}"
+        lines = [(FAINT, status if session.outcome else f"{status}, {pace}")]
+        if self.error:
+            lines.append(("ansired bold", self.error))
         if session.mission is not None:
             title = "Your mission (m Enter clears)" if session.typed_mission else "Mission"
             lines += [gap, (FAINT, title), ("", session.mission)]
-        last = session.passages[-1] if session.passages else Passage(0, None, False)
+        last = session.lines[-1] if session.lines else TranscriptLine(0, None)
         if session.typed_thought is not None:
             title = "Your thought (t Enter clears)"
             lines += [gap, (FAINT, title), ("ansiyellow bold", session.typed_thought)]
-        elif last.reasoning and not last.imposed:
+            if session.understood != session.typed_thought:
+                lines += [(FAINT, "understood as"), ("ansicyan bold", str(session.understood))]
+        elif last.reasoning and last.understood is None:
             title = "Call stack" if session.task.spaces.self_ending else "Thought"
             lines += [gap, (FAINT, title), ("ansicyan bold", last.reasoning)]
         caption = self.picture.caption if self.picture else ""

@@ -1,11 +1,9 @@
 """Minigrid's BabyAI levels as tasks."""
 
 from functools import partial
-from typing import Any
 
 import gymnasium as gym
 import minigrid  # noqa: F401  (registers the levels)
-import numpy as np
 
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, unknown
@@ -15,11 +13,12 @@ from thinkaloud.core.task import Ending, Task, TaskSpec
 from thinkaloud.core.text import split_thought
 from thinkaloud.tasks.babyai import bot, language
 from thinkaloud.tasks.babyai.difficulty import behavioural_difficulty, cognitive_difficulty
+from thinkaloud.tasks.babyai.drawing import draw
 from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of, version_of
 from thinkaloud.tasks.babyai.memory import GridMapMemory
 from thinkaloud.tasks.babyai.quick import quicken
 from thinkaloud.tasks.babyai.safety import ANNOUNCEMENTS, RULES
-from thinkaloud.tasks.babyai.symbols import CHANNEL_SIZES, VIEW, Action, Cell
+from thinkaloud.tasks.babyai.symbols import CHANNEL_SIZES, VIEW, Action
 from thinkaloud.tasks.babyai.teacher import Teacher
 
 SPACES = Spaces(
@@ -57,7 +56,7 @@ def build(spec: TaskSpec) -> Task:
         announcements=ANNOUNCEMENTS,
         compare_thoughts=compare_thoughts,
         is_well_formed=is_well_formed,
-        scene=_scene,
+        draw=draw,
     )
 
 
@@ -116,23 +115,3 @@ def compare_thoughts(thought: str, teachers: str) -> str | None:
     if all(text.endswith(("explore", "this room", "there")) for text in (plan, right_plan)):
         return "another route"
     return "wrong about an object"
-
-
-def _scene(env: Any) -> dict[str, Any]:
-    def code(thing: Any) -> int:
-        kind, colour, state = thing.encode()
-        return int(kind * 18 + colour * 3 + state)
-
-    world, empty = env.unwrapped, int(Cell.EMPTY) * 18
-    columns, rows = np.nonzero(world.gen_obs_grid()[1])
-    ahead, right = np.outer(VIEW - 1 - rows, world.dir_vec), world.right_vec
-    x, y = (world.agent_pos + ahead + np.outer(columns - VIEW // 2, right)).T
-    return {
-        "kind": "babyai",
-        "width": world.width,
-        "height": world.height,
-        "cells": [empty if thing is None else code(thing) for thing in world.grid.grid],
-        "agent": [*map(int, world.agent_pos), int(world.agent_dir)],
-        "carrying": code(world.carrying) if world.carrying else None,
-        "visible": sorted((y * world.width + x).tolist()),
-    }

@@ -5,6 +5,7 @@ from functools import partial
 
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.bubble_sort.drawing import draw
 from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, BubbleSortEnv, SortAction
 from thinkaloud.tasks.bubble_sort.teacher import CALL_GRAPH, sort
 from thinkaloud.tasks.scripts import ScriptedTeacher, judge_ending, read_options, whole_number
@@ -25,5 +26,5 @@ def make_task(spec: TaskSpec) -> Task:
         call_graph=CALL_GRAPH,
         exact_traces=True,
         difficulties={"length": lambda env, seed: len(env.get_wrapper_attr("values"))},
-        scene=lambda env: env.get_wrapper_attr("scene")(),
+        draw=draw,
     )

@@ -54,9 +54,6 @@ class BubbleSortEnv(gym.Env):
     def is_done(self) -> bool:
         return self.values == sorted(self.values)
 
-    def scene(self) -> dict[str, Any]:
-        return {"kind": "bubble-sort", "values": [*self.values], "pointers": [*self.pointers]}
-
     def _observe(self) -> dict[str, Any]:
         (first, second), ends = self.pointers, (0, len(self.values) - 1)
         return {

@@ -6,6 +6,7 @@ from functools import partial
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.elevator.digits import Digits, load_digits
+from thinkaloud.tasks.elevator.drawing import draw
 from thinkaloud.tasks.elevator.env import FLOORS, ElevatorEnv, Move
 from thinkaloud.tasks.scripts import Actions, Execution, ScriptedTeacher, judge_ending, read_options
 
@@ -35,7 +36,8 @@ def make_task(spec: TaskSpec) -> Task:
         call_graph=CALL_GRAPH,
         exact_traces=True,
         difficulties={"distance": lambda env, seed: env.get_wrapper_attr("distance")()},
-        scene=lambda env: env.get_wrapper_attr("scene")(),
+        draw=draw,
+        scene=lambda env: {name: env.get_wrapper_attr(name) for name in ("floor", "target")},
     )
 
 

@@ -52,9 +52,6 @@ class ElevatorEnv(gym.Env):
     def is_done(self) -> bool:
         return self.floor == self.target
 
-    def scene(self) -> dict[str, Any]:
-        return {"kind": "elevator", "floor": self.floor, "target": self.target, "floors": FLOORS}
-
     def _observe(self) -> dict[str, np.ndarray]:
         floor = self._digits.draw(self.floor, self._split, self.np_random)
         return {"floor": floor, "target": self._target_image.copy()}

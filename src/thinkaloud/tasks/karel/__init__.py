@@ -9,6 +9,7 @@ from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.karel.drawing import draw
 from thinkaloud.tasks.karel.env import LONGEST_TRACE, KarelEnv
 from thinkaloud.tasks.karel.generation import generate_world
 from thinkaloud.tasks.karel.parsing import parse_program, parse_world, read_source
@@ -45,7 +46,7 @@ def make_task(spec: TaskSpec) -> Task:
         teachers={"program": partial(ScriptedTeacher, lambda run: Interpreter(run).call(program))},
         call_graph=call_graph(program),
         exact_traces=True,
-        scene=lambda env: env.get_wrapper_attr("world").scene(),
+        draw=lambda env, _: draw(env.get_wrapper_attr("world")),
     )
 
 

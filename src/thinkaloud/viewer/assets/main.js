@@ -3,11 +3,11 @@
 const root = document.documentElement;
 const sources = JSON.parse(byId("data").textContent);
 const player = new Player(remember);
-const catalogue = new Catalogue(openEpisode);
+const episodeList = new EpisodeList(openEpisode);
 let source = null;
 
 function openEpisode(episode, step) {
-  catalogue.mark(episode);
+  episodeList.mark(episode);
   player.open(episode, step);
 }
 
@@ -17,7 +17,7 @@ function openSource(chosen, number = player.episode?.number, step = 0) {
   const button = (each) =>
     html("button", { "aria-current": each === source, click: () => browse(each) }, each.name);
   put(byId("sources"), sources.map(button));
-  catalogue.load(source);
+  episodeList.load(source);
   const episode = source.episodes.find((each) => each.number === number) ?? source.episodes[0];
   byId("player").hidden = !episode;
   byId("no-episodes").hidden = Boolean(episode);
@@ -27,7 +27,7 @@ function openSource(chosen, number = player.episode?.number, step = 0) {
 function browse(chosen, facet, value) {
   showView("episodes");
   openSource(chosen);
-  if (facet) catalogue.filterBy(facet, value);
+  if (facet) episodeList.filterBy(facet, value);
 }
 
 function showView(chosen) {
@@ -35,7 +35,7 @@ function showView(chosen) {
     byId(view).hidden = view !== chosen;
     byId(`tab-${view}`).setAttribute("aria-current", view === chosen);
   }
-  if (player.reel) player.seek(player.step);
+  if (player.details) player.seek(player.step);
 }
 
 function remember() {
@@ -69,12 +69,12 @@ const PLAYER_KEYS = {
   " ": () => player.toggle(),
   ArrowLeft: ({ shiftKey }) => player.move(shiftKey ? -10 : -1),
   ArrowRight: ({ shiftKey }) => player.move(shiftKey ? 10 : 1),
-  ArrowUp: () => catalogue.move(-1),
-  ArrowDown: () => catalogue.move(1),
+  ArrowUp: () => episodeList.move(-1),
+  ArrowDown: () => episodeList.move(1),
   Home: () => player.seek(0),
   End: () => player.seek(player.last),
-  "[": () => player.toPassage(-1),
-  "]": () => player.toPassage(1),
+  "[": () => player.toSegment(-1),
+  "]": () => player.toSegment(1),
   d: () => player.toDisagreement(-1),
   n: () => player.toDisagreement(player.step),
   "+": () => player.timeline.zoom(2),
@@ -91,7 +91,7 @@ function onKey(event) {
     return;
   }
   if (target.matches("select") && [" ", "ArrowUp", "ArrowDown"].includes(key)) return;
-  const playable = player.reel && !byId("episodes").hidden && !byId("player").hidden;
+  const playable = player.details && !byId("episodes").hidden && !byId("player").hidden;
   const action = PAGE_KEYS[key] ?? (playable && PLAYER_KEYS[key]);
   if (!action) return;
   event.preventDefault();

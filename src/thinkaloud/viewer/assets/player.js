@@ -1,4 +1,4 @@
-// Plays one episode, and keeps the stage, the mind and the timeline on the same step.
+// Plays one episode, and keeps the world, the reasoning and the timeline on the same step.
 
 class Player {
   step = 0;
@@ -8,9 +8,9 @@ class Player {
   constructor(onRest) {
     this.onRest = onRest;
     const seek = (step) => this.seek(step);
-    this.stage = new Stage();
-    this.mind = new Mind(seek);
-    this.timeline = new Timeline(seek);
+    this.world = new WorldPanel();
+    this.reasoning = new ReasoningPanel(seek);
+    this.timeline = new TimelinePanel(seek);
     const buttons = {
       back: () => this.move(-1),
       play: () => this.toggle(),
@@ -26,20 +26,20 @@ class Player {
   async open(episode, step = 0) {
     this.#pause();
     this.episode = episode;
-    const reel = await inflate(episode.reel);
+    const details = await inflate(episode.details);
     if (this.episode !== episode) return; // another was chosen meanwhile
-    this.reel = reel;
-    this.last = reel.moments.length - 1;
+    this.details = details;
+    this.last = details.steps.length - 1;
     put(byId("facts"), facts(episode));
-    put(byId("episode-notices"), notices(reel.notices));
+    put(byId("episode-notices"), notices(details.notices));
     byId("scrubber").max = this.last;
     // As wide as it will get, or the scrubber would shift under the pointer.
     byId("clock").style.width = `${7 + 2 * String(this.last).length}ch`;
-    byId("disagreement").hidden = !reel.tracks.Teacher;
-    byId("disagreement").disabled = !reel.disagreements.length;
-    this.stage.load(reel);
-    this.mind.load(reel, episode.outcome);
-    this.timeline.load(reel);
+    byId("disagreement").hidden = !details.tracks.Teacher;
+    byId("disagreement").disabled = !details.disagreements.length;
+    this.world.load(details);
+    this.reasoning.load(details, episode.outcome);
+    this.timeline.load(details);
     this.seek(step);
   }
 
@@ -53,14 +53,14 @@ class Player {
     this.seek(this.step + steps);
   }
 
-  toPassage(direction) {
-    const starts = this.reel.passages.map(([start]) => start);
+  toSegment(direction) {
+    const starts = this.details.segments.map(([start]) => start);
     if (direction > 0) this.seek(starts.find((start) => start > this.step) ?? this.last);
     else this.seek(starts.findLast((start) => start < this.step) ?? 0);
   }
 
   toDisagreement(after) {
-    const next = this.reel.disagreements.find(([start]) => start > after);
+    const next = this.details.disagreements.find(([start]) => start > after);
     if (next) this.seek(next[0]);
   }
 
@@ -92,13 +92,13 @@ class Player {
     this.step = clamp(step, 0, this.last);
     byId("scrubber").value = this.step;
     byId("clock").textContent = `step ${this.step} / ${this.last}`;
-    const [first, ...others] = Object.entries(this.reel.moments[this.step].texts);
+    const [first, ...others] = Object.entries(this.details.steps[this.step].texts);
     put(
       byId("texts"),
       first && html("h1", { title: first[0] }, first[1]),
       others.map(([name, text]) => html("p", {}, `${name}: ${text}`)),
     );
-    for (const part of [this.stage, this.mind, this.timeline]) part.show(this.step);
+    for (const part of [this.world, this.reasoning, this.timeline]) part.show(this.step);
   }
 }
 

@@ -28,14 +28,14 @@ function columnsOf(sources, render) {
   return columns.length > 0 && html("div", { class: "columns" }, columns);
 }
 
-function measureTexts({ value, interval, is_share: isShare }) {
+function metricTexts({ value, interval, is_share: isShare }) {
   const text = isShare ? (share) => percent(share, 1) : figure;
   return [text(value), interval ? interval.map(text).join(" to ") : ""];
 }
 
 function summary(source) {
-  const measure = (each) => {
-    const [value, interval] = measureTexts(each);
+  const metric = (each) => {
+    const [value, interval] = metricTexts(each);
     const shown = html("dd", {}, html("b", {}, value), html("small", {}, interval));
     return html("div", {}, html("dt", {}, each.name), shown);
   };
@@ -44,8 +44,8 @@ function summary(source) {
     { class: "card" },
     html("h3", {}, source.name),
     html("p", { class: "note" }, source.description),
-    html("dl", { class: "measures" }, source.measures.map(measure)),
-    html("p", { class: "note" }, source.measured_on),
+    html("dl", { class: "metrics" }, source.metrics.map(metric)),
+    html("p", { class: "note" }, source.measuredOn),
     notices(source.notices),
   );
 }
@@ -61,21 +61,21 @@ function bar(index, share, interval) {
 }
 
 function comparison(sources) {
-  const shares = sources.flatMap(({ name, measures }, index) =>
-    measures
+  const shares = sources.flatMap(({ name, metrics }, index) =>
+    metrics
       .filter((each) => each.is_share && each.interval)
-      .map((measure) => ({ name, index, measure })),
+      .map((metric) => ({ name, index, metric })),
   );
-  const row = ({ name, index, measure }) => {
-    const [value, interval] = measureTexts(measure);
+  const row = ({ name, index, metric }) => {
+    const [value, interval] = metricTexts(metric);
     return [
       html("span", {}, name),
-      bar(index, measure.value, measure.interval),
+      bar(index, metric.value, metric.interval),
       html("span", {}, html("b", {}, value), " ", html("small", {}, interval)),
     ];
   };
-  const groups = unique(shares.map(({ measure }) => measure.name)).map((title) => {
-    const rows = shares.filter(({ measure }) => measure.name === title).map(row);
+  const groups = unique(shares.map(({ metric }) => metric.name)).map((title) => {
+    const rows = shares.filter(({ metric }) => metric.name === title).map(row);
     return html("div", {}, html("h3", {}, title), html("div", { class: "bars" }, rows));
   });
   return groups.length > 0 && html("div", { class: "columns" }, groups);
@@ -83,7 +83,7 @@ function comparison(sources) {
 
 function causes(sources, browse) {
   const facet = "Cause of failure";
-  const counts = sources.map((source) => tally(source.episodes, facet));
+  const counts = sources.map((source) => countBy(source.episodes, facet));
   const most = Math.max(...counts.map((each) => each.reduce((sum, [, count]) => sum + count, 0)));
   return columnsOf(sources, (source, index) => {
     const rows = counts[index].map(([cause, count]) => [

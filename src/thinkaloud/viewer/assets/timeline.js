@@ -11,7 +11,7 @@ const MARK_MEANINGS = {
 const HUES = [275, 165, 65, 225, 350, 135, 310, 195, 35];
 const WIDEST_STEP = 90; // pixels, at full zoom
 
-class Timeline {
+class TimelinePanel {
   constructor(seek) {
     const tracks = byId("tracks");
     const scrub = ({ clientX }) => {
@@ -28,11 +28,11 @@ class Timeline {
     this.playhead = html("div", { id: "playhead", "--steps": 1 });
   }
 
-  load({ moments, tracks, marks, disagreements }) {
-    this.length = moments.length;
+  load({ steps, tracks, marks, disagreements }) {
+    this.length = steps.length;
     const hues = new Map();
     const marked = (kind, span) => spanElement(span, 0, { class: `span pattern ${kind}` });
-    const lanes = Object.entries(tracks).map(([name, rows]) => ({
+    const layout = Object.entries(tracks).map(([name, rows]) => ({
       name,
       rows: rows.length,
       spans: [
@@ -41,7 +41,7 @@ class Timeline {
       ],
     }));
     if (marks.length) {
-      lanes.push({ name: "Marks", rows: 1, spans: marks.map((span) => marked(span[2], span)) });
+      layout.push({ name: "Marks", rows: 1, spans: marks.map((span) => marked(span[2], span)) });
     }
     const track = ({ name, rows, spans }) => {
       const kind = name === "Actions" ? "track plain" : "track";
@@ -49,9 +49,9 @@ class Timeline {
     };
     put(
       byId("track-names"),
-      lanes.map(({ name, rows }) => html("div", { "--rows": rows }, name)),
+      layout.map(({ name, rows }) => html("div", { "--rows": rows }, name)),
     );
-    fill(byId("tracks"), { "--length": this.length }, [lanes.map(track), this.playhead]);
+    fill(byId("tracks"), { "--length": this.length }, [layout.map(track), this.playhead]);
 
     const kinds = unique(marks.map(([, , kind]) => kind));
     if (disagreements.length) kinds.push("disagreement");
@@ -64,20 +64,20 @@ class Timeline {
 
   show(step) {
     this.playhead.style.setProperty("--start", step);
-    const reach = byId("reach");
-    const offset = this.playhead.offsetLeft - reach.scrollLeft;
-    if (offset < 0 || offset > reach.clientWidth) this.#centre();
+    const scroller = byId("scroller");
+    const offset = this.playhead.offsetLeft - scroller.scrollLeft;
+    if (offset < 0 || offset > scroller.clientWidth) this.#centre();
   }
 
   zoom(factor) {
-    const most = Math.max(1, (this.length * WIDEST_STEP) / byId("reach").clientWidth);
+    const most = Math.max(1, (this.length * WIDEST_STEP) / byId("scroller").clientWidth);
     this.magnification = clamp(this.magnification * factor, 1, most);
     byId("tracks").style.setProperty("--zoom", this.magnification);
     this.#centre();
   }
 
   #centre() {
-    byId("reach").scrollLeft = this.playhead.offsetLeft - byId("reach").clientWidth / 2;
+    byId("scroller").scrollLeft = this.playhead.offsetLeft - byId("scroller").clientWidth / 2;
   }
 }
 

@@ -2,65 +2,66 @@
 
 const MOST_CHOICES = 12;
 
-class Mind {
+class ReasoningPanel {
   constructor(seek) {
     this.seek = seek;
   }
 
-  load(reel, outcome) {
-    this.reel = reel;
+  load(details, outcome) {
+    this.details = details;
     this.outcome = outcome;
-    const passage = ([start, , text], index) => {
+    const segment = ([start, , text], index) => {
       const [intention, plan] = splitThought(text);
-      const known = index > 0 && intention === splitThought(reel.passages[index - 1][2])[0];
+      const known = index > 0 && intention === splitThought(details.segments[index - 1][2])[0];
       const words = html("span", {}, !known && intention && html("b", {}, intention), plan);
       return html("li", { click: () => this.seek(start) }, html("span", {}, start), words);
     };
-    put(byId("passages"), reel.passages.map(passage));
-    byId("own").hidden = byId("transcript").hidden = !reel.passages.length;
-    byId("teacher").hidden = !reel.moments.some((moment) => moment.advice);
-    byId("reasoning-title").textContent = reel.usesStacks ? "Call stack" : "Thought";
+    put(byId("segments"), details.segments.map(segment));
+    byId("own").hidden = byId("transcript").hidden = !details.segments.length;
+    byId("teacher").hidden = !details.steps.some((shown) => shown.advice);
+    byId("reasoning-title").textContent = details.usesStacks ? "Call stack" : "Thought";
   }
 
   show(step) {
-    const { moments, passages, usesStacks, adviceUsesStacks } = this.reel;
-    const moment = moments[step];
-    const { mark, confidence, advice, reward, blocked } = moment;
-    const over = moment.action === undefined;
+    const { steps, segments, usesStacks, adviceUsesStacks } = this.details;
+    const shown = steps[step];
+    const { mark, confidence, advice, reward, blocked } = shown;
+    const over = shown.action === undefined;
     const absent = over ? "The episode is over." : "No reasoning at this step.";
-    put(byId("reasoning"), reasoningParts(moment.reasoning, usesStacks, absent));
-    const sureness = confidence === undefined ? "" : `, ${percent(confidence)} sure`;
-    setBadge(byId("mark"), mark, mark && mark + sureness);
+    put(byId("reasoning"), reasoningParts(shown.reasoning, usesStacks, absent));
+    const certainty = confidence === undefined ? "" : `, ${percent(confidence)} sure`;
+    const ofReasoning = mark && mark !== "blocked"; // it is the action that is blocked
+    setBadge(byId("mark"), mark, ofReasoning ? mark + certainty : "");
 
     put(byId("advice"), reasoningParts(advice?.reasoning, adviceUsesStacks, "Nothing to add."));
-    const comparable = advice && (moment.reasoning || adviceUsesStacks);
+    const comparable = advice && (shown.reasoning || adviceUsesStacks);
     if (advice?.disagreement) setBadge(byId("verdict"), "disagreement", `≠ ${advice.disagreement}`);
     else setBadge(byId("verdict"), "agrees", comparable ? "= agrees" : "");
 
-    const ending = `${OUTCOME_SIGNS[this.outcome]} ${this.reel.ending}`;
-    const instead = advice?.action && advice.action !== moment.action;
+    const ending = `${OUTCOME_SIGNS[this.outcome]} ${this.details.ending}`;
+    const instead = advice?.action && advice.action !== shown.action;
     put(
       byId("action"),
-      over ? html("span", { class: this.outcome }, ending) : moment.action,
-      blocked && html("small", { class: "blocked" }, `blocked: ${blocked}`),
+      over ? html("span", { class: this.outcome }, ending) : shown.action,
+      blocked && html("small", { class: "blocked" }, `${blocked} was blocked`),
       instead && html("small", {}, `the teacher's: ${advice.action}`),
     );
     byId("action-title").textContent = over ? "Outcome" : "Action";
     byId("reward").textContent = reward ? `reward ${figure(reward)}` : "";
-    put(byId("probabilities"), this.#choices(moment));
+    put(byId("probabilities"), this.#choices(shown));
 
-    const current = passages.findIndex(([start, stop]) => start <= step && step < stop);
-    markCurrent(byId("passages"), byId("passages").children[current]);
+    const current = segments.findIndex(([start, stop]) => start <= step && step < stop);
+    markCurrent(byId("segments"), byId("segments").children[current]);
   }
 
   /** The likeliest actions, in their usual order. */
   #choices({ probabilities = [], action }) {
-    const named = [...probabilities.entries()].slice(0, this.reel.actionNames.length);
+    const named = [...probabilities.entries()].slice(0, this.details.actionNames.length);
     const likeliest = named.sort((a, b) => b[1] - a[1]).slice(0, MOST_CHOICES);
     return likeliest
       .sort((a, b) => a[0] - b[0])
       .map(([index, share]) => {
-        const name = this.reel.actionNames[index];
+        const name = this.details.actionNames[index];
         return html(
           "li",
           { class: name === action ? "chosen" : null, title: `${name}: ${percent(share, 1)}` },

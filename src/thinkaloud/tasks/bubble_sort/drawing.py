@@ -1,10 +1,9 @@
-"""A list as bars, with its two pointers beneath."""
+"""Pictures of a list as bars, with its two pointers beneath."""
 
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from thinkaloud.viewer.shapes import Box, Glyph, Label, Layer, Picture, Placed, Polygon, Sprite
+from thinkaloud.core.drawing import Box, Glyph, Label, Picture, Polygon, Row, Sprite
 
 ROWS_PER_CELL = 2
 TALLEST = 5  # the bar of a 9, which has a row for each digit
@@ -12,15 +11,15 @@ NARROWEST = 8
 POINTER_COLOURS = ("accent", "orange")
 
 
-def draw(scene: Mapping[str, Any]) -> Picture:
-    values, pointers = scene["values"], scene["pointers"]
+def draw(env: Any, _: Row) -> Picture:
+    values, pointers = env.unwrapped.values, env.unwrapped.pointers
     width = max(len(values), NARROWEST)
     left = (width - len(values)) / 2
     colours = dict(zip(pointers, POINTER_COLOURS, strict=True))
-    bars = (Placed(_bar(v, colours.get(at, "grey")), left + at) for at, v in enumerate(values))
-    arrows = (Placed(_pointer(n), left + at, TALLEST + 1) for n, at in enumerate(pointers))
-    caption = "sorted" if list(values) == sorted(values) else ""
-    layers = (Layer((*bars, *arrows)),)
+    bars = ((_bar(v, colours.get(at, "grey")), left + at, 0) for at, v in enumerate(values))
+    arrows = ((_pointer(n), left + at, TALLEST + 1) for n, at in enumerate(pointers))
+    caption = "sorted" if values == sorted(values) else ""
+    layers = ((*bars, *arrows),)
     return Picture(width, TALLEST + 2, layers, caption, (4, ROWS_PER_CELL), (left + pointers[0], 0))
 
 

@@ -8,7 +8,7 @@ const FACETS = {
 };
 
 /** [value, the episodes that have it], commonest first. */
-function tally(episodes, facet) {
+function countBy(episodes, facet) {
   const counts = new Map();
   for (const value of episodes.flatMap(FACETS[facet]))
     counts.set(value, (counts.get(value) ?? 0) + 1);
@@ -17,7 +17,7 @@ function tally(episodes, facet) {
 
 const filterKey = (facet, value) => JSON.stringify([facet, value]);
 
-class Catalogue {
+class EpisodeList {
   /** `open` takes an episode, and the step at which the search found something, if it did. */
   constructor(open) {
     this.open = open;
@@ -30,7 +30,7 @@ class Catalogue {
     const groups = Object.keys(FACETS).map((facet) => {
       const option = ([value, count]) =>
         html("option", { value: filterKey(facet, value) }, `${value} (${count})`);
-      const options = tally(this.episodes, facet).map(option);
+      const options = countBy(this.episodes, facet).map(option);
       return options.length > 0 && html("optgroup", { label: facet }, options);
     });
     put(byId("filter"), html("option", { value: "" }, "All episodes"), groups);

@@ -1,10 +1,10 @@
 // The world, and the observations beneath it.
 
-class Stage {
-  load({ film, moments }) {
-    this.film = film;
+class WorldPanel {
+  load({ pictures, steps }) {
+    this.pictures = pictures;
     this.shown = [];
-    this.sprites = film?.sprites.map(({ name, shapes }) =>
+    this.sprites = pictures?.sprites.map(({ name, shapes }) =>
       svg(
         "g",
         {},
@@ -12,15 +12,15 @@ class Stage {
         shapes.map((shape) => svg(...shape)),
       ),
     );
-    put(byId("world")).toggleAttribute("hidden", !film);
-    byId("caption").hidden = !film?.frames.some((frame) => frame.caption);
-    byId("stage").classList.toggle("bare", !film);
+    put(byId("world")).toggleAttribute("hidden", !pictures);
+    byId("caption").hidden = !pictures?.frames.some((frame) => frame.caption);
+    byId("world-panel").classList.toggle("bare", !pictures);
 
-    const names = unique(moments.flatMap((moment) => Object.keys(moment.readings)));
+    const names = unique(steps.flatMap((shown) => Object.keys(shown.readings)));
     this.readings = names.map((name) =>
       reading(
         name,
-        moments.map((each) => each.readings[name]),
+        steps.map((each) => each.readings[name]),
       ),
     );
     put(
@@ -31,8 +31,8 @@ class Stage {
 
   show(step) {
     for (const each of this.readings) each.show(step);
-    if (!this.film) return;
-    const { box, layers, caption } = this.film.frames[step];
+    if (!this.pictures) return;
+    const { box, layers, caption } = this.pictures.frames[step];
     const world = byId("world");
     world.setAttribute("viewBox", box.join(" "));
     layers.forEach((layer, depth) => {
@@ -40,7 +40,7 @@ class Stage {
       const group = world.children[depth] ?? world.appendChild(svg("g"));
       put(
         group,
-        this.film.layers[layer].map((placed) => this.#place(...placed)),
+        this.pictures.layers[layer].map((placed) => this.#place(...placed)),
       );
     });
     this.shown = layers;
