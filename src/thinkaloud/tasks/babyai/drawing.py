@@ -43,7 +43,7 @@ def draw_view(row: Row) -> Picture | None:
     beneath, cells[y * size + x] = cells[y * size + x], None
     carried = beneath if TYPES[beneath[0]] in ("key", "ball", "box") else None
     seen = {(x, y), *map(tuple, np.argwhere(view[..., 0]).tolist())}
-    return draw_cells(cells, size, sorted(seen), (x, y, NORTH), carried)
+    return draw_cells(cells, size, list(seen), (x, y, NORTH), carried)
 
 
 def draw_cells(
@@ -52,7 +52,8 @@ def draw_cells(
     """`cells` go row by row, `seen` lists places, and `agent` is its place and direction."""
     (x, y, direction), height = agent, len(cells) // width
     floor, lines = _ground(width, height)
-    in_view = tuple((SEEN, column, row) for column, row in seen)
+    # In one order, so that a page stores the same cells once, whichever way the agent faces.
+    in_view = tuple((SEEN, i, j) for j, i in sorted((j, i) for i, j in seen))
     body = ((_agent(direction, carried), x, y),)
     layers = floor, in_view, lines, _objects(tuple(cells), width), body
     caption = f"carrying a {_object(*carried).name}" if carried else ""
