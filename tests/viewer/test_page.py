@@ -163,7 +163,7 @@ def test_the_theme_follows_the_reader_and_can_be_switched(show, kitchen):
 
 
 def test_runs_are_compared_on_the_same_unseen_episodes(show, thinker, cloner):
-    page = show(thinker, cloner, episodes=16, place="#episode=2")
+    page = show(thinker, cloner, episodes=15, place="#episode=2")
     expect(page.locator("#probabilities li")).to_have_count(7)
     expect(page.locator("#advice")).to_contain_text("go to")
     mission = page.locator("h1").text_content()
@@ -172,7 +172,7 @@ def test_runs_are_compared_on_the_same_unseen_episodes(show, thinker, cloner):
     expect(page.locator("h1")).to_have_text(mission)
 
     page.locator("#tab-report").click()
-    score = thinkaloud.evaluate(thinker, episodes=16)
+    score = thinkaloud.evaluate(thinker, episodes=15)
     low, high = score.interval
     expect(page.locator(".metrics dd").first).to_have_text(
         f"{score.success:.1%}{low:.1%} to {high:.1%}"
