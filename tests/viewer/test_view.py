@@ -115,3 +115,10 @@ def test_a_gif_of_a_run_is_cut_short_with_a_notice(thinker, tmp_path, monkeypatc
     result = thinkaloud.view(thinker, gif=tmp_path / "agent.gif")
     assert len(frames_of(result.gif)) == 2
     assert result.notices == ["The GIF shows only the first 2 steps."]
+
+
+def test_a_gifs_white_ground_isnt_taken_for_a_near_blend():
+    sample = Image.fromarray(np.array([[[255, 255, 255], [248, 252, 250]]], np.uint8))
+    palette = gif._palette(sample, {"card": "#ffffff"})
+    frame = sample.quantize(palette=palette, dither=Image.Dither.NONE)
+    assert frame.convert("RGB").getpixel((0, 0)) == (255, 255, 255)

@@ -45,7 +45,7 @@ def _palette(sample: Image.Image, inks: dict[str, str]) -> Image.Image:
     found = sample.quantize(255 - len(inks), Image.Quantize.MAXCOVERAGE).getpalette()
     blends = np.reshape(found or [], (-1, 3))
     # Pillow looks colours up coarsely, and would take a near blend for a named colour.
-    distinct = np.abs(blends[:, None] - named).max(axis=2).min(axis=1) > 6
+    distinct = np.abs(blends[:, None] - named).max(axis=2).min(axis=1) > 8
     palette = Image.new("P", (1, 1))
     palette.putpalette(np.concatenate([named, blends[distinct]]).ravel().tolist())
     return palette
