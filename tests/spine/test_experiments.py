@@ -9,12 +9,25 @@ from thinkaloud.experiments.reproduce import EXPERIMENTS
 from thinkaloud.rollout.loop import roll_out
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_an_experiment_runs_and_keeps_its_results(name, tmp_path, monkeypatch):
+@pytest.fixture
+def shrunk(monkeypatch):
+    """What `scale` leaves large: networks, batches and the length of episodes."""
+
+    def train(*folders, settings, updates, **options):
+        if options.get("method") != "php" and "preset" not in options:
+            settings = settings | {"width": 16, "glances": 1, "graph_rounds": 1, "frames": 64}
+        return thinkaloud.train(*folders, settings=settings, updates=1, **options)
+
+    for module in set(EXPERIMENTS.values()):
+        monkeypatch.setattr(f"thinkaloud.experiments.{module}.train", train)
     # An untrained agent would wander for thousands of steps.
     monkeypatch.setattr("thinkaloud.evaluation.online.roll_out", partial(roll_out, step_limit=3))
     monkeypatch.setattr("thinkaloud.training.dagger.PATIENCE", 0)
     monkeypatch.setattr("thinkaloud.training.dagger.ROUND", 4)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_an_experiment_runs_and_keeps_its_results(name, tmp_path, shrunk):
     options = {"seeds": 1, "scale": 0.0001, "workers": 1}
     report = thinkaloud.reproduce(name, tmp_path, **options)
     assert "| ---" in report.text and " nan" not in report.text
