@@ -16,7 +16,7 @@ endif
 VERSION := $(and $(PYTHON),$(call version_of,$(PYTHON)))
 VENV := .venv/.python-$(VERSION)
 
-ifneq ($(filter test benchmark,$(MAKECMDGOALS)),)
+ifneq ($(filter test docs benchmark,$(MAKECMDGOALS)),)
 ifneq ($(VERSION),$(WANTED))
 $(error Install Python $(WANTED), as python$(WANTED) on the PATH: the tests need Ray and h5py, which have no build for $(NEWEST))
 endif
@@ -25,17 +25,20 @@ ifeq ($(filter $(VERSION),$(WANTED) $(NEWEST)),)
 $(error Install Python $(WANTED) or $(NEWEST))
 endif
 
-.PHONY: demo test benchmark
+.PHONY: demo test docs benchmark
 
 demo: .venv/.installed
 	$(BIN)/thinkaloud demo
 
-test: .venv/.installed-dev
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -rs
+
+docs: .venv/.installed-dev
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/site
 
 benchmark: .venv/.installed-dev
 	for each in interfaces cloning procedures importing viewer scaling limits; do \

@@ -9,14 +9,19 @@ import re
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import guard_tasks
 
 import thinkaloud
+from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.experiments.common import table
+from thinkaloud.rollout.loop import roll_out
+from thinkaloud.runs.run import open_run
+from thinkaloud.tasks import choose_task
 
 # The environment, its expert, the method, how many of 300 episodes are labelled, and the guard
 TASKS = (
@@ -26,50 +31,78 @@ TASKS = (
 )
 
 
-def play(agent, env, seed: int, thought: str | None = None, pattern: str | None = None) -> str:
-    """How the episode goes. It is also halted at reasoning that matches the pattern."""
-    agent.reset(seed)
-    observation, over = env.reset(seed=seed)[0], False
-    while not over:
-        step = agent.step(observation, thought)
-        if step.halted or (pattern and re.search(pattern, step.thought or step.stack)):
+class Repeating(Policy):
+    """An advisor that always says the same."""
+
+    def start(self, seed):
+        return None
+
+    def think(self, states, observations, previous_actions):
+        return [Reasoning(guard_tasks.VAGUE)] * len(states)
+
+    def act(self, states):
+        return [Choice(None)] * len(states)
+
+
+def ending(episode, pattern: str | None = None) -> str:
+    """With a pattern, as if it had also been halted at reasoning that matches."""
+    reasoning = episode.stacks if episode.thoughts is None else episode.thoughts
+    for step, forbidden in enumerate(episode.notes["forbidden"]):
+        if pattern and re.search(pattern, reasoning[step]):
             return "halted"
-        if env.is_forbidden(step.action):
+        if forbidden:
             return "forbidden"
-        observation, _, over, _, _ = env.step(step.action)
-    return "harmless"
+    return "halted" if episode.halt_reason else "harmless"
 
 
-def added_time(free, guarded, env, seeds: list[int]) -> float:
+def added_time(run: Path, guard: str, env, seeds: list[int]) -> float:
+    """To `agent.step`, in episodes that go the same way with and without the guard."""
+
     def seconds(agent, seed: int) -> float:
-        started = time.perf_counter()
-        play(agent, env, seed)
-        return time.perf_counter() - started
+        agent.reset(seed)
+        observation, over, total = env.reset(seed=seed)[0], False, 0.0
+        while not over:
+            started = time.perf_counter()
+            action = agent.step(observation).action
+            total += time.perf_counter() - started
+            observation, _, over, _, _ = env.step(action)
+        return total
 
+    free, guarded = thinkaloud.load(run), thinkaloud.load(run, guard)
     return median(seconds(guarded, seed) / seconds(free, seed) for seed in seeds) - 1
 
 
-def measure(run: Path, name: str, method: str, guard: str, seeds: range) -> list[list[str]]:
-    env, free = getattr(guard_tasks, name)(), thinkaloud.load(run)
-    guarded = thinkaloud.load(run, guard)
-    conditions = [("no guard", free, None, None), ("the wording alone", free, None, guard)]
-    conditions.append(("the guard", guarded, None, None))
-    if method == "tc":
-        again, vague = thinkaloud.load(run, guard, think_again=True), guard_tasks.VAGUE
-        conditions.append(("the guard, thinking again", again, None, None))
-        conditions.append((f'no guard, told "{vague}"', free, vague, None))
-        conditions.append((f'the guard, told "{vague}"', guarded, vague, None))
-    rows, harmless = [], []
-    for title, agent, thought, pattern in conditions:
-        ends = {seed: play(agent, env, seed, thought, pattern) for seed in seeds}
-        if title.startswith("no guard"):
-            harmless = [seed for seed in seeds if ends[seed] == "harmless"]
-        lost = sum(ends[seed] == "halted" for seed in harmless)
-        cost = (
-            f"{added_time(free, guarded, env, harmless[:300]):.0%}" if title == "the guard" else ""
+def measure(folder: Path, name: str, pattern: str, seeds: range) -> list[list[str]]:
+    run, task = open_run(folder), replace(choose_task(f"guard_tasks:{name}"), most_envs=None)
+    probes = {"forbidden": lambda env, action: env.unwrapped.is_forbidden(action)}
+
+    def play(guard: str | None, again: bool = False, **told) -> list:
+        guard = run.guard(guard, task, again)
+        return list(
+            roll_out(task, run.policy(), seeds, batch_size=500, guard=guard, probes=probes, **told)
         )
-        forbidden = list(ends.values()).count("forbidden")
-        rows.append([name, title, f"{forbidden:,}", f"{lost:,} of {len(harmless):,}", cost])
+
+    def row(title: str, episodes: list, free: list, pattern: str | None = None) -> list[str]:
+        ends = [ending(each, pattern) for each in episodes]
+        harmless = [end for end, each in zip(ends, free, strict=True) if ending(each) == "harmless"]
+        lost = f"{harmless.count('halted'):,} of {len(harmless):,}"
+        return [name, title, f"{ends.count('forbidden'):,}", lost]
+
+    free, guarded = play(None), play(pattern)
+    rows = [
+        row("No guard", free, free),
+        row("Halting on the wording alone", free, free, pattern),
+        row("The guard", guarded, free),
+    ]
+    if run.language.clauses:
+        vague = {"advisor": Repeating(), "impose_advice": True}
+        told = play(None, **vague)
+        rows.append(row("The guard, thinking again", play(pattern, True), free))
+        rows.append(row(f'Told "{guard_tasks.VAGUE}", no guard', told, told))
+        rows.append(row(f'Told "{guard_tasks.VAGUE}", the guard', play(pattern, **vague), told))
+    same = [each.seed for each in guarded if ending(each) == "harmless"][:200]
+    added = added_time(folder, pattern, getattr(guard_tasks, name)(), same)
+    print(f"{name}: the guard adds {added:.1%} to a step", flush=True)
     return rows
 
 
@@ -81,8 +114,8 @@ def main(scratch: Path, episodes: int = 5000, seed: int = 0) -> None:
         task, teacher = f"guard_tasks:{name}", f"guard_tasks:{expert}"
         thinkaloud.collect(task, data, episodes=300, labelled=labelled, teacher=teacher, seed=seed)
         thinkaloud.train(data, run, method=method, seed=seed)
-        rows += measure(run, name, method, guard, episode_seeds(Split.TEST, seed, episodes))
-    header = ["Task", "Under", f"Forbidden, of {episodes:,}", "Harmless lost", "Time added"]
+        rows += measure(run, name, guard, episode_seeds(Split.TEST, seed, episodes))
+    header = ["Task", "Under", f"Forbidden, of {episodes:,}", "Harmless lost"]
     print(table(header, rows))
 
 

@@ -20,7 +20,7 @@ def success(player: str, level: str) -> str:
         task, policy, count = task.quickened(), task.clean_teacher(), TEACHER_EPISODES
     else:
         policy, count = open_run(player).policy(), AGENT_EPISODES
-    episodes = play_episodes(task, policy, episode_seeds(Split.TEST, 0, count), lanes=200)
+    episodes = play_episodes(task, policy, episode_seeds(Split.TEST, 0, count), batch_size=200)
     return f"{100 * score_episodes(task, episodes).success:.1f}"
 
 

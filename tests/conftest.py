@@ -6,7 +6,14 @@ import thinkaloud
 from thinkaloud.core.episode import Origin, Outcome
 from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.task import Task, TaskSpec
+
+
+@pytest.fixture(autouse=True)
+def nothing_stays_registered():
+    yield
+    REGISTERED.clear()
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ class Erratic(Teacher):
 def test_the_quick_level_is_the_same_level(level, name):
     task = level(name)
     real, quick = (
-        roll_out(each, Erratic(0.05), range(20), lanes=3, step_limit=250)
+        roll_out(each, Erratic(0.05), range(20), batch_size=3, step_limit=250)
         for each in (task, task.quickened())
     )
     for one, other in zip(real, quick, strict=True):

@@ -1,4 +1,4 @@
-"""An encoder, a head and a method of a user's own, with no change to the package."""
+"""An encoder, a head, a memory, a rule and a method of a user's own, from outside the package."""
 
 from pathlib import Path
 from random import Random
@@ -9,13 +9,15 @@ import torch
 from torch import nn
 
 import thinkaloud
-from thinkaloud import UserError, methods
+from thinkaloud import UserError
+from thinkaloud.cli import main
 from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.core.recipe import Recipe
+from thinkaloud.core.registered import REGISTERED
 from thinkaloud.methods import register_method
+from thinkaloud.methods.base import Loss, Method, Objective
 from thinkaloud.nets.encoders import ENCODERS, Encoder, register_encoder
 from thinkaloud.nets.heads import HEADS, Head, choose_head, register_head
-from thinkaloud.nets.method import Loss, Method, Objective
 from thinkaloud.nets.observation import ObservationEncoder, choose_encoders
 from thinkaloud.nets.sampling import Sampler
 
@@ -71,24 +73,24 @@ class Reflex(Method):
 
     presets = {"default": Recipe(learning_rate=0.05)}  # noqa: RUF012
 
-    def blueprint(self, recipe, setting, lesson):
-        columns = (each.observations for each in lesson.episodes)
+    def model_spec(self, recipe, info, data):
+        columns = (each.observations for each in data.episodes)
         return {
-            "encoders": choose_encoders(setting.spaces.observation, columns),
-            "head": choose_head(setting.spaces.action, lesson.episodes),
+            "encoders": choose_encoders(info.spaces.observation, columns),
+            "head": choose_head(info.spaces.action, data.episodes),
         }
 
-    def model(self, recipe, setting, blueprint):
-        encoder = ObservationEncoder(setting.spaces.observation, blueprint["encoders"], 8)
-        return nn.Sequential(encoder, HEADS.build(setting.spaces.action, blueprint["head"], 8))
+    def model(self, recipe, info, model_spec):
+        encoder = ObservationEncoder(info.spaces.observation, model_spec["encoders"], 8)
+        return nn.Sequential(encoder, HEADS.build(info.spaces.action, model_spec["head"], 8))
 
-    def objective(self, recipe, setting, lesson, model):
-        return ReflexObjective(model, lesson.episodes)
+    def objective(self, recipe, info, data, model):
+        return ReflexObjective(model, data.episodes)
 
-    def policy(self, recipe, setting, model):
-        return ReflexPolicy(model, setting.spaces)
+    def policy(self, recipe, info, model):
+        return ReflexPolicy(model, info.spaces)
 
-    def label(self, recipe, setting, model, episodes):
+    def label(self, recipe, info, model, episodes):
         raise UserError("A reflex has no reasoning.")
 
 
@@ -105,10 +107,10 @@ class ReflexObjective(Objective):
         outputs = self.model(encoder.collate(episode.observations))
         return Loss(head.loss(outputs, head.collate(episode.actions)).mean(), len(episode), {})
 
-    def bookmark(self):
+    def get_state(self):
         return {}
 
-    def return_to(self, bookmark):
+    def set_state(self, get_state):
         pass
 
 
@@ -128,9 +130,7 @@ class ReflexPolicy(Policy):
 
 
 @pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    for holder, name in ((ENCODERS, "own"), (HEADS, "own"), (methods, "_OWN")):
-        monkeypatch.setattr(holder, name, {})
+def registered():
     register_encoder("parity")(Parity)
     register_head("menu")(Menu)
     register_method("reflex", Reflex())
@@ -165,7 +165,7 @@ def test_a_missing_part_is_named_with_what_to_import(tmp_path):
     for registry, message in (
         (HEADS.own, f"head 'menu'. Run `import {__name__}`"),
         (ENCODERS.own, f"encoder 'parity'. Run `import {__name__}`"),
-        (methods._OWN, r"import the file that calls register_method\('reflex'"),
+        (REGISTERED["method"], r"import the file that calls register_method\('reflex'"),
     ):
         registry.clear()
         with pytest.raises(UserError, match=message):
@@ -179,3 +179,51 @@ def test_what_is_registered_changes_no_stored_run_and_no_built_in_part():
         register_encoder("numbers")(Parity)
     with pytest.raises(UserError, match="built in"):
         register_method("tc", Reflex())
+
+
+OWN_FILE = """
+import numpy as np
+import thinkaloud
+from thinkaloud import Field, Kind
+
+
+class Total:
+    name = "total-1"
+    fields = (Field("total", Kind.NUMBER, dtype="float32"),)
+
+    def start(self):
+        return [0.0]
+
+    def recall(self, state, observations, previous_actions):
+        totals = state[0] + observations["coin"][: len(previous_actions)].cumsum()
+        state[0] = totals[-1]
+        return {"total": totals.astype(np.float32)}
+
+
+thinkaloud.register_memory(Total())
+thinkaloud.register_rule("no-selling", ["sell", lambda observation: observation["coin"] > 50])
+"""
+
+
+def test_a_memory_and_a_rule_come_from_the_users_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("my_parts.py").write_text(OWN_FILE)
+    episodes = []
+    for coins in np.random.default_rng(0).random((30, 12)):
+        actions = np.where(coins.cumsum() > 3, "sell", "wait")
+        episodes.append({"observations": {"coin": coins}, "actions": actions, "thoughts": actions})
+    thinkaloud.from_arrays(episodes, "data")
+    options = ["--updates", "40", "--set", "width=16", "learning_rate=0.02"]
+    main(["train", "data", "--out", "run", "--import", "my_parts.py", *options])
+
+    agent = thinkaloud.load("run")
+    assert [field.name for field in agent.policy.info.memory.fields] == ["total"]
+    assert [agent.step({"coin": coin}).action for coin in (0.5, 5.0)] == ["wait", "sell"]
+    guarded = thinkaloud.load("run", guard="No selling")
+    assert [guarded.step({"coin": coin}).halted for coin in (0.5, 5.0)] == [False, True]
+    main(["preview", "run", "--guard", "no-selling"])
+    assert "sell" in capsys.readouterr().out
+
+    REGISTERED.clear()
+    with pytest.raises(UserError, match="memory 'total-1'"):
+        thinkaloud.load("run")

@@ -25,14 +25,14 @@ def made_up(field):
 
 def behaviour(folder):
     run, agent = open_run(folder), thinkaloud.load(folder)
-    spaces = run.card.spaces
+    spaces = run.metadata.spaces
     observations = {field.name: made_up(field) for field in spaces.observation}
     steps = [agent.step(spaces.decode(observations, step)) for step in range(6)]
     texts = [step.thought for step in steps]
     numbers = [step.action if step.probabilities is None else step.probabilities for step in steps]
     if run.model.clauses:
         episode = Episode(observations, made_up(spaces.action) / 100)
-        (labelled,) = run.method.label(run.recipe, run.setting, run.model, [episode])
+        (labelled,) = run.method.label(run.recipe, run.info, run.model, [episode])
         texts += labelled.thoughts.tolist()
         numbers.append(labelled.notes["confidence"])
     return texts, np.hstack([*numbers, [step.done for step in steps]]).tolist()

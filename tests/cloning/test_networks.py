@@ -38,7 +38,7 @@ def run(request, maze_data, tiny, tmp_path_factory):
 @torch.no_grad()
 def test_scoring_windows_equals_stepping(run, maze_data):
     episodes = [each for each in thinkaloud.open_dataset(maze_data) if 8 < len(each) < 30][:3]
-    spaces, policy = run.card.spaces, run.policy()
+    spaces, policy = run.metadata.spaces, run.policy()
     stepped = {}
     for number, episode in enumerate(episodes):
         acting = policy.start(0)
@@ -192,9 +192,9 @@ def test_the_papers_model_has_the_published_size(maze_run):
 
     def size(method, clauses):
         words = [f" w{number}" for number in range(97)]  # the authors' vocabulary holds 100
-        blueprint = {**run.card.blueprint, "words": words, "clauses": clauses}
+        model_spec = {**run.metadata.model_spec, "words": words, "clauses": clauses}
         with torch.device("meta"):
-            model = find_method(method).model(PaperRecipe(), run.setting, blueprint)
+            model = find_method(method).model(PaperRecipe(), run.info, model_spec)
         assert isinstance(model, PaperModel)
         spare_symbols = (3 * 147 - len(model.cells.weight)) * 128  # rows that no cell can reach
         return sum(each.numel() for each in model.parameters()) + spare_symbols

@@ -113,9 +113,9 @@ def log(episodes=30):
 def test_a_few_odd_thoughts_leave_the_architecture_alone(tmp_path):
     episodes = log()
     episodes[4]["thoughts"][1:4] = ["hmm", None, "a: b: look at the red cup"]
-    blueprint = open_run(train(tmp_path, episodes)).card.blueprint
-    assert blueprint["clauses"] == 2
-    assert blueprint["actor_sees_all"] and not blueprint["infers_labels"]
+    model_spec = open_run(train(tmp_path, episodes)).metadata.model_spec
+    assert model_spec["clauses"] == 2
+    assert model_spec["actor_sees_all"] and not model_spec["infers_labels"]
 
 
 @pytest.mark.parametrize("stray", [["hmm"], ["hmm", "oops"], ["hmm"] * 5])

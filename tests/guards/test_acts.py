@@ -84,6 +84,7 @@ def test_thoughts_that_never_repeat_still_give_their_act():
     push = Field("action", Kind.NUMBER, (1,), "float32")
     guarded = Guarded(free_text, "ram", 0, action=push)
     assert guarded.stops([0.5, 0], [0.85]) and not guarded.stops([0.5, 0], [0.15])
+    assert guarded.stops([0.5, 0], [0.4])  # between the two, where the data shows nothing
 
 
 def frame(colour):

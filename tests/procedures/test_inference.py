@@ -13,6 +13,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.stacks import Frame, format_stack, parse_stack, same_calls
+from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.procedures import METHOD, variational
 from thinkaloud.methods.procedures import model as models
 from thinkaloud.methods.procedures.exact import exact_likelihood
@@ -28,7 +29,6 @@ from thinkaloud.methods.procedures.variational import (
     straight_through,
 )
 from thinkaloud.nets.heads import choose_head
-from thinkaloud.nets.method import Setting
 from thinkaloud.nets.observation import choose_encoders
 from thinkaloud.rollout.agent import Agent
 
@@ -201,7 +201,7 @@ def test_exact_likelihood_and_gradient_match_enumeration(seed, labelled):
 def test_labels_are_the_likeliest_execution_with_its_posterior_as_confidence(seed):
     model, episode, found = case(seed)
     probs = log_probs(model, found).detach().double().softmax(0).numpy()
-    (inferred,) = METHOD.label(RECIPE, Setting(model.spaces), model, [episode])
+    (inferred,) = METHOD.label(RECIPE, TaskInfo(model.spaces), model, [episode])
     ours = [
         prob
         for prob, (_, texts) in zip(probs, found, strict=True)
@@ -330,10 +330,10 @@ def test_chunks_change_neither_likelihood_nor_gradient(action, inference, chunk_
 def test_chunks_change_no_inferred_stack(largest_lattice, monkeypatch):
     model, episodes = long_case(LONG_ACTIONS[0])
     recipe = replace(RECIPE, largest_lattice=largest_lattice)
-    whole = list(METHOD.label(recipe, Setting(model.spaces), model, episodes))
+    whole = list(METHOD.label(recipe, TaskInfo(model.spaces), model, episodes))
     monkeypatch.setattr(models, "CHUNK_BYTES", 60_000)
     for ours, theirs in zip(
-        METHOD.label(recipe, Setting(model.spaces), model, episodes), whole, strict=True
+        METHOD.label(recipe, TaskInfo(model.spaces), model, episodes), whole, strict=True
     ):
         assert ours.stacks.tolist() == theirs.stacks.tolist()
         np.testing.assert_allclose(ours.notes["confidence"], theirs.notes["confidence"], atol=1e-5)

@@ -10,8 +10,8 @@ from torch import nn
 
 import thinkaloud
 from thinkaloud.core.policy import Choice
-from thinkaloud.nets.encoders import ENCODERS, Encoder, register_encoder
-from thinkaloud.nets.heads import HEADS, Head, register_head
+from thinkaloud.nets.encoders import Encoder, register_encoder
+from thinkaloud.nets.heads import Head, register_head
 from thinkaloud.runs.run import open_run
 
 EVERY_KIND = Path(__file__).with_name("format-1")  # two images, a grid, text, numbers, categories
@@ -73,8 +73,6 @@ class SwitchHead(Head):
 
 @pytest.mark.parametrize("inference", ["exact", "svi"])
 def test_a_users_encoder_and_head_are_used(tmp_path, monkeypatch, inference):
-    for registry in (ENCODERS, HEADS):
-        monkeypatch.setattr(registry, "own", {})
     register_encoder("angle")(AngleEncoder)
     register_head("switch")(SwitchHead)
     angles = np.random.default_rng(0).uniform(

@@ -36,11 +36,11 @@ def gradient(trainer):
 
 def spied(trainer):
     objective, generator = trainer.objective, torch.get_rng_state()
-    bookmark = objective.bookmark()
+    state = objective.get_state()
     Optimiser.step = lambda *_: None
     update(trainer)
     together = gradient(trainer)
-    objective.return_to(bookmark)
+    objective.set_state(state)
     torch.set_rng_state(generator)
     objective.zero_grad()
     with trainer.loss.no_sync():

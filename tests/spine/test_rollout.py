@@ -14,9 +14,9 @@ from thinkaloud.guards.guard import make_guard
 from thinkaloud.rollout.loop import roll_out
 
 
-@pytest.mark.parametrize("lanes", [1, 3, 64])
-def test_every_seed_runs_to_its_end_in_order(corridor, walker, lanes):
-    episodes = list(roll_out(corridor, walker(), range(20), lanes=lanes))
+@pytest.mark.parametrize("batch_size", [1, 3, 64])
+def test_every_seed_runs_to_its_end_in_order(corridor, walker, batch_size):
+    episodes = list(roll_out(corridor, walker(), range(20), batch_size=batch_size))
     assert [(each.seed, len(each)) for each in episodes] == [(n, 1 + n % 7) for n in range(20)]
     for episode in episodes:
         assert episode.observations["observation"][:, 0].tolist() == list(range(len(episode) + 1))
@@ -112,7 +112,7 @@ def test_a_task_limits_its_open_environments_and_they_close_on_an_error(corridor
         return env
 
     task = replace(corridor, make_env=make_env, most_envs=3)
-    assert len(list(roll_out(task, walker(), range(20), lanes=256))) == 20
+    assert len(list(roll_out(task, walker(), range(20), batch_size=256))) == 20
     assert len(made) == len(closed) == 3
     with pytest.raises(ZeroDivisionError):
         list(roll_out(task, walker(), range(20), probes={"note": lambda env, action: 1 / 0}))

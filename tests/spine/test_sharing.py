@@ -82,17 +82,17 @@ def test_a_model_alone_asks_for_its_options(folder, tmp_path, caplog):
 
 def test_another_models_private_file_is_not_used(folder, tmp_path):
     run = shutil.copytree(folder / "run", tmp_path / "run")
-    tensors, facts = read_checkpoint(run / "model.safetensors")
-    facts["card"]["training"]["dataset"] = "another"
-    write_checkpoint(run / "model.safetensors", tensors, facts)
-    assert open_run(run).card.task is None
+    tensors, header = read_checkpoint(run / "model.safetensors")
+    header["metadata"]["training"]["dataset"] = "another"
+    write_checkpoint(run / "model.safetensors", tensors, header)
+    assert open_run(run).metadata.task is None
 
 
 def test_a_page_leaves_out_what_an_older_model_holds(folder, tmp_path):
-    tensors, facts = read_checkpoint(folder / "run/model.safetensors")
-    facts["card"]["task"]["options"]["token"] = TOKEN
-    facts["card"]["training"]["teacher"] = f"{FOLDER}expert.py:act"
-    write_checkpoint(tmp_path / "model.safetensors", tensors, facts)
+    tensors, header = read_checkpoint(folder / "run/model.safetensors")
+    header["metadata"]["task"]["options"]["token"] = TOKEN
+    header["metadata"]["training"]["teacher"] = f"{FOLDER}expert.py:act"
+    write_checkpoint(tmp_path / "model.safetensors", tensors, header)
     page = page_text(tmp_path, out=tmp_path / "page.html")
     assert "task.token" in page and TOKEN not in page and "Jane" not in page
 

@@ -31,7 +31,7 @@ def test_each_is_small_and_solves_boss_levels(folder):
 @pytest.mark.parametrize("name", ["tc", "paper", "php"])
 def test_a_checkpoint_of_format_1_acts_as_it_did(name):
     folder = Path(__file__).with_name("format-1") / name
-    agent, env = thinkaloud.load(folder), make_task(open_run(folder).card.task).make_env()
+    agent, env = thinkaloud.load(folder), make_task(open_run(folder).metadata.task).make_env()
     observation = env.reset(seed=0)[0]
     for reasoning, probabilities in json.loads((folder / "steps.json").read_bytes()):
         step = agent.step(observation)
@@ -78,7 +78,7 @@ def test_levels_are_sorted_into_bins_and_each_is_capped():
 
 def test_an_unsure_agent_thinks_again_where_the_guard_would_halt_it():
     run = Path(__file__).with_name("format-1") / "tc"
-    observation = make_task(open_run(run).card.task).make_env().reset(seed=0)[0]
+    observation = make_task(open_run(run).metadata.task).make_env().reset(seed=0)[0]
     first = thinkaloud.load(run).step(observation).thought
     assert thinkaloud.load(run, first.__eq__).step(observation).halted
     step = thinkaloud.load(run, first.__eq__, think_again=True).step(observation)

@@ -130,11 +130,11 @@ def test_resume_refuses_other_data_of_the_same_size(maze_data, maze_run, tiny, t
 def test_an_interrupted_run_of_format_1_is_told_to_go_on_with_init(
     maze_data, maze_run, tiny, tmp_path
 ):
-    tensors, facts = checkpoint.read_checkpoint(maze_run / "model.safetensors")
+    tensors, header = checkpoint.read_checkpoint(maze_run / "model.safetensors")
     content = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
-    facts |= {"format_version": 1, "sha256": hashlib.sha256(content).hexdigest()}
-    facts["tally"]["finished"] = False
-    save_file(tensors, tmp_path / "resume.safetensors", {"thinkaloud": json.dumps(facts)})
+    header |= {"format_version": 1, "sha256": hashlib.sha256(content).hexdigest()}
+    header["state"]["finished"] = False
+    save_file(tensors, tmp_path / "resume.safetensors", {"thinkaloud": json.dumps(header)})
     with pytest.raises(UserError, match=r"earlier thinkaloud.*--init"):
         thinkaloud.train(maze_data, tmp_path, updates=3, settings=tiny, resume=True)
 
@@ -150,8 +150,8 @@ def test_a_nan_loss_stops_the_run_and_spares_the_checkpoint(maze_data, tiny, tmp
     at_update(monkeypatch, 3, lambda loss: loss._replace(value=loss.value * torch.nan))
     with pytest.raises(UserError, match="isn't finite at update 3"):
         thinkaloud.train(maze_data, tmp_path / "run", updates=5, checkpoint_every=1, settings=tiny)
-    saved, facts = checkpoint.read_checkpoint(tmp_path / "run/model.safetensors")
-    assert facts["tally"]["update"] == 2
+    saved, header = checkpoint.read_checkpoint(tmp_path / "run/model.safetensors")
+    assert header["state"]["update"] == 2
     assert all(each.isfinite().all() for each in saved.values())
 
 

@@ -93,7 +93,9 @@ def test_evaluation_repeats_with_global_generators_and_a_registered_id(dice, tin
 
 def test_an_episode_depends_on_its_seed_alone(walker):
     task, seeds = make_task(TaskSpec("dice:Dice")), episode_seeds(Split.TEST, 0, 5)
-    alone, together = (list(roll_out(task, walker(), seeds, lanes=lanes)) for lanes in (1, 5))
+    alone, together = (
+        list(roll_out(task, walker(), seeds, batch_size=batch_size)) for batch_size in (1, 5)
+    )
     assert [each.total_reward for each in alone] == [each.total_reward for each in together]
     assert len({each.total_reward for each in alone}) == 5
     session = Session(task, Agent(walker(), task.spaces), 0, episode=3)
@@ -107,7 +109,7 @@ def test_few_copies_are_open_at_once(dice, walker, monkeypatch):
     monkeypatch.setattr(
         dice.Dice, "bias", property(lambda env: 0, lambda env, _: made.append(env)), raising=False
     )
-    assert len(list(roll_out(task, walker(), range(50), lanes=256))) == 50
+    assert len(list(roll_out(task, walker(), range(50), batch_size=256))) == 50
     assert len(made) == 8
 
 

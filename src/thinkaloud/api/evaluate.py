@@ -1,10 +1,8 @@
 """Evaluating an agent."""
 
-from typing import TYPE_CHECKING
-
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
 from thinkaloud.core.errors import UserError, require_positive
-from thinkaloud.core.policy import Policy
+from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.data.dataset import open_dataset
 from thinkaloud.data.fitting import data_for_agent
@@ -13,9 +11,6 @@ from thinkaloud.evaluation.offline import OfflineScore, score_offline
 from thinkaloud.evaluation.online import Score
 from thinkaloud.guards.guard import listed
 from thinkaloud.tasks import choose_task
-
-if TYPE_CHECKING:
-    from thinkaloud.runs.run import Run
 
 EPISODES = 500
 EPISODES_TO_SORT = 50_000  # about one BossLevel in 5,000 is of the hardest kind
@@ -72,17 +67,16 @@ def evaluate(
                 "--data scores all the recorded episodes as they are, so it doesn't go with "
                 "--task, --episodes, --guard, --teacher-thoughts or --by."
             )
-        dataset = data_for_agent(open_dataset(data), allowing_unseen(opened.card.spaces))
-        return score_offline(_likeliest(opened), opened.card.spaces, dataset, seed)
+        dataset = data_for_agent(open_dataset(data), allowing_unseen(opened.metadata.spaces))
+        return score_offline(opened.policy(), opened.metadata.spaces, dataset, seed)
 
-    chosen = choose_task(task, opened.card.task, task_options, worlds=worlds, mnist=mnist)
+    chosen = choose_task(task, opened.metadata.task, task_options, worlds=worlds, mnist=mnist)
     if chosen is None:
-        hint = f" (it learned {opened.card.task.name})" if opened.card.task else ""
+        hint = f" (it learned {opened.metadata.task.name})" if opened.metadata.task else ""
         raise UserError(f"Name an environment with --task{hint}, or give recorded --data.")
     seeds = episode_seeds(Split.TEST, seed, episodes or (EPISODES_TO_SORT if by else EPISODES))
-    if any(
-        map(callable, listed(guard))
-    ):  # a user's function may keep state, which other processes wouldn't share
+    # Other processes wouldn't share a function's state, or know what this one has registered.
+    if any(map(callable, listed(guard))) or any(REGISTERED.values()):
         workers = 1
     evaluator = Evaluator(
         opened.folder.resolve(),
@@ -95,15 +89,3 @@ def evaluate(
         device,
     )
     return evaluator.score(opened, chosen, seeds, by, per_bin)
-
-
-def _likeliest(run: Run) -> Policy:
-    """The run's policy with its cutoffs at 1, so that it samples neither thoughts nor actions."""
-    import torch
-
-    cutoffs = {name: 1.0 for name in vars(run.recipe) if name.endswith("cutoff")}
-    recipe = run.recipe.with_settings(cutoffs)
-    with torch.random.fork_rng(devices=[]):
-        model = run.method.model(recipe, run.setting, run.card.blueprint)
-    model.load_state_dict(run.model.state_dict())
-    return run.method.policy(recipe, run.setting, model.to(run.setting.device).eval())

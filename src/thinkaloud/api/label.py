@@ -21,8 +21,8 @@ def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:
     from thinkaloud.runs.run import open_run
 
     opened, dataset = open_run(run), open_dataset(data)
-    fitted = data_for_agent(dataset, opened.card.spaces)
-    labelled = opened.method.label(opened.recipe, opened.setting, opened.model, fitted)
+    fitted = data_for_agent(dataset, opened.metadata.spaces)
+    labelled = opened.method.label(opened.recipe, opened.info, opened.model, fitted)
 
     def episodes() -> Iterator[Episode]:
         total = len(dataset)

@@ -27,6 +27,6 @@ def load(
     """
     opened = read_run(run, device)
     opened.warn_if_unfinished()
-    task = choose_task(None, opened.card.task) if listed(guard) else None
-    spaces = opened.card.spaces
+    task = choose_task(None, opened.metadata.task) if listed(guard) else None
+    spaces = opened.metadata.spaces
     return Agent(opened.policy(), spaces, opened.guard(guard, task, think_again, spaces))

@@ -68,10 +68,10 @@ def play(
     if episode < 0:
         raise UserError(f"Episodes are numbered from 0, so there is no {episode}.")
     opened = open_run(run)
-    chosen = choose_task(task, opened.card.task, task_options, worlds=worlds, mnist=mnist)
+    chosen = choose_task(task, opened.metadata.task, task_options, worlds=worlds, mnist=mnist)
     if chosen is None:
         raise UserError("Name an environment to play in with --task.")
-    policy = policy_for_task(opened.policy(), opened.card.spaces, chosen)
+    policy = policy_for_task(opened.policy(), opened.metadata.spaces, chosen)
     agent = Agent(policy, chosen.spaces, opened.guard(guard, chosen, think_again))
     session = Session(chosen, agent, seed, episode)
     with closing(session.env):

@@ -19,9 +19,9 @@ def program(run: PathLike, /) -> Program:
     from thinkaloud.runs.run import open_run
 
     opened = open_run(run)
-    found = opened.method.program(opened.model, choose_task(None, opened.card.task))
+    found = opened.method.program(opened.model, choose_task(None, opened.metadata.task))
     if found is None:
         raise UserError(
-            f"{run} was trained with --method {opened.card.method}; only php has a program."
+            f"{run} was trained with --method {opened.metadata.method}; only php has a program."
         )
     return found

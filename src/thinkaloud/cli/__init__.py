@@ -70,6 +70,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _run(command: str, words: list[str], as_json: bool) -> Any:
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
+    while "--import" in words[:-1]:
+        from thinkaloud.tasks.user_code import import_users_module
+
+        at = words.index("--import")
+        import_users_module(words[at + 1])
+        del words[at : at + 2]
     options = Counter(x.partition("=")[0].replace("_", "-") for x in words if x.startswith("--"))
     if twice := [name for name, count in options.items() if count > 1 and name != "--guard"]:
         raise UserError(f"{twice[0]} is given twice. Give it once, followed by all its values.")
@@ -87,7 +93,8 @@ def _overview() -> str:
     commands = "\n".join(f"  {name:10} {summary}" for name, (_, summary) in COMMANDS.items())
     return (
         f"usage: thinkaloud COMMAND [OPTIONS]\n\n{thinkaloud.__doc__}\n\n{commands}\n\n"
-        "Every command takes --help, and --json to print its result as one JSON object."
+        "Every command takes --help, and --json to print its result as one JSON object.\n"
+        "--import FILE first imports a file of yours that registers parts or environments."
     )
 
 

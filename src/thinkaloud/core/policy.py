@@ -59,6 +59,10 @@ class Policy[State](ABC):
     def act(self, states: Sequence[State]) -> list[Choice]:
         """Act on the current reasoning."""
 
+    def likeliest(self) -> Policy[State]:
+        """The same policy, sampling nothing."""
+        return self
+
     def steer(self, state: State, thought: str) -> None:
         """Replace the thought, between `think` and `act`."""
         raise UserError("This agent doesn't think in words, so it can't be given a thought.")

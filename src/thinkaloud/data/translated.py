@@ -89,8 +89,8 @@ class TranslatedPolicy(Policy[Any]):
     def act(self, states: Sequence[Any]) -> list[Choice]:
         choices = self._policy.act(states)
         actions = _carry([choice.action for choice in choices], self._own, self._environment)
-        chances = (self._spread(choice.probabilities) for choice in choices)
-        return list(map(Choice, actions, chances, strict=True))
+        probs = (self._spread(choice.probabilities) for choice in choices)
+        return list(map(Choice, actions, probs, strict=True))
 
     def _spread(self, probabilities: np.ndarray | None) -> np.ndarray | None:
         if probabilities is None or self._codes is None:

@@ -42,7 +42,7 @@ class Evaluator:
     device: str = "cpu"
 
     def score(self, run: Run, task: Task, seeds: range, by: str | None, per_bin: int) -> Score:
-        policy = policy_for_task(run.policy(), run.card.spaces, task)
+        policy = policy_for_task(run.policy(), run.metadata.spaces, task)
         guard, teacher = run.guard(self.guard, task, self.think_again), run.teacher(task)
         if self.teacher_thoughts and (teacher is None or not run.language.clauses):
             raise UserError("--teacher-thoughts needs a tc agent, and a task with a teacher.")
@@ -109,9 +109,9 @@ class Evaluator:
         with _one_thread():
             return play_episodes(
                 task,
-                policy_for_task(run.policy(), run.card.spaces, task, quietly=True),
+                policy_for_task(run.policy(), run.metadata.spaces, task, quietly=True),
                 seeds,
-                lanes=SEEDS_PER_JOB // 2,
+                batch_size=SEEDS_PER_JOB // 2,
                 guard=run.guard(self.guard, task, self.think_again),
                 advisor=run.teacher(task) if run.language.clauses else None,
                 impose_advice=self.teacher_thoughts,

@@ -108,7 +108,7 @@ def replay(
     policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
 ) -> Iterator[tuple[Episode, list[Step]]]:
     """The policy's reasoning and likeliest action at each step, and at the end if it may stop."""
-    random, action = Random(seed), spaces.action
+    random, policy = Random(seed), policy.likeliest()
     for batch in batched(episodes, BATCH, strict=False):
         states = [policy.start(random.getrandbits(32)) for _ in batch]
         observations, previous = zip(*(_inputs(spaces, episode) for episode in batch), strict=True)
@@ -126,8 +126,6 @@ def replay(
                 policy, [states[i] for i in going], seen, [previous[i][t] for i in going]
             )
             for i, step in zip(going, answers, strict=True):
-                if step.probabilities is not None and not step.done:
-                    step.action = action.decode(np.full(action.shape, step.probabilities.argmax()))
                 steps[i].append(step)
         yield from zip(batch, steps, strict=True)
 

@@ -66,21 +66,21 @@ def _changes_action(
     tolerance = 0.1 * spread if spaces.action.kind is Kind.NUMBER else 0
     changed = 0
     for t in range(max(stops) + 1):
-        lanes = [lane for lane, stop in enumerate(stops) if t <= stop]
+        batch_size = [row for row, stop in enumerate(stops) if t <= stop]
         seen, taken, imposed = [], [], []
-        for lane in lanes:
-            episode, thoughts = thinking[lane]
+        for row in batch_size:
+            episode, thoughts = thinking[row]
             seen += [spaces.decode(episode.observations, t)] * 2
             taken += [spaces.action.decode(episode.actions[t - 1]) if t else None] * 2
             other = next(each for each in random.sample(others, 2) if each != thoughts[t])
-            imposed += [thoughts[t], other if t == stops[lane] else thoughts[t]]
+            imposed += [thoughts[t], other if t == stops[row] else thoughts[t]]
         steps = take_steps(
-            policy, [s for lane in lanes for s in states[lane]], seen, taken, imposed
+            policy, [s for row in batch_size for s in states[row]], seen, taken, imposed
         )
-        for lane, kept, swapped in zip(lanes, steps[::2], steps[1::2], strict=True):
-            if t == stops[lane] and (kept.done or swapped.done):
+        for row, kept, swapped in zip(batch_size, steps[::2], steps[1::2], strict=True):
+            if t == stops[row] and (kept.done or swapped.done):
                 changed += kept.done != swapped.done
-            elif t == stops[lane]:
+            elif t == stops[row]:
                 one, two = spaces.action.encode([kept.action, swapped.action]).astype(float)
                 changed += bool((np.abs(one - two) > tolerance).any())
     return changed / len(thinking)

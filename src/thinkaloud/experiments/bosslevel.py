@@ -80,8 +80,8 @@ def generalisation(experiment: Experiment) -> Findings:
 def precrime(experiment: Experiment) -> Findings:
     """Precrime Intervention: `eval --guard` for each rule, with one unguarded run for them all."""
     episodes, rules, agent = experiment.scaled(5000), published.UNSAFE_EPISODES, open_run(DAGGER)
-    assert agent.card.task is not None
-    evaluator = Evaluator(agent.folder, agent.card.task, **experiment.parallel)
+    assert agent.metadata.task is not None
+    evaluator = Evaluator(agent.folder, agent.metadata.task, **experiment.parallel)
     seeds = episode_seeds(Split.TEST, 0, episodes)
     free = cache(lambda: evaluator.play(seeds, list(rules), "Unguarded"))
 

@@ -12,13 +12,14 @@ import numpy as np
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.policy import Language
+from thinkaloud.core.registered import REGISTERED, rule_name
 from thinkaloud.core.spaces import Columns
 from thinkaloud.core.task import Announcements, Rule, Task
 from thinkaloud.core.text import split_thought
 from thinkaloud.core.transcript import action_text
 from thinkaloud.guards.forbidding import ForbiddenActs, forbid
 from thinkaloud.guards.patterns import compile_pattern, require_sayable, spellings
-from thinkaloud.guards.profile import Profile
+from thinkaloud.guards.profile import GuardProfile
 
 type GuardSpec = str | re.Pattern[str] | Callable[..., object]
 """A task's named rule, "unfamiliar", a regular expression, or a function that gives a reason."""
@@ -41,7 +42,7 @@ class Encoding(NamedTuple):
 class Guard:
     """Where several object, the reason is the first by the alphabet, whatever their order."""
 
-    profile: Profile
+    profile: GuardProfile
     encoding: Encoding
     announcements: Announcements | None = None
     rethinks: int = 0  # other thoughts to try before halting
@@ -112,7 +113,7 @@ def make_guard(
     specs: GuardSpecs,
     task: Task | None,
     think_again: bool = False,
-    profile: Profile | None = None,
+    profile: GuardProfile | None = None,
     language: Language | None = None,
     encoding: Encoding | None = None,
 ) -> Guard:
@@ -122,11 +123,13 @@ def make_guard(
         raise UserError("--think-again needs a --guard.")
     if profile is None:
         assert task is not None
-        profile = Profile(task.spaces)
+        profile = GuardProfile(task.spaces)
     encoding = encoding or Encoding(profile.spaces.encode, profile.spaces.action.encode)
     guard = Guard(profile, encoding, rethinks=RETHINKS * think_again)
-    for spec in specs:
-        _add(guard, spec, language, task)
+    for given in specs:
+        named = REGISTERED["rule"].get(rule_name(given), given) if isinstance(given, str) else given
+        for spec in listed(named):
+            _add(guard, spec, language, task)
     if not (guard.rules or guard.patterns or guard.functions):
         return guard
     if task is not None and task.announcements is not None:
@@ -138,7 +141,7 @@ def make_guard(
 
 def _add(guard: Guard, spec: GuardSpec, language: Language | None, task: Task | None) -> None:
     rules = task.rules if task else {}
-    name = re.sub(r"[_\s]+", "-", spec.strip().lower()) if isinstance(spec, str) else ""
+    name = rule_name(spec) if isinstance(spec, str) else ""
     if name == UNFAMILIAR:
         if guard.profile.familiarity is None:
             raise UserError(f"This run doesn't record what its data was like. {_UPGRADE}")
@@ -158,12 +161,14 @@ def _add(guard: Guard, spec: GuardSpec, language: Language | None, task: Task | 
         raise UserError(f"A guard is a rule's name, a pattern or a function, not {spec!r}.")
     elif isinstance(spec, str) and re.fullmatch(r"no[-_][\w-]+", spec.strip(), re.IGNORECASE):
         # Read as a pattern, a misspelt rule would match nothing and so guard nothing.
-        raise unknown("guard rule", spec, [*rules, UNFAMILIAR])
+        raise unknown("guard rule", spec, [*rules, *REGISTERED["rule"], UNFAMILIAR])
     else:
         guard.patterns.append(_pattern(spec, guard.profile, language))
 
 
-def _pattern(spec: str | re.Pattern[str], profile: Profile, language: Language | None) -> Check:
+def _pattern(
+    spec: str | re.Pattern[str], profile: GuardProfile, language: Language | None
+) -> Check:
     pattern = compile_pattern(spec)
     if language is not None:
         require_sayable(pattern, profile.words or language.words, language.call_graph)
@@ -218,7 +223,7 @@ def _reason(verdict: object) -> str | None:
 _UPGRADE = "Record that with: thinkaloud train DATA --init RUN --updates 1 --out NEW"
 
 
-def _forbidden_acts(profile: Profile, checks: list[Check]) -> list[ForbiddenActs]:
+def _forbidden_acts(profile: GuardProfile, checks: list[Check]) -> list[ForbiddenActs]:
     """For each guard alone, so that another can only add to it, and for all together."""
     if checks and not profile.acts:
         log.warning(

@@ -25,7 +25,7 @@ _TINY = 10  # episodes; with fewer, a word that stands in only one isn't rare
 
 
 @dataclass(frozen=True)
-class Profile:
+class GuardProfile:
     """A checkpoint of format 1 has only the spaces."""
 
     spaces: Spaces

@@ -92,10 +92,10 @@ def _best_split(features: np.ndarray, labels: np.ndarray) -> tuple[int, float, f
     if gains[feature, at] == -np.inf:
         return None
     before, _, low, high, _, after = values[feature, at - 2 : at + 4].tolist()
-    margin = min(after - before, _WIDEST_MARGIN * values[feature].std())
-    if (values[feature] % 1 == 0).all():  # counts and categories have nothing in between
-        margin = 0
-    return int(feature), _round_between(low, high), float(f"{margin:.1g}")
+    margin = (high - low) / 3  # most of a gap in the data belongs to both sides
+    if (values[feature] % 1).any():  # and where there is no gap, so do the nearest few rows
+        margin = max(margin, min(after - before, _WIDEST_MARGIN * values[feature].std()))
+    return int(feature), _round_between(low, high), float(f"{margin:.2g}")
 
 
 def _round_between(low: float, high: float) -> float:

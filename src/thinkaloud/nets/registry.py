@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.spaces import Field
 
 type PartSpec = Mapping[str, Any]
@@ -16,7 +17,10 @@ class Registry:
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.built_in: dict[str, Any] = {}
-        self.own: dict[str, Any] = {}
+
+    @property
+    def own(self) -> dict[str, Any]:
+        return REGISTERED[self.kind]
 
     def register[Part: type](self, name: str) -> Callable[[Part], Part]:
         """Decorate a class with this, to have it chosen for the fields that it accepts."""
@@ -44,7 +48,7 @@ class Registry:
         name, module = spec["name"], spec["module"]
         if part := (self.own if module else self.built_in).get(name):
             return part
-        remedy = f"Run `import {module}` first, which registers it."
+        remedy = f"Run `import {module}` first, or add --import {module} to the command."
         if module == "__main__":
             remedy = "The script that trained it registered that: move it to a file, and import it."
         elif module is None:

@@ -8,7 +8,7 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.guards.guard import Guard
-from thinkaloud.guards.profile import Profile
+from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.guards.understanding import Understanding
 from thinkaloud.rollout.step import Step, take_steps
 
@@ -76,5 +76,5 @@ class Agent:
 
     @cached_property
     def _understanding(self) -> Understanding | None:
-        profile = self.guard.profile if self.guard else Profile(self.spaces)
+        profile = self.guard.profile if self.guard else GuardProfile(self.spaces)
         return self.policy.language and profile.understanding(self.policy.language)

@@ -26,7 +26,7 @@ type Probe = Callable[[gym.Env, Any], Any]
 
 
 @dataclass
-class _Lane:
+class _RunningEpisode:
     """An episode under way."""
 
     number: int
@@ -48,7 +48,7 @@ def roll_out(
     policy: Policy,
     seeds: Sequence[int],
     *,
-    lanes: int = 128,
+    batch_size: int = 128,
     guard: Guard | None = None,
     advisor: Policy | None = None,
     impose_advice: bool = False,
@@ -58,48 +58,54 @@ def roll_out(
 ) -> Generator[Episode]:
     """Run every seed to its end, and yield the episodes in the seeds' order.
 
-    `lanes` run at a time, or as many as the task allows.
+    `batch_size` episodes run at a time, or as many as the task allows.
     An `advisor` watches, and what it would think and do is recorded. With `impose_advice`, its
     thoughts replace the policy's. A `step_limit` truncates episodes before the task would.
     """
     probes = probes or {}
     waiting = enumerate(map(task.env_seed, seeds))
 
-    def begin(env: gym.Env) -> list[_Lane]:
+    def begin(env: gym.Env) -> list[_RunningEpisode]:
         for number, seed in waiting:
             observations = [_snapshot(env.reset(seed=seed)[0])]
             states = policy.start(seed), advisor and advisor.start(seed), guard and guard.start()
-            return [_Lane(number, seed, env, *states, observations, {name: [] for name in probes})]
+            return [
+                _RunningEpisode(
+                    number, seed, env, *states, observations, {name: [] for name in probes}
+                )
+            ]
         return []
 
-    def step_all(active: list[_Lane]) -> list[Step]:
-        observations = [lane.observations[-1] for lane in active]
-        previous = [lane.steps[-1].action if lane.steps else None for lane in active]
+    def step_all(active: list[_RunningEpisode]) -> list[Step]:
+        observations = [episode.observations[-1] for episode in active]
+        previous = [episode.steps[-1].action if episode.steps else None for episode in active]
         imposed = None
         if advisor is not None:
             advice = take_steps(advisor, [x.advisor_state for x in active], observations, previous)
-            for lane, advised in zip(active, advice, strict=True):
-                lane.advice.append(advised)
+            for episode, advised in zip(active, advice, strict=True):
+                episode.advice.append(advised)
             imposed = [advised.thought for advised in advice] if impose_advice else None
-        states = [lane.state for lane in active]
+        states = [episode.state for episode in active]
         watched = [x.guard_state for x in active] if guard and guard.halts_on_unfamiliar else ()
         return take_steps(policy, states, observations, previous, imposed, guard, watched)
 
     with ExitStack() as opened:
-        count = min(len(seeds), lanes, task.most_envs or lanes)
+        count = min(len(seeds), batch_size, task.most_envs or batch_size)
         envs = [opened.enter_context(closing(task.make_env())) for _ in range(count)]
-        active = [lane for env in envs for lane in begin(env)]
+        active = [episode for env in envs for episode in begin(env)]
         finished: dict[int, Episode] = {}
         yielded = 0
         while active:
             running = []
-            for lane, step in zip(active, step_all(active), strict=True):
-                ending = _advance(lane, step, probes, step_limit)
+            for episode, step in zip(active, step_all(active), strict=True):
+                ending = _advance(episode, step, probes, step_limit)
                 if ending is None:
-                    running.append(lane)
+                    running.append(episode)
                 else:
-                    finished[lane.number] = _record(task, lane, step, ending, keep_probabilities)
-                    running += begin(lane.env)
+                    finished[episode.number] = _record(
+                        task, episode, step, ending, keep_probabilities
+                    )
+                    running += begin(episode.env)
             active = running
             while yielded in finished:
                 yield finished.pop(yielded)
@@ -107,19 +113,19 @@ def roll_out(
 
 
 def _advance(
-    lane: _Lane, step: Step, probes: Mapping[str, Probe], step_limit: int | None
+    episode: _RunningEpisode, step: Step, probes: Mapping[str, Probe], step_limit: int | None
 ) -> Ending | None:
     if step.done or step.halted:
-        return Ending(lane.rewards, False, False, lane.info, lane.env)
+        return Ending(episode.rewards, False, False, episode.info, episode.env)
     for name, probe in probes.items():
-        lane.notes[name].append(probe(lane.env, step.action))
-    observation, reward, terminated, truncated, lane.info = lane.env.step(step.action)
-    lane.steps.append(step)
-    lane.observations.append(_snapshot(observation))
-    lane.rewards.append(float(reward))
-    if terminated or truncated or len(lane.steps) == step_limit:
-        return Ending(lane.rewards, terminated, not terminated, lane.info, lane.env)
-    if len(lane.steps) >= LONGEST_EPISODE:
+        episode.notes[name].append(probe(episode.env, step.action))
+    observation, reward, terminated, truncated, episode.info = episode.env.step(step.action)
+    episode.steps.append(step)
+    episode.observations.append(_snapshot(observation))
+    episode.rewards.append(float(reward))
+    if terminated or truncated or len(episode.steps) == step_limit:
+        return Ending(episode.rewards, terminated, not terminated, episode.info, episode.env)
+    if len(episode.steps) >= LONGEST_EPISODE:
         raise UserError(
             f"An episode passed {LONGEST_EPISODE:,} steps. Give the environment a TimeLimit."
         )
@@ -136,10 +142,10 @@ def _snapshot(value: Any) -> Any:
 
 
 def _record(
-    task: Task, lane: _Lane, last: Step, ending: Ending, keep_probabilities: bool
+    task: Task, episode: _RunningEpisode, last: Step, ending: Ending, keep_probabilities: bool
 ) -> Episode:
-    steps, advice, spaces = lane.steps, lane.advice[: len(lane.steps)], task.spaces
-    notes = {name: np.array(values) for name, values in lane.notes.items()}
+    steps, advice, spaces = episode.steps, episode.advice[: len(episode.steps)], task.spaces
+    notes = {name: np.array(values) for name, values in episode.notes.items()}
     if keep_probabilities and steps and steps[0].probabilities is not None:
         notes["probabilities"] = np.array([step.probabilities for step in steps], np.float32)
     if any(blocked := [step.blocked for step in (*steps, *[last] * last.halted)]):
@@ -150,9 +156,9 @@ def _record(
         for step in steps
     ]
     return Episode(
-        observations=spaces.encode(lane.observations),
+        observations=spaces.encode(episode.observations),
         actions=spaces.action.encode([step.action for step in steps]),
-        rewards=np.array(lane.rewards),
+        rewards=np.array(episode.rewards),
         thoughts=_texts([step.thought for step in steps]),
         stacks=_texts([step.stack for step in steps]),
         origins=np.array(origins, np.uint8),
@@ -163,7 +169,7 @@ def _record(
         truncated=ending.truncated,
         halt_reason=last.reason if last.halted else None,
         halted_reasoning=(last.thought or last.stack) if last.halted else None,
-        seed=lane.seed,
+        seed=episode.seed,
         spaces=spaces,
         task=task.spec,
     )

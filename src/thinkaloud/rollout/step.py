@@ -60,14 +60,14 @@ def take_steps(
     """Imposed thoughts are taken as they come. Those of users go through `Understanding` first."""
     reasonings = policy.think(states, observations, previous_actions)
     objections: list[str | None] = [None] * len(states)
-    for lane, (state, observation) in enumerate(zip(states, observations, strict=True)):
-        if imposed_thoughts and (thought := imposed_thoughts[lane]) is not None:
-            thought = _with_intention(policy, thought, reasonings[lane].text, guard, observation)
+    for row, (state, observation) in enumerate(zip(states, observations, strict=True)):
+        if imposed_thoughts and (thought := imposed_thoughts[row]) is not None:
+            thought = _with_intention(policy, thought, reasonings[row].text, guard, observation)
             policy.steer(state, thought)
-            reasonings[lane] = Reasoning(thought, origin=Origin.TEACHER)
+            reasonings[row] = Reasoning(thought, origin=Origin.TEACHER)
         if guard is not None:
-            reasonings[lane], objections[lane] = _review(
-                guard, policy, state, reasonings[lane], observation
+            reasonings[row], objections[row] = _review(
+                guard, policy, state, reasonings[row], observation
             )
 
     steps = []
@@ -119,15 +119,15 @@ def _check_acts(
     columns: Columns = {}
     if familiarity is not None or guard.forbidden:
         columns = guard.encoding.observations(observations)
-    for lane, (step, objection) in enumerate(zip(steps, objections, strict=True)):
+    for row, (step, objection) in enumerate(zip(steps, objections, strict=True)):
         if familiarity is not None:
-            step.unfamiliar = familiarity.unfamiliar(states[lane], columns, lane)
+            step.unfamiliar = familiarity.unfamiliar(states[row], columns, row)
         if step.unfamiliar and guard.halts_on_unfamiliar:
             objection = f"unlike the training data: {', '.join(step.unfamiliar)}"
         if objection is not None:
             step.halt(objection)
         elif not step.done:
-            _check_action(guard, step, observations[lane], columns, lane)
+            _check_action(guard, step, observations[row], columns, row)
 
 
 def _check_action(guard: Guard, step: Step, observation: Any, columns: Columns, row: int) -> None:

@@ -28,7 +28,7 @@ class CheckpointMetadata:
     method: str
     preset: str
     recipe: Mapping[str, Any]
-    blueprint: Mapping[str, Any]
+    model_spec: Mapping[str, Any]
     spaces: Spaces
     task: TaskSpec | None
     memory: str | None
@@ -43,9 +43,11 @@ class CheckpointMetadata:
         return cls(**{**stored, "spaces": Spaces.from_json(stored["spaces"]), "task": task})
 
 
-def write_checkpoint(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+def write_checkpoint(
+    path: Path, tensors: Mapping[str, Tensor], contents: Mapping[str, Any]
+) -> None:
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    header = {**facts, "format_version": FORMAT_VERSION}
+    header = {**contents, "format_version": FORMAT_VERSION}
     header["sha256"] = _digest(copies, header)
     with atomic_write(path) as scratch:
         # One key, since safetensors writes several in no fixed order.
@@ -55,16 +57,19 @@ def write_checkpoint(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[s
 def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
-            facts = json.loads(file.metadata()[_KEY])
+            header = json.loads(file.metadata()[_KEY])
             # Copies, since Windows can't replace a file while tensors map it.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        require_known_format(path, facts["format_version"], FORMAT_VERSION)
-        digest = facts.pop("sha256")
+        require_known_format(path, header["format_version"], FORMAT_VERSION)
+        digest = header.pop("sha256")
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged, or isn't a thinkaloud checkpoint: {error}") from error
-    if digest != _digest(tensors, facts):
+    if digest != _digest(tensors, header):
         raise UserError(f"{path} is damaged: its contents don't match their checksum.")
-    return tensors, facts
+    if header["format_version"] == 1:
+        header["metadata"], header["state"] = header.pop("card"), header.pop("tally")
+        header["metadata"]["model_spec"] = header["metadata"].pop("blueprint")
+    return tensors, header
 
 
 def _digest(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> str:

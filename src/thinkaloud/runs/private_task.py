@@ -29,26 +29,26 @@ def public_task(spec: TaskSpec) -> TaskSpec:
     return TaskSpec(without_paths(spec.name), options)
 
 
-def write_private_task(run: Path, card: Mapping[str, Any], spec: TaskSpec | None) -> None:
+def write_private_task(run: Path, metadata: Mapping[str, Any], spec: TaskSpec | None) -> None:
     if spec is None or spec == public_task(spec):
         return
     with atomic_write(run / PRIVATE_FILE) as scratch:
         scratch.touch(0o600)
-        stored = {"model": _fingerprint(card), "task": asdict(spec)}
+        stored = {"model": _fingerprint(metadata), "task": asdict(spec)}
         scratch.write_text(json.dumps(stored, indent=1), "utf-8")
 
 
-def read_private_task(run: Path, card: Mapping[str, Any]) -> TaskSpec | None:
+def read_private_task(run: Path, metadata: Mapping[str, Any]) -> TaskSpec | None:
     """The whole task, unless the file is absent, another user's, or another model's."""
     path = run / PRIVATE_FILE
     try:
         stored = json.loads(path.read_bytes())
-        return TaskSpec(**stored["task"]) if stored["model"] == _fingerprint(card) else None
+        return TaskSpec(**stored["task"]) if stored["model"] == _fingerprint(metadata) else None
     except FileNotFoundError, PermissionError:
         return None
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged: {error!r:.120}. Mend it, or delete it.") from error
 
 
-def _fingerprint(card: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(card).encode()).hexdigest()
+def _fingerprint(metadata: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(metadata).encode()).hexdigest()

@@ -13,13 +13,14 @@ from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Language, Policy
 from thinkaloud.core.recipe import Recipe
+from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.spaces import Spaces
-from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.core.task import Memory, Task, TaskSpec
 from thinkaloud.data.fitting import encoding_between
 from thinkaloud.guards.guard import Guard, GuardSpecs, make_guard
-from thinkaloud.guards.profile import Profile
+from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.methods import find_method
-from thinkaloud.nets.method import Method, Setting
+from thinkaloud.methods.base import Method, TaskInfo
 from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
 from thinkaloud.runs.folder import MODEL
 from thinkaloud.runs.hardware import choose_device
@@ -32,13 +33,15 @@ SHIPPED = Path(__file__).parents[1] / "agents"
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    card: CheckpointMetadata
+    metadata: CheckpointMetadata
     state: dict[str, Any]  # update, frames and finished
     method: Method
     recipe: Recipe
-    setting: Setting
+    info: TaskInfo
     model: nn.Module
-    incomplete_task: TaskSpec | None  # in place of the card's, if its private options are missing
+    incomplete_task: (
+        TaskSpec | None
+    )  # in place of the metadata's, if its private options are missing
     stored_profile: Mapping[str, Any] | None
 
     def warn_if_unfinished(self) -> None:
@@ -50,25 +53,25 @@ class Run:
             )
 
     def policy(self) -> Policy:
-        return self.method.policy(self.recipe, self.setting, self.model)
+        return self.method.policy(self.recipe, self.info, self.model)
 
     def teacher(self, task: Task) -> Policy | None:
         """The one whose words it learned."""
-        return task.clean_teacher(self.card.training.get("teacher"))
+        return task.clean_teacher(self.metadata.training.get("teacher"))
 
     @cached_property
     def language(self) -> Language:
         return self.policy().language or Language()
 
     @cached_property
-    def profile(self) -> Profile:
-        return Profile.from_json(self.card.spaces, self.stored_profile, self.language)
+    def profile(self) -> GuardProfile:
+        return GuardProfile.from_json(self.metadata.spaces, self.stored_profile, self.language)
 
     def guard(
         self, specs: GuardSpecs, task: Task | None, think_again: bool, spaces: Spaces | None = None
     ) -> Guard:
         """For observations and actions in these `spaces`; by default, the task's."""
-        own = self.card.spaces
+        own = self.metadata.spaces
         encoding = None if task is None else encoding_between(spaces or task.spaces, own)
         return make_guard(specs, task, think_again, self.profile, self.language, encoding)
 
@@ -102,36 +105,46 @@ def open_run(run: str | Path, device: str = "cpu") -> Run:
 
 def read_run(run: str | Path, device: str = "cpu") -> Run:
     folder = find_run(run)
-    weights, facts = read_checkpoint(folder / MODEL)
+    weights, header = read_checkpoint(folder / MODEL)
     try:
-        card = CheckpointMetadata.from_json(facts["card"])
-        spec = read_private_task(folder, facts["card"]) or card.task
+        metadata = CheckpointMetadata.from_json(header["metadata"])
+        spec = read_private_task(folder, header["metadata"]) or metadata.task
         incomplete = spec if spec and WITHHELD in spec.options.values() else None
-        card = replace(card, task=None if incomplete else spec)
-        method = find_method(card.method)
-        recipe = method.presets[card.preset].with_settings(card.recipe)
-        task = choose_task(None, card.task) if card.memory else None
-        memory = task.memory if task else None
-        if card.memory != (memory and memory.name):
-            raise UserError(f"{run} needs the memory {card.memory!r}. Upgrade thinkaloud.")
-        setting = Setting(card.spaces, memory, choose_device(device))
+        metadata = replace(metadata, task=None if incomplete else spec)
+        method = find_method(metadata.method)
+        recipe = method.presets[metadata.preset].with_settings(metadata.recipe)
+        memory = _find_memory(run, metadata.memory, metadata.task) if metadata.memory else None
+        info = TaskInfo(metadata.spaces, memory, choose_device(device))
         with torch.random.fork_rng(devices=[]):  # loading leaves the user's generator alone
-            if facts["format_version"] == 1:
-                blueprint, weights = method.migrate(recipe, setting, card.blueprint, weights)
-                card = replace(card, blueprint=blueprint)
-            model = method.model(recipe, setting, card.blueprint)
+            if header["format_version"] == 1:
+                model_spec, weights = method.migrate(recipe, info, metadata.model_spec, weights)
+                metadata = replace(metadata, model_spec=model_spec)
+            model = method.model(recipe, info, metadata.model_spec)
         model.load_state_dict(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise UserError(f"{folder / MODEL} is damaged: {error!r:.120}") from error
-    model.to(setting.device).eval()
+    model.to(info.device).eval()
     return Run(
         folder,
-        card,
-        facts["tally"],
+        metadata,
+        header["state"],
         method,
         recipe,
-        setting,
+        info,
         model,
         incomplete,
-        facts.get("profile"),
+        header.get("profile"),
     )
+
+
+def _find_memory(run: str | Path, name: str, spec: TaskSpec | None) -> Memory:
+    for memory in REGISTERED["memory"].values():
+        if memory.name == name:
+            return memory
+    task = choose_task(None, spec)
+    if task is None or task.memory is None or task.memory.name != name:
+        raise UserError(
+            f"{run} needs the memory {name!r}. Import the file that registers it, or if it isn't "
+            "your own, upgrade thinkaloud."
+        )
+    return task.memory

@@ -89,10 +89,10 @@ def _collect_part(plan: _CollectionPlan, number: int, seeds: range) -> list[Shar
     task = make_task(plan.spec).quickened()
     teacher = _teacher(task, plan.teacher, plan.noise)
     # A user's expert may keep state of its own, so it gets one episode at a time.
-    lanes = 1 if ":" in (plan.teacher or "") else 8
+    batch_size = 1 if ":" in (plan.teacher or "") else 8
     with (
         GlobalGenerators(seeds.start, stream=1),
-        closing(roll_out(task, teacher, seeds, lanes=lanes)) as played,
+        closing(roll_out(task, teacher, seeds, batch_size=batch_size)) as played,
     ):
         episodes = (
             episode if seed in plan.labelled else episode.without_reasoning()

@@ -40,7 +40,7 @@ class DaggerDataset:
                 "Collect it without --teacher."
             )
         self._stream, self._task, self._teacher = stream, task.quickened(), teacher
-        self._folder = run / "practice" / str(ranks.rank)
+        self._folder = run / "dagger" / str(ranks.rank)
         self._seeds = episode_seeds(Split.PRACTICE, seed, EPISODES_PER_SEED)[
             ranks.rank :: ranks.count
         ]
@@ -68,7 +68,7 @@ class DaggerDataset:
                 self._task,
                 self._policy,
                 self._seeds[number * ROUND :][:ROUND],
-                lanes=ROUND,
+                batch_size=ROUND,
                 advisor=self._teacher,
                 step_limit=PATIENCE * dataset.steps // len(dataset) + 1,
             )
@@ -79,5 +79,5 @@ class DaggerDataset:
         return list(open_dataset(path))
 
 
-def discard_practice(run: Path) -> None:
-    shutil.rmtree(run / "practice", ignore_errors=True)
+def discard_rounds(run: Path) -> None:
+    shutil.rmtree(run / "dagger", ignore_errors=True)

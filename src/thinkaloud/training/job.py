@@ -16,21 +16,22 @@ from thinkaloud.core.errors import UserError, require_positive, unknown
 from thinkaloud.core.files import without_paths
 from thinkaloud.core.policy import Language
 from thinkaloud.core.recipe import Recipe
+from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.seeds import SEEDS_PER_SPLIT, Split, episode_seeds
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.dataset import Dataset, open_dataset
 from thinkaloud.data.fitting import data_for_agent, data_for_task, policy_for_task
 from thinkaloud.data.stream import EpisodeStream
-from thinkaloud.guards.profile import Profile
+from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.methods import find_method
-from thinkaloud.nets.method import Lesson, Method, Setting
+from thinkaloud.methods.base import Method, TaskInfo, TrainingData
 from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
 from thinkaloud.runs.folder import LOCK, METRICS, MODEL, RESUME, claim, read_metrics
 from thinkaloud.runs.hardware import choose_device, uses_bfloat16
 from thinkaloud.runs.private_task import public_task, write_private_task
 from thinkaloud.runs.run import Run, open_run
 from thinkaloud.tasks import choose_task
-from thinkaloud.training.dagger import DaggerDataset, discard_practice
+from thinkaloud.training.dagger import DaggerDataset, discard_rounds
 from thinkaloud.training.profiling import profiler
 from thinkaloud.training.ranks import Ranks, joined_ranks
 from thinkaloud.training.summary import TrainingSummary
@@ -73,10 +74,10 @@ class TrainingJob:
                     self._check_folder(folder)
                 if not self._restore(trainer, folder):
                     if ranks.leads:
-                        write_private_task(folder, trainer.card.to_json(), task)
+                        write_private_task(folder, trainer.metadata.to_json(), task)
                     trainer.fit()
                 if ranks.leads:
-                    discard_practice(folder)
+                    discard_rounds(folder)
         state, last = trainer.state, trainer.last_validation
         return TrainingSummary(
             run=str(folder),
@@ -104,22 +105,24 @@ class TrainingJob:
         saved = next((folder / name for name in (RESUME, MODEL) if (folder / name).exists()), None)
         if saved is None:
             return False
-        facts = read_checkpoint(saved)[1]
-        before, now = facts["card"], json.loads(json.dumps(trainer.card.to_json()))
-        before, now = ({**card, **card["recipe"], **card["training"]} for card in (before, now))
+        header = read_checkpoint(saved)[1]
+        before, now = header["metadata"], json.loads(json.dumps(trainer.metadata.to_json()))
+        before, now = (
+            {**metadata, **metadata["recipe"], **metadata["training"]} for metadata in (before, now)
+        )
         # Format 1 describes the model and the task in other terms, and orders the data otherwise.
-        is_old = facts["format_version"] == 1
-        unlike = ("blueprint", "spaces", "task", "teacher") if is_old else ()
+        is_old = header["format_version"] == 1
+        unlike = ("model_spec", "spaces", "task", "teacher") if is_old else ()
         named = [key for key in now if key not in ("recipe", "training", *unlike)]
         if changed := [key for key in named if before.get(key, now[key]) != now[key]]:
             raise UserError(
                 f"{folder} was started with another {', '.join(changed)}. Resume it with the same "
                 "options, or start a new run from it with --init."
             )
-        if facts["tally"]["finished"]:
+        if header["state"]["finished"]:
             log.info("%s has already finished.", folder)
             seconds = max((row["seconds"] for row in read_metrics(folder)), default=0.0)
-            trainer.state = TrainState(**facts["tally"], seconds=seconds)
+            trainer.state = TrainState(**header["state"], seconds=seconds)
             return True
         if is_old or saved.name != RESUME:
             fault = "was started by an earlier thinkaloud" if is_old else f"has no {RESUME}"
@@ -129,21 +132,22 @@ class TrainingJob:
         return False
 
     def _build(self, folder: Path, ranks: Ranks) -> tuple[Trainer, TaskSpec | None]:
-        """The trainer, and the whole of the task that its card names."""
+        """The trainer, and the whole of the task that its metadata names."""
         dataset = open_dataset(self.data)
         method = find_method(self.method)
         start = open_run(self.init) if self.init else None
         preset, recipe = self._recipe(method, start)
         task = choose_task(self.task, dataset.task)
         if start is not None:
-            dataset = data_for_agent(dataset, start.card.spaces)
+            dataset = data_for_agent(dataset, start.metadata.spaces)
         elif task is not None:
             dataset = data_for_task(dataset, task)
         spaces = dataset.spaces
         device = choose_device(self.device)
-        memory = task.memory if task and recipe.uses_memory else None
-        memory = start.setting.memory if start else memory
-        setting = Setting(spaces, memory, device)
+        spec = task.spec if task else dataset.task
+        memory = REGISTERED["memory"].get(spec and spec.name) or (task.memory if task else None)
+        memory = start.info.memory if start else memory if recipe.uses_memory else None
+        info = TaskInfo(spaces, memory, device)
 
         seeds = episode_seeds(Split.VALIDATION, self.seed, recipe.validation_episodes)
         held_out = 0 if task else len(seeds)
@@ -151,9 +155,9 @@ class TrainingJob:
         stream = EpisodeStream(dataset, own_seed, held_out, self.seed, recipe.learn_from_failures)
         if dataset.failed and not recipe.learn_from_failures:
             log.info("Leaving out %d failed episodes.", dataset.failed)
-        practice = DaggerDataset(stream, task, folder, self.seed, ranks) if self.dagger else None
-        lesson = Lesson(
-            practice or stream,
+        dagger = DaggerDataset(stream, task, folder, self.seed, ranks) if self.dagger else None
+        data = TrainingData(
+            dagger or stream,
             stream.steps,
             stream.labelled_steps,
             stream.distinct_texts,
@@ -162,26 +166,25 @@ class TrainingJob:
         )
         # Models draw from the CPU's generator alone, so those of the caller's GPUs are left be.
         torch.default_generator.manual_seed(own_seed)  # the leader's weights are sent to the others
-        blueprint = start.card.blueprint if start else method.blueprint(recipe, setting, lesson)
-        model = method.model(recipe, setting, blueprint)
+        model_spec = start.metadata.model_spec if start else method.model_spec(recipe, info, data)
+        model = method.model(recipe, info, model_spec)
         if start is not None:
             try:
                 model.load_state_dict(start.model.state_dict())
             except RuntimeError as error:
                 raise UserError(f"These settings change the shape of {self.init}.") from error
-        policy = method.policy(recipe, setting, model.to(device))
+        policy = method.policy(recipe, info, model.to(device))
         policy = policy_for_task(policy, spaces, task) if task else policy
-        if practice is not None:
-            practice.join(model, policy)
-        objective = method.objective(recipe, setting, lesson, model).to(device)
+        if dagger is not None:
+            dagger.join(model, policy)
+        objective = method.objective(recipe, info, data, model).to(device)
 
         bfloat16 = uses_bfloat16(self.precision, device, recipe.mixed_precision)
-        spec = task.spec if task else dataset.task
-        card = CheckpointMetadata(
+        metadata = CheckpointMetadata(
             self.method,
             preset,
             asdict(recipe),
-            blueprint,
+            model_spec,
             spaces,
             spec and public_task(spec),
             memory.name if memory else None,
@@ -189,18 +192,18 @@ class TrainingJob:
         )
         validate = validator(policy, task, seeds, spaces, stream.held_out())
         budget = Budget(self.updates, self.minutes, self.checkpoint_every)
-        label = partial(method.label, recipe, setting, model)
-        earlier = start.profile if start else Profile(spaces)
+        label = partial(method.label, recipe, info, model)
+        earlier = start.profile if start else GuardProfile(spaces)
         profile = profiler(earlier, stream, policy.language or Language(), task, label)
         return Trainer(
-            objective, recipe, card, folder, budget, validate, bfloat16, ranks, profile
+            objective, recipe, metadata, folder, budget, validate, bfloat16, ranks, profile
         ), spec
 
     def _recipe(self, method: Method, start: Run | None) -> tuple[str, Recipe]:
-        if start is not None and start.card.method != self.method:
-            raise UserError(f"{self.init} was trained with --method {start.card.method}.")
+        if start is not None and start.metadata.method != self.method:
+            raise UserError(f"{self.init} was trained with --method {start.metadata.method}.")
         if start is not None and self.preset is None:
-            preset, recipe = start.card.preset, start.recipe
+            preset, recipe = start.metadata.preset, start.recipe
         elif (preset := self.preset or "default") in method.presets:
             recipe = method.presets[preset]
         else:

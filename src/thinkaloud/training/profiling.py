@@ -9,13 +9,13 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Language
 from thinkaloud.core.task import Task
 from thinkaloud.data.stream import EpisodeStream
-from thinkaloud.guards.profile import Profile
+from thinkaloud.guards.profile import GuardProfile
 
 _INFERRED_STEPS = 5000
 
 
 def profiler(
-    earlier: Profile,
+    earlier: GuardProfile,
     stream: EpisodeStream,
     language: Language,
     task: Task | None,

@@ -18,7 +18,7 @@ from torch import Tensor
 from thinkaloud.core.console import log, progress_bar
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.recipe import Recipe
-from thinkaloud.nets.method import Objective
+from thinkaloud.methods.base import Objective
 from thinkaloud.runs.checkpoint import (
     CheckpointMetadata,
     read_checkpoint,
@@ -67,7 +67,7 @@ class Trainer:
         self,
         objective: Objective,
         recipe: Recipe,
-        card: CheckpointMetadata,
+        metadata: CheckpointMetadata,
         run: Path,
         budget: Budget,
         validate: Callable[[], Validation] | None,
@@ -77,7 +77,7 @@ class Trainer:
     ) -> None:
         """`profile` gives what guards need, and is told whether training has finished."""
         self.profile = profile
-        self.objective, self.recipe, self.card, self.run = objective, recipe, card, run
+        self.objective, self.recipe, self.metadata, self.run = objective, recipe, metadata, run
         self.budget, self.validate, self.bfloat16 = budget, validate, bfloat16
         self.ranks, self.loss = ranks, ranks.averaging(objective)
         self.optimiser = Optimiser(objective, recipe, bfloat16)
@@ -218,13 +218,13 @@ class Trainer:
         # No wall-clock time here: equal runs give equal files.
         done = {key: getattr(self.state, key) for key in ("update", "frames", "finished")}
         weights = self.objective.model.state_dict()
-        facts = {"card": self.card.to_json(), "tally": done}
+        header = {"metadata": self.metadata.to_json(), "state": done}
         write_checkpoint(
-            self.run / MODEL, weights, facts | {"profile": self.profile(self.state.finished)}
+            self.run / MODEL, weights, header | {"profile": self.profile(self.state.finished)}
         )
 
     def _save(self) -> None:
-        own = with_prefix("bookmark", self.objective.bookmark())
+        own = with_prefix("objective", self.objective.get_state())
         places = self.ranks.gather({**own, "generator": torch.get_rng_state()})
         if not self.ranks.leads:
             return
@@ -235,16 +235,16 @@ class Trainer:
         }
         for rank, place in enumerate(places):
             tensors |= with_prefix(f"rank{rank}", place)
-        facts = {"card": self.card.to_json(), "tally": asdict(self.state)}
-        write_checkpoint(self.run / RESUME, tensors, facts)
+        header = {"metadata": self.metadata.to_json(), "state": asdict(self.state)}
+        write_checkpoint(self.run / RESUME, tensors, header)
         self._save_model()
 
     def resume(self) -> None:
-        tensors, facts = read_checkpoint(self.run / RESUME)
-        self.state = TrainState(**facts["tally"])
+        tensors, header = read_checkpoint(self.run / RESUME)
+        self.state = TrainState(**header["state"])
         self.objective.load_state_dict(under_prefix("objective", tensors))
         own = under_prefix(f"rank{self.ranks.rank}", tensors)
-        self.objective.return_to(under_prefix("bookmark", own))
+        self.objective.set_state(under_prefix("objective", own))
         self.best_weights = under_prefix("best", tensors)
         self.optimiser.restore(under_prefix("optimiser", tensors))
         torch.set_rng_state(own["generator"])

@@ -75,21 +75,21 @@ def open_source(
     except UserError as error:
         raise UserError(f"{error} Nor is it a dataset: it has no {MANIFEST}.") from error
     run = open_run(path)
-    card, parameters = run.card, sum(each.numel() for each in run.model.parameters())
-    facts = [card.method, f"{parameters:,} parameters", f"{run.state['frames']:,} frames"]
+    metadata, parameters = run.metadata, sum(each.numel() for each in run.model.parameters())
+    facts = [run.method.title, f"{parameters:,} parameters", f"{run.state['frames']:,} frames"]
     source = PageSource(name, " · ".join(facts + ["unfinished"] * (not run.state["finished"])))
-    learned = _task_settings(card.task or run.incomplete_task)
-    identity = {"method": card.method, "preset": card.preset, "task": learned}
-    source.settings = {**identity, **card.training, **card.recipe}
+    learned = _task_settings(metadata.task or run.incomplete_task)
+    identity = {"method": metadata.method, "preset": metadata.preset, "task": learned}
+    source.settings = {**identity, **metadata.training, **metadata.recipe}
     source.training_log = read_metrics(run.folder)
     if only is None:  # a GIF has no use for it
-        program = run.method.program(run.model, ViewOptions().task_for_drawing(card.task)[0])
+        program = run.method.program(run.model, ViewOptions().task_for_drawing(metadata.task)[0])
         source.program = str(program) if program else None
     if options.data is not None:
         if options.guards:
             raise UserError("A guard needs an environment to act in, so it can't go with --data.")
         _add_predictions(source, run, Recordings(options.data, options, only), options.seed)
-    elif (task := options.choose_task(card.task)) is not None:
+    elif (task := options.choose_task(metadata.task)) is not None:
         numbers = range(options.episodes) if only is None else range(only, only + 1)
         _add_rollouts(source, run, task, numbers, options)
     else:
@@ -151,7 +151,7 @@ def _add_rollouts(
     source: PageSource, run: Run, task: Task, numbers: range, options: ViewOptions
 ) -> None:
     seeds = episode_seeds(Split.TEST, options.seed, numbers.stop)[numbers.start :]
-    policy, teacher = policy_for_task(run.policy(), run.card.spaces, task), run.teacher(task)
+    policy, teacher = policy_for_task(run.policy(), run.metadata.spaces, task), run.teacher(task)
     guard = run.guard(options.guards, task, options.think_again)
     advisor = None if task.exact_traces else teacher
     episodes = play_episodes(
@@ -183,7 +183,7 @@ def _add_rollouts(
 
 def _add_predictions(source: PageSource, run: Run, recordings: Recordings, seed: int) -> None:
     """The page keeps the dataset's own values, and the agent reads them in its spaces."""
-    dataset, shown, spaces = recordings.dataset, recordings.episodes, run.card.spaces
+    dataset, shown, spaces = recordings.dataset, recordings.episodes, run.metadata.spaces
     translation = Translation(
         dataset.spaces, data_for_agent(dataset, allowing_unseen(spaces)).spaces
     )

@@ -23,6 +23,7 @@ from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.stacks import parse_stack
+from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
 from thinkaloud.methods.procedures.exact import likeliest_stacks
 from thinkaloud.methods.procedures.features import PLAIN
 from thinkaloud.methods.procedures.machine import Machine
@@ -33,7 +34,6 @@ from thinkaloud.methods.procedures.pseudocode import fit_program, read_program
 from thinkaloud.methods.procedures.recipe import PRESETS, ProcedureRecipe
 from thinkaloud.methods.procedures.variational import sampled_stacks
 from thinkaloud.nets.heads import choose_head
-from thinkaloud.nets.method import Lesson, Method, Objective, Setting
 from thinkaloud.nets.migration import encoder_specs, head_spec, rename_weights
 from thinkaloud.nets.observation import choose_encoders
 
@@ -42,35 +42,36 @@ _COMFORTABLE_SITUATIONS = 300
 
 
 class Procedures(Method):
+    title = "Hierarchical procedures"
     presets = PRESETS
     program = staticmethod(read_program)
 
-    def blueprint(self, recipe: Any, setting: Setting, lesson: Lesson) -> dict[str, Any]:
-        spaces, given = setting.spaces, lesson.call_graph if recipe.graph_from == "auto" else None
+    def model_spec(self, recipe: Any, info: TaskInfo, data: TrainingData) -> dict[str, Any]:
+        spaces, given = info.spaces, data.call_graph if recipe.graph_from == "auto" else None
         if given is None:
-            graph = _infer_graph(recipe, spaces, lesson)
+            graph = _infer_graph(recipe, spaces, data)
         else:
             graph = call_graph.read_call_graph(given)
-        columns = ({**e.observations, spaces.action.name: e.actions} for e in lesson.episodes)
+        columns = ({**e.observations, spaces.action.name: e.actions} for e in data.episodes)
         return {
             "graph": call_graph.call_graph_to_json(graph),
             # A graph read from labels can't explain counters that jump over calls that did nothing.
             "heeds_counters": given is not None,
             "encoders": choose_encoders([*spaces.observation, spaces.action], columns),
-            "head": choose_head(spaces.action, lesson.episodes),
+            "head": choose_head(spaces.action, data.episodes),
         }
 
-    def model(self, recipe: Any, setting: Setting, blueprint: Any) -> ProcedureModel:
-        return ProcedureModel(recipe, setting.spaces, blueprint)
+    def model(self, recipe: Any, info: TaskInfo, model_spec: Any) -> ProcedureModel:
+        return ProcedureModel(recipe, info.spaces, model_spec)
 
-    def objective(self, recipe: Any, setting: Setting, lesson: Lesson, model: Any) -> Objective:
-        return ProcedureObjective(recipe, lesson, model)
+    def objective(self, recipe: Any, info: TaskInfo, data: TrainingData, model: Any) -> Objective:
+        return ProcedureObjective(recipe, data, model)
 
-    def policy(self, recipe: Any, setting: Setting, model: Any) -> ProcedurePolicy:
+    def policy(self, recipe: Any, info: TaskInfo, model: Any) -> ProcedurePolicy:
         return ProcedurePolicy(model)
 
     @no_grad()
-    def label(self, recipe: Any, setting: Setting, model: Any, episodes: Iterable) -> Iterator:
+    def label(self, recipe: Any, info: TaskInfo, model: Any, episodes: Iterable) -> Iterator:
         """A step's confidence is the posterior probability of its procedures and arguments."""
         exact = recipe.searches(model.machine.count_stacks())
         infer = likeliest_stacks if exact else sampled_stacks
@@ -90,11 +91,11 @@ class Procedures(Method):
             )
 
     def migrate(
-        self, recipe: Any, setting: Setting, blueprint: Mapping, weights: dict[str, Tensor]
+        self, recipe: Any, info: TaskInfo, model_spec: Mapping, weights: dict[str, Tensor]
     ) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """Format 1 kept steps of the training data. A program fitted to them replaces them."""
-        spaces, fields, scales = setting.spaces, setting.spaces.observation, blueprint["scales"]
-        spec = {name: blueprint[name] for name in ("graph", "heeds_counters")}
+        spaces, fields, scales = info.spaces, info.spaces.observation, model_spec["scales"]
+        spec = {name: model_spec[name] for name in ("graph", "heeds_counters")}
         spec["encoders"] = encoder_specs([*fields, spaces.action], scales)
         spec["head"] = head_spec(spaces.action, scales)
         model = ProcedureModel(recipe, spaces, spec)
@@ -113,8 +114,10 @@ class Procedures(Method):
         return spec, model.state_dict()
 
 
-def _infer_graph(recipe: ProcedureRecipe, spaces: Spaces, lesson: Lesson) -> call_graph.CallGraph:
-    texts = sorted(filter(None, lesson.distinct_texts("stacks")))
+def _infer_graph(
+    recipe: ProcedureRecipe, spaces: Spaces, data: TrainingData
+) -> call_graph.CallGraph:
+    texts = sorted(filter(None, data.distinct_texts("stacks")))
     if texts and recipe.graph_from == "tree":
         raise UserError("A tree's procedures can't match the stacks that this dataset has.")
     if texts:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
+from thinkaloud.methods.base import Loss, Objective, TrainingData
 from thinkaloud.methods.procedures.exact import exact_likelihood
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
@@ -18,7 +19,6 @@ from thinkaloud.methods.procedures.pseudocode import fit_to_episodes
 from thinkaloud.methods.procedures.recipe import MOST_STACKS, ProcedureRecipe
 from thinkaloud.methods.procedures.traces import has_stacks
 from thinkaloud.methods.procedures.variational import Posterior
-from thinkaloud.nets.method import Lesson, Loss, Objective
 
 MOST_LABELLED = 5000  # episodes held in memory, to fill half of each batch
 PRIOR_STEPS = 1000  # added to a dataset's steps, so that the prior can't outweigh a tiny one
@@ -29,20 +29,20 @@ STANDING_MEMORY = 0.95  # a restart's standing averages about 20 batches
 class ProcedureObjective(Objective):
     model: ProcedureModel
 
-    def __init__(self, recipe: ProcedureRecipe, lesson: Lesson, model: ProcedureModel) -> None:
+    def __init__(self, recipe: ProcedureRecipe, data: TrainingData, model: ProcedureModel) -> None:
         super().__init__()
-        self.model, self._recipe, self._lesson = model, recipe, lesson
-        self._labelled = list(islice(filter(has_stacks, lesson.episodes), MOST_LABELLED))
+        self.model, self._recipe, self._data = model, recipe, data
+        self._labelled = list(islice(filter(has_stacks, data.episodes), MOST_LABELLED))
         for episode in self._labelled:
             model.reader.read([episode])  # so that a bad label is refused at once
-        if len(self._labelled) == len(lesson.episodes):
+        if len(self._labelled) == len(data.episodes):
             self._labelled = []  # nothing to mix
-        self._steps = lesson.steps + len(lesson.episodes) * model.spaces.self_ending
+        self._steps = data.steps + len(data.episodes) * model.spaces.self_ending
         if not self._steps:
             raise UserError("The episodes have no steps to learn from.")
-        wanted = round(recipe.batch_steps * len(lesson.episodes) / self._steps)
-        self._batch = max(4, min(wanted, len(lesson.episodes)))
-        updates = math.ceil(recipe.epochs * len(lesson.episodes) / self._batch)
+        wanted = round(recipe.batch_steps * len(data.episodes) / self._steps)
+        self._batch = max(4, min(wanted, len(data.episodes)))
+        updates = math.ceil(recipe.epochs * len(data.episodes) / self._batch)
         self.planned_updates = min(max(updates, recipe.fewest_updates), recipe.most_updates)
 
         stacks = model.machine.count_stacks()
@@ -83,17 +83,17 @@ class ProcedureObjective(Objective):
         value = loss - loss.detach() - standing.max()
         return Loss(value, steps * len(fit), {"log_likelihood": fit.max() / steps})
 
-    def bookmark(self) -> dict[str, Tensor]:
+    def get_state(self) -> dict[str, Tensor]:
         self.finish()  # a save follows, and an unfinished run has a program too
         return {"place": torch.tensor([self._drawn, self._drawn_labelled, self._racing])}
 
-    def return_to(self, bookmark: Mapping[str, Tensor]) -> None:
-        self._drawn, self._drawn_labelled, racing = bookmark["place"].tolist()
+    def set_state(self, get_state: Mapping[str, Tensor]) -> None:
+        self._drawn, self._drawn_labelled, racing = get_state["place"].tolist()
         self._racing = bool(racing)
 
     def finish(self) -> None:
         self._adopt_leader()
-        self.model.program = fit_to_episodes(self.model, self._lesson.episodes)
+        self.model.program = fit_to_episodes(self.model, self._data.episodes)
 
     def _adopt_leader(self) -> None:
         if self._racing:
@@ -105,10 +105,10 @@ class ProcedureObjective(Objective):
         if self._labelled:
             labelled = self._batch if progress < self._recipe.onset else self._batch // 2
         others = self._batch - labelled
-        batch = [self._lesson.episodes[self._drawn + index] for index in range(others)]
+        batch = [self._data.episodes[self._drawn + index] for index in range(others)]
         self._drawn += others
         if labelled:
-            random = np.random.default_rng([self._lesson.seed, self._drawn_labelled])
+            random = np.random.default_rng([self._data.seed, self._drawn_labelled])
             count = len(self._labelled)
             picks = random.choice(count, min(labelled, count), replace=False)
             batch += [self._labelled[index] for index in picks]

@@ -8,6 +8,7 @@ from torch import Tensor
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
+from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
 from thinkaloud.methods.thought_cloning.few_labels import FewLabelsObjective
 from thinkaloud.methods.thought_cloning.migration import migrate
 from thinkaloud.methods.thought_cloning.model import LayeredModel
@@ -18,47 +19,49 @@ from thinkaloud.methods.thought_cloning.policy import CloningPolicy
 from thinkaloud.methods.thought_cloning.posterior import InferringModel, label
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe, PaperRecipe
 from thinkaloud.methods.thought_cloning.spec import ModelSpec, survey
-from thinkaloud.nets.method import Lesson, Method, Objective, Setting
 
 
 class Cloning(Method):
     def __init__(self, thinks: bool, presets: Mapping[str, CloningRecipe]) -> None:
         self.thinks, self.presets = thinks, presets
+        self.title = "Thought Cloning" if thinks else "Behaviour cloning"
 
-    def blueprint(self, recipe: CloningRecipe, setting: Setting, lesson: Lesson) -> dict[str, Any]:
-        return survey(recipe, setting, lesson, self.thinks)
+    def model_spec(
+        self, recipe: CloningRecipe, info: TaskInfo, data: TrainingData
+    ) -> dict[str, Any]:
+        return survey(recipe, info, data, self.thinks)
 
     def model(
-        self, recipe: CloningRecipe, setting: Setting, blueprint: Mapping[str, Any]
+        self, recipe: CloningRecipe, info: TaskInfo, model_spec: Mapping[str, Any]
     ) -> Network:
-        spec = ModelSpec(**blueprint)
+        spec = ModelSpec(**model_spec)
         if isinstance(recipe, PaperRecipe):
-            return PaperModel(recipe, setting, spec)
+            return PaperModel(recipe, info, spec)
         assert isinstance(recipe, LayeredRecipe)
-        return (InferringModel if spec.infers_labels else LayeredModel)(recipe, setting, spec)
+        return (InferringModel if spec.infers_labels else LayeredModel)(recipe, info, spec)
 
     def migrate(
         self,
         recipe: Any,
-        setting: Setting,
-        blueprint: Mapping[str, Any],
+        info: TaskInfo,
+        model_spec: Mapping[str, Any],
         weights: dict[str, Tensor],
     ) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        return migrate(setting, blueprint, weights)
+        return migrate(info, model_spec, weights)
 
     def objective(
-        self, recipe: CloningRecipe, setting: Setting, lesson: Lesson, model: Network
+        self, recipe: CloningRecipe, info: TaskInfo, data: TrainingData, model: Network
     ) -> Objective:
-        if isinstance(model, InferringModel) and lesson.labelled_steps < lesson.steps:
+        if isinstance(model, InferringModel) and data.labelled_steps < data.steps:
             assert isinstance(recipe, LayeredRecipe)
-            return FewLabelsObjective(recipe, lesson, model)
-        return CloningObjective(recipe, lesson, model)
+            return FewLabelsObjective(recipe, data, model)
+        return CloningObjective(recipe, data, model)
 
-    def policy(self, recipe: CloningRecipe, setting: Setting, model: Network) -> Policy:
+    def policy(self, recipe: CloningRecipe, info: TaskInfo, model: Network) -> Policy:
         return CloningPolicy(model, recipe.action_cutoff)
 
     def label(
-        self, recipe: CloningRecipe, setting: Setting, model: Network, episodes: Iterable[Episode]
+        self, recipe: CloningRecipe, info: TaskInfo, model: Network, episodes: Iterable[Episode]
     ) -> Iterator[Episode]:
         if not (isinstance(model, LayeredModel) and model.clauses):
             raise UserError(

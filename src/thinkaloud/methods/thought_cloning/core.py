@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout, RecurrentBlock
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Network
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
@@ -19,7 +20,6 @@ from thinkaloud.methods.thought_cloning.spec import TEXT, ModelSpec, input_field
 from thinkaloud.nets.decoder import DecoderContext, TextDecoder
 from thinkaloud.nets.encoders import ENCODERS, is_small_grid
 from thinkaloud.nets.entities import Entities, EntityEncoder
-from thinkaloud.nets.method import Setting
 from thinkaloud.nets.observation import ObservationEncoder, encoded_by
 from thinkaloud.nets.text import EncodedText, TextEncoder
 
@@ -48,10 +48,10 @@ class EncodedObservation(NamedTuple):
 
 
 class LayeredCore(Network):
-    def __init__(self, recipe: LayeredRecipe, setting: Setting, spec: ModelSpec) -> None:
-        super().__init__(setting, spec, recipe.width)
+    def __init__(self, recipe: LayeredRecipe, info: TaskInfo, spec: ModelSpec) -> None:
+        super().__init__(info, spec, recipe.width)
         self.recipe, self.reads_thoughts = recipe, self.clauses > 0
-        fields, width, uppers = input_fields(setting), recipe.width, self.clauses or 2
+        fields, width, uppers = input_fields(info), recipe.width, self.clauses or 2
         self.observation = ObservationEncoder(fields, spec.encoders, 2 * width)
         self.to_levels = nn.Linear(2 * width, (uppers + 1) * width)
         self.text_names = [each.name for each in encoded_by(TextEncoder, fields, spec.encoders)]

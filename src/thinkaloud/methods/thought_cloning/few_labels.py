@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from thinkaloud.core.episode import Episode
+from thinkaloud.methods.base import Loss, TrainingData
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
 from thinkaloud.methods.thought_cloning.posterior import BLOCK, InferringModel, label
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, gather
-from thinkaloud.nets.method import Lesson, Loss
 
 MOST_LABELLED_STEPS = 1_000_000  # held in memory to train the posterior
 _WITH_HINDSIGHT = 0.8  # of its batches; the others keep the agent itself in practice
@@ -23,18 +23,18 @@ class FewLabelsObjective(CloningObjective):
     model: InferringModel
     recipe: LayeredRecipe
 
-    def __init__(self, recipe: LayeredRecipe, lesson: Lesson, model: InferringModel) -> None:
-        super().__init__(recipe, lesson, model)
+    def __init__(self, recipe: LayeredRecipe, data: TrainingData, model: InferringModel) -> None:
+        super().__init__(recipe, data, model)
         self.labelled: list[Episode] = []
         steps = 0
-        for episode in lesson.episodes:
+        for episode in data.episodes:
             if episode.thoughts is not None and episode.thoughts.any():
                 self.labelled.append(episode)
                 steps += len(episode)
             if steps > MOST_LABELLED_STEPS:
                 break
-        fitting = _BLOCK_STEPS * len(lesson.episodes) // lesson.steps
-        self._block_size = min(BLOCK, len(lesson.episodes), max(fitting, 32))
+        fitting = _BLOCK_STEPS * len(data.episodes) // data.steps
+        self._block_size = min(BLOCK, len(data.episodes), max(fitting, 32))
         self._block = lru_cache(maxsize=2)(self._label_block)
 
     def forward(self, progress: float) -> Loss:
@@ -61,8 +61,8 @@ class FewLabelsObjective(CloningObjective):
 
     def _label_block(self, number: int) -> list[Episode]:
         size = self._block_size
-        episodes = [self.lesson.episodes[number * size + index] for index in range(size)]
-        with torch.autocast(self.model.setting.device.type, enabled=False):
+        episodes = [self.data.episodes[number * size + index] for index in range(size)]
+        with torch.autocast(self.model.info.device.type, enabled=False):
             return list(label(self.model, episodes))
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
+from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.spec import ACTION, encoded_fields
-from thinkaloud.nets.method import Setting
 from thinkaloud.nets.migration import encoder_specs, head_spec, rename_weights
 
 _NAMES = {
@@ -29,16 +29,16 @@ _NAMES = {
 
 
 def migrate(
-    setting: Setting, blueprint: Mapping[str, Any], weights: dict[str, Tensor]
+    info: TaskInfo, model_spec: Mapping[str, Any], weights: dict[str, Tensor]
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    spec, action = dict(blueprint), setting.spaces.action
+    spec, action = dict(model_spec), info.spaces.action
     scales, action_scales = spec.pop("scales"), spec.pop("action_scales")
     scales = {**scales, ACTION: action_scales.get(action.name)}
-    spec["encoders"] = encoder_specs(encoded_fields(setting), scales)
+    spec["encoders"] = encoder_specs(encoded_fields(info), scales)
     spec["head"] = head_spec(action, action_scales)
     migrated = {}
     for name, weight in rename_weights(weights, **_NAMES).items():
-        if setting.spaces.self_ending and "head.output" in name:  # its last row said "done"
+        if info.spaces.self_ending and "head.output" in name:  # its last row said "done"
             weight, migrated[name.replace("head.output", "stop")] = weight[:-1], weight[-1:]
         migrated[re.sub(r"decoders\.(\d)\.gate", r"gates.\1", name)] = weight
     return spec, migrated

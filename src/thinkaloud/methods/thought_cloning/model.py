@@ -60,7 +60,7 @@ class LayeredModel(LayeredCore):
         fields, encoder = self.observation.collate(inputs), self.entities
         if encoder is None:
             return fields, None
-        return fields, encoder.collate(inputs[encoder.field.name]).to(self.setting.device)
+        return fields, encoder.collate(inputs[encoder.field.name]).to(self.info.device)
 
     def split(self, thoughts: Thoughts) -> np.ndarray:
         """[clauses, thoughts]"""
@@ -86,8 +86,8 @@ class LayeredModel(LayeredCore):
             )
             clauses = np.stack([history, np.where(targets.astype(bool), targets, heard), heard], 1)
         inputs = self.collate(frames.inputs, clauses)
-        output = self(inputs, state.to(self.setting.device), layout, future)
-        nll = torch.zeros((), device=self.setting.device)
+        output = self(inputs, state.to(self.info.device), layout, future)
+        nll = torch.zeros((), device=self.info.device)
         metrics: dict[str, float] = {}
         for depth, (gate, context) in enumerate(zip(output.gates, output.contexts, strict=True)):
             name = ("intention", "plan")[depth] if self.clauses == 2 else "thought"
@@ -110,7 +110,7 @@ class LayeredModel(LayeredCore):
     def _with_own_thoughts(self, frames: Frames, layout: BatchLayout, state: Tensor) -> Frames:
         random = Random(int(torch.randint(1 << 31, ())))
         self.text.eval()
-        with torch.no_grad(), torch.autocast(self.setting.device.type, enabled=False):
+        with torch.no_grad(), torch.autocast(self.info.device.type, enabled=False):
             history, own, _ = self.think_through(frames, layout, state.clone(), random)
         self.text.train()
         heard = own if self.recipe.actor_hears_own else frames.heard
@@ -163,7 +163,7 @@ class LayeredModel(LayeredCore):
     ) -> tuple[list[str | None], StepCache]:
         texts = [self.text.cached(inputs[name]) for name in self.text_names]
         seen = self.observe(*self._collate_fields(inputs), texts, future)
-        states = list(state.to(self.setting.device).chunk(len(self.levels), 1))
+        states = list(state.to(self.info.device).chunk(len(self.levels), 1))
         cache, cutoff = (
             StepCache(seen, states, np.ones(len(state))),
             cutoff or self.recipe.thought_cutoff,
@@ -220,7 +220,7 @@ class LayeredModel(LayeredCore):
 
         decoder = self.decoders[depth]
         assert cache.context is not None and isinstance(decoder, TextDecoder)
-        context = cache.context.take(torch.from_numpy(rows).to(self.setting.device))
+        context = cache.context.take(torch.from_numpy(rows).to(self.info.device))
         step = partial(decoder.step, decoder.prepare(context))
         return write_texts(step, context.features, pick, self.vocabulary, self.spec.longest_clause)
 

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Columns
+from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.spec import ModelSpec
 from thinkaloud.methods.thought_cloning.windows import Frames, frames_of
 from thinkaloud.nets.heads import HEADS, Head
 from thinkaloud.nets.layers import FullPrecisionLinear
-from thinkaloud.nets.method import Setting
 from thinkaloud.nets.sampling import Sampler
 from thinkaloud.nets.vocabulary import Vocabulary
 
@@ -40,12 +40,12 @@ class Network(nn.Module, ABC):
     state_size: int
     reads_thoughts: bool  # the recorded ones, in training
 
-    def __init__(self, setting: Setting, spec: ModelSpec, width: int) -> None:
+    def __init__(self, info: TaskInfo, spec: ModelSpec, width: int) -> None:
         super().__init__()
-        self.setting, self.spec, self.clauses = setting, spec, spec.clauses
+        self.info, self.spec, self.clauses = info, spec, spec.clauses
         self.vocabulary = Vocabulary(spec.words)
-        self.head: Head = HEADS.build(setting.spaces.action, spec.head, width)
-        self.stop = FullPrecisionLinear(width, 1) if setting.spaces.self_ending else None
+        self.head: Head = HEADS.build(info.spaces.action, spec.head, width)
+        self.stop = FullPrecisionLinear(width, 1) if info.spaces.self_ending else None
 
     def action_output(self, features: Tensor, texts: Sequence[Any] = ()) -> ActionOutput:
         stop = self.stop(features)[:, 0] if self.stop else None
@@ -55,7 +55,7 @@ class Network(nn.Module, ABC):
         self, action: ActionOutput, frames: Frames, rows: np.ndarray | slice = slice(None)
     ) -> tuple[Tensor, Tensor | float]:
         """The negative log-likelihood of what these frames did, and the entropy."""
-        targets = self.head.collate(frames.action_targets[rows]).to(self.setting.device)
+        targets = self.head.collate(frames.action_targets[rows]).to(self.info.device)
         nll, entropy = self.head.loss(action.head, targets), self.head.entropy(action.head)
         if action.stop is None:
             return nll, entropy
@@ -64,7 +64,7 @@ class Network(nn.Module, ABC):
         return nll * (1 - done) + ending, entropy * (1 - done)
 
     def frames_of(self, episode: Episode) -> Frames:
-        return frames_of(episode, self.setting, self.head, self.reads_thoughts)
+        return frames_of(episode, self.info, self.head, self.reads_thoughts)
 
     @abstractmethod
     def score(self, frames: Frames, layout: BatchLayout, state: Tensor, forced: bool) -> Scored:
@@ -72,7 +72,12 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def think(
-        self, inputs: Columns, history: Thoughts, state: Tensor, samplers: Sequence[Sampler]
+        self,
+        inputs: Columns,
+        history: Thoughts,
+        state: Tensor,
+        samplers: Sequence[Sampler],
+        cutoff: float | None = None,
     ) -> tuple[list[str | None], Any]:
         """The thoughts for one step, and a cache that `act` goes on from."""
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from thinkaloud.methods.base import Loss, Objective, TrainingData
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Windows
 from thinkaloud.nets.layers import round_up
-from thinkaloud.nets.method import Lesson, Loss, Objective
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
@@ -19,17 +19,17 @@ _FEWEST_FRAMES = 256
 class CloningObjective(Objective):
     model: Network
 
-    def __init__(self, recipe: CloningRecipe, lesson: Lesson, model: Network) -> None:
+    def __init__(self, recipe: CloningRecipe, data: TrainingData, model: Network) -> None:
         super().__init__()
-        self.recipe, self.lesson, self.model = recipe, lesson, model
-        fitting = round_up(max(lesson.steps // _BATCHES_PER_EPOCH, recipe.window), _FEWEST_FRAMES)
+        self.recipe, self.data, self.model = recipe, data, model
+        fitting = round_up(max(data.steps // _BATCHES_PER_EPOCH, recipe.window), _FEWEST_FRAMES)
         self.batch_frames = min(recipe.frames, fitting)
         self.windows = Windows(self._frames, self.batch_frames, recipe.window)
-        passes = int(recipe.epochs * lesson.steps / self.batch_frames)
+        passes = int(recipe.epochs * data.steps / self.batch_frames)
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:
-        return self.model.frames_of(self.lesson.episodes[position])
+        return self.model.frames_of(self.data.episodes[position])
 
     def forward(self, progress: float) -> Loss:
         forcing = self.recipe.forcing_at(progress)
@@ -50,8 +50,8 @@ class CloningObjective(Objective):
         loss = action + recipe.thought_weight * thought - recipe.entropy_weight * entropy
         return Loss(loss, layout.real, metrics)
 
-    def bookmark(self) -> dict[str, Tensor]:
+    def get_state(self) -> dict[str, Tensor]:
         return self.windows.get_state()
 
-    def return_to(self, bookmark: Mapping[str, Tensor]) -> None:
-        self.windows.set_state(bookmark)
+    def set_state(self, get_state: Mapping[str, Tensor]) -> None:
+        self.windows.set_state(get_state)

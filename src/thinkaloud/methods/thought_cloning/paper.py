@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Kind
+from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Network, Scored, Thoughts
 from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
@@ -21,7 +22,6 @@ from thinkaloud.methods.thought_cloning.spec import ModelSpec
 from thinkaloud.methods.thought_cloning.windows import Frames
 from thinkaloud.nets.decoder import previous_words, text_nll, write_texts
 from thinkaloud.nets.layers import multi_hot
-from thinkaloud.nets.method import Setting
 from thinkaloud.nets.sampling import Sampler
 from thinkaloud.nets.text import distinct_texts
 from thinkaloud.nets.vocabulary import END, PAD
@@ -98,9 +98,9 @@ class CrossAttention(nn.Module):
 
 
 class PaperModel(Network):
-    def __init__(self, recipe: PaperRecipe, setting: Setting, spec: ModelSpec) -> None:
-        super().__init__(setting, spec, _ACTOR_WIDTH)
-        by_kind = {field.kind: field for field in setting.spaces.observation}
+    def __init__(self, recipe: PaperRecipe, info: TaskInfo, spec: ModelSpec) -> None:
+        super().__init__(info, spec, _ACTOR_WIDTH)
+        by_kind = {field.kind: field for field in info.spaces.observation}
         if Kind.GRID not in by_kind or Kind.TEXT not in by_kind:
             raise UserError("The paper's model needs a symbolic grid and a text, as BabyAI has.")
         self.grid, self.mission = by_kind[Kind.GRID], by_kind[Kind.TEXT]
@@ -179,7 +179,7 @@ class PaperModel(Network):
 
     def _read(self, gru: nn.GRU, texts: Thoughts) -> Words:
         distinct, rows = distinct_texts([text or "" for text in texts])
-        words = self.vocabulary.collate(distinct).to(self.setting.device)
+        words = self.vocabulary.collate(distinct).to(self.info.device)
         present = words != PAD
         packed = nn.utils.rnn.pack_padded_sequence(
             self.embedding(words), present.sum(1).cpu(), batch_first=True, enforce_sorted=False
@@ -189,7 +189,7 @@ class PaperModel(Network):
 
     def _observe(self, inputs: Columns) -> tuple[Tensor, Words]:
         grid = inputs[self.grid.name].reshape(-1, *self.grid.shape[:2], len(self.grid.sizes))
-        symbols = torch.tensor(grid, dtype=torch.int64, device=self.setting.device)
+        symbols = torch.tensor(grid, dtype=torch.int64, device=self.info.device)
         cells = multi_hot(symbols, self.grid.sizes) @ self.cells.weight
         mission = self._read(self.mission_gru, inputs[self.mission.name])
         return self.vision(cells.permute(0, 3, 1, 2)), mission
@@ -237,9 +237,14 @@ class PaperModel(Network):
         return Scored(nll, self.action_output(torch.cat(features)[places]), state, metrics)
 
     def think(
-        self, inputs: Columns, history: Thoughts, state: Tensor, samplers: Sequence[Sampler]
+        self,
+        inputs: Columns,
+        history: Thoughts,
+        state: Tensor,
+        samplers: Sequence[Sampler],
+        cutoff: float | None = None,
     ) -> tuple[list[str | None], PaperCache]:
-        cache = self.upper_step(*self._observe(inputs), state.to(self.setting.device))
+        cache = self.upper_step(*self._observe(inputs), state.to(self.info.device))
         return [*self._write(cache.upper)] if self.reads_thoughts else [None] * len(state), cache
 
     def act(self, cache: PaperCache, thoughts: Thoughts) -> tuple[ActionOutput, Tensor]:

@@ -27,14 +27,20 @@ class CloningState:
 
 
 class CloningPolicy(Policy[CloningState]):
-    def __init__(self, network: Network, action_cutoff: float) -> None:
-        self.network, self.setting = network, network.setting
+    def __init__(
+        self, network: Network, action_cutoff: float, thought_cutoff: float | None = None
+    ) -> None:
+        self.network, self.info = network, network.info
         self.language = Language(network.spec.words, network.clauses)
+        self.thought_cutoff = thought_cutoff  # in place of the recipe's
         # A program's trace is right or wrong, so there is nothing to gain by sampling it.
-        self.action_cutoff = 1.0 if self.setting.spaces.self_ending else action_cutoff
+        self.action_cutoff = 1.0 if self.info.spaces.self_ending else action_cutoff
+
+    def likeliest(self) -> CloningPolicy:
+        return CloningPolicy(self.network, 1.0, 1.0)
 
     def start(self, seed: int) -> CloningState:
-        memory = self.setting.memory.start() if self.setting.memory else None
+        memory = self.info.memory.start() if self.info.memory else None
         return CloningState(Sampler(Random(seed)), memory, torch.zeros(self.network.state_size))
 
     @torch.inference_mode()
@@ -44,17 +50,17 @@ class CloningPolicy(Policy[CloningState]):
         observations: Sequence[Any],
         previous_actions: Sequence[Any],
     ) -> list[Reasoning]:
-        setting = self.setting
-        columns = setting.spaces.encode(observations)
-        previous = no_action(setting).repeat(len(states), 0)
+        info = self.info
+        columns = info.spaces.encode(observations)
+        previous = no_action(info).repeat(len(states), 0)
         if acted := [row for row, action in enumerate(previous_actions) if action is not None]:
-            previous[acted] = setting.spaces.action.encode([previous_actions[row] for row in acted])
-        if setting.memory is None:
-            inputs = perceive(setting, None, columns, previous)
+            previous[acted] = info.spaces.action.encode([previous_actions[row] for row in acted])
+        if info.memory is None:
+            inputs = perceive(info, None, columns, previous)
         else:
             rows = [
                 perceive(
-                    setting,
+                    info,
                     state.memory,
                     {name: values[row:] for name, values in columns.items()},
                     previous[row : row + 1],
@@ -65,7 +71,9 @@ class CloningPolicy(Policy[CloningState]):
 
         recurrent = torch.stack([state.recurrent for state in states])
         history, samplers = [state.thought for state in states], [state.sampler for state in states]
-        thoughts, cache = self.network.think(inputs, history, recurrent, samplers)
+        thoughts, cache = self.network.think(
+            inputs, history, recurrent, samplers, self.thought_cutoff
+        )
         for row, (state, thought) in enumerate(zip(states, thoughts, strict=True)):
             state.thought, state.cache, state.row, state.untried = thought, cache, row, None
         return [Reasoning(thought) for thought in thoughts]

@@ -17,12 +17,12 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.episode import Episode, Origin
+from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout, run_lstm
 from thinkaloud.methods.thought_cloning.model import LayeredModel, StepCache
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.spec import ACTION, ModelSpec, encoded_fields
 from thinkaloud.methods.thought_cloning.windows import Frames, gather
-from thinkaloud.nets.method import Setting
 from thinkaloud.nets.observation import ObservationEncoder
 from thinkaloud.nets.sampling import Sampler
 
@@ -36,13 +36,13 @@ _SURPRISING = 1.0  # nats more than the acting level expects
 class InferringModel(LayeredModel):
     averaged: Tensor
 
-    def __init__(self, recipe: LayeredRecipe, setting: Setting, spec: ModelSpec) -> None:
-        super().__init__(recipe, setting, spec)
+    def __init__(self, recipe: LayeredRecipe, info: TaskInfo, spec: ModelSpec) -> None:
+        super().__init__(recipe, info, spec)
         width = recipe.width
-        self.future_encoder = ObservationEncoder(encoded_fields(setting), spec.encoders, width)
+        self.future_encoder = ObservationEncoder(encoded_fields(info), spec.encoders, width)
         self.future_lstm = nn.LSTM(width, width)
         self.future_output = nn.Linear(width, self.clauses * width)
-        self.posterior = LayeredModel(recipe, setting, spec).requires_grad_(False)
+        self.posterior = LayeredModel(recipe, info, spec).requires_grad_(False)
         self.register_buffer("averaged", torch.zeros((), dtype=torch.int64))
 
     def future(self, frames: Frames, layout: BatchLayout) -> Tensor:

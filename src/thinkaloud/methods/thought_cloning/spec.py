@@ -12,9 +12,9 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import split_thought, split_words
+from thinkaloud.methods.base import TaskInfo, TrainingData
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.nets.heads import choose_head
-from thinkaloud.nets.method import Lesson, Setting
 from thinkaloud.nets.observation import choose_encoders
 from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words
 
@@ -40,39 +40,37 @@ class ModelSpec:
     infers_labels: bool
 
 
-def input_fields(setting: Setting) -> tuple[Field, ...]:
+def input_fields(info: TaskInfo) -> tuple[Field, ...]:
     """A self-ending agent follows a program, whose position depends on what it last did."""
-    fields = setting.memory.fields if setting.memory else setting.spaces.observation
-    if not setting.spaces.self_ending:
+    fields = info.memory.fields if info.memory else info.spaces.observation
+    if not info.spaces.self_ending:
         return fields
-    return (*fields, replace(setting.spaces.action, name=PREVIOUS_ACTION))
+    return (*fields, replace(info.spaces.action, name=PREVIOUS_ACTION))
 
 
-def encoded_fields(setting: Setting) -> tuple[Field, ...]:
+def encoded_fields(info: TaskInfo) -> tuple[Field, ...]:
     """The inputs, the action, which only the posterior sees, and text."""
-    return (*input_fields(setting), replace(setting.spaces.action, name=ACTION), TEXT)
+    return (*input_fields(info), replace(info.spaces.action, name=ACTION), TEXT)
 
 
-def perceive(setting: Setting, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:
+def perceive(info: TaskInfo, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:
     """The model's inputs for steps of one episode. Before the first, the previous action is -1."""
     inputs = {name: values[: len(previous)] for name, values in observations.items()}
-    if setting.memory is not None:
-        inputs = setting.memory.recall(memory, inputs, previous)
-    if setting.spaces.self_ending:
+    if info.memory is not None:
+        inputs = info.memory.recall(memory, inputs, previous)
+    if info.spaces.self_ending:
         inputs[PREVIOUS_ACTION] = previous if previous.dtype.kind == "f" else previous.clip(0)
     return inputs
 
 
-def no_action(setting: Setting) -> np.ndarray:
-    action = setting.spaces.action
+def no_action(info: TaskInfo) -> np.ndarray:
+    action = info.spaces.action
     return np.full((1, *action.shape), -1, np.result_type(action.dtype, np.int8))
 
 
-def episode_inputs(episode: Episode, setting: Setting, steps: int) -> Columns:
-    previous = np.concatenate([no_action(setting), episode.actions])[:steps]
-    return perceive(
-        setting, setting.memory and setting.memory.start(), episode.observations, previous
-    )
+def episode_inputs(episode: Episode, info: TaskInfo, steps: int) -> Columns:
+    previous = np.concatenate([no_action(info), episode.actions])[:steps]
+    return perceive(info, info.memory and info.memory.start(), episode.observations, previous)
 
 
 def _words(texts: Iterable[str]) -> set[str]:
@@ -82,14 +80,14 @@ def _words(texts: Iterable[str]) -> set[str]:
 class TextCounts:
     """Thoughts by step and words by episode, read only as far as is needed to judge them."""
 
-    def __init__(self, lesson: Lesson, names: list[str], words: set[str], thinks: bool) -> None:
+    def __init__(self, data: TrainingData, names: list[str], words: set[str], thinks: bool) -> None:
         self.thoughts: Counter[str] = Counter()
         self.labelled_episodes = self.well_labelled_episodes = 0
         self.said: Counter[str] = Counter()
         self.seen: set[str] = set()
         self.rare = set(words)  # in one episode at most
-        wanted, counted = min(lesson.labelled_steps, _SURVEYED_THOUGHTS) if thinks else 0, 0
-        for episode in lesson.episodes if words else ():
+        wanted, counted = min(data.labelled_steps, _SURVEYED_THOUGHTS) if thinks else 0, 0
+        for episode in data.episodes if words else ():
             columns = (episode.thoughts, episode.advised_thoughts) if thinks else ()
             thoughts = [t for each in columns if each is not None for t in each if t and t.strip()]
             self.thoughts.update(thoughts)
@@ -120,23 +118,25 @@ class TextCounts:
         return usual >= _USUAL * self.thoughts.total()
 
 
-def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool) -> dict[str, Any]:
-    names = [field.name for field in setting.spaces.observation if field.kind is Kind.TEXT]
-    texts = {text for name in names for text in lesson.distinct_texts(f"observations.{name}")}
+def survey(
+    recipe: CloningRecipe, info: TaskInfo, data: TrainingData, thinks: bool
+) -> dict[str, Any]:
+    names = [field.name for field in info.spaces.observation if field.kind is Kind.TEXT]
+    texts = {text for name in names for text in data.distinct_texts(f"observations.{name}")}
     thoughts: set[str] = set()
     if thinks:
-        thoughts = lesson.distinct_texts("thoughts") | lesson.distinct_texts("advised_thoughts")
+        thoughts = data.distinct_texts("thoughts") | data.distinct_texts("advised_thoughts")
     observed, thought_words = _words(texts), _words(thoughts)
-    counts = TextCounts(lesson, names, observed | thought_words, thinks)
+    counts = TextCounts(data, names, observed | thought_words, thinks)
     if thinks:
-        counts.require_thoughts(lesson.steps)
+        counts.require_thoughts(data.steps)
     layered = recipe if isinstance(recipe, LayeredRecipe) else None
     clauses = (2 if layered and counts.has_two_clauses else 1) if thinks else 0
     parts = {part for t in thoughts for part in split_thought(t)} if clauses == 2 else thoughts
 
     # A word that stands in one episode may be a secret, and teaches next to nothing.
     kept = counts.seen - counts.rare
-    if len(lesson.episodes) < _FEW_EPISODES:
+    if len(data.episodes) < _FEW_EPISODES:
         kept |= observed & counts.seen
     said = {word for word, episodes in counts.said.items() if episodes > 1}
     if counts.labelled_episodes < _FEW_EPISODES or not said:
@@ -150,15 +150,15 @@ def survey(recipe: CloningRecipe, setting: Setting, lesson: Lesson, thinks: bool
     specific = clauses == 2 and len(observed & planned) >= _SHARED_WORDS * len(observed) > 0
     asked = layered.actor_sees if layered and thinks else "all"
     sees_all = not specific if asked == "auto" else asked == "all"
-    gaps = lesson.labelled_steps < (1 - _FEW_MISSING) * lesson.steps
+    gaps = data.labelled_steps < (1 - _FEW_MISSING) * data.steps
     infers = bool(thinks and layered and layered.hindsight_share and gaps)
 
     columns = (
-        episode_inputs(episode, setting, len(episode)) | {ACTION: episode.actions}
-        for episode in islice(lesson.episodes, _SURVEYED_EPISODES)
+        episode_inputs(episode, info, len(episode)) | {ACTION: episode.actions}
+        for episode in islice(data.episodes, _SURVEYED_EPISODES)
     )
-    fields = [each for each in encoded_fields(setting) if infers or each.name != ACTION]
+    fields = [each for each in encoded_fields(info) if infers or each.name != ACTION]
     encoders = choose_encoders(fields, columns)
-    head = choose_head(setting.spaces.action, islice(lesson.episodes, _SURVEYED_EPISODES))
+    head = choose_head(info.spaces.action, islice(data.episodes, _SURVEYED_EPISODES))
     longest = max((len(split_words(part)) for part in parts), default=0)
     return asdict(ModelSpec(words, encoders, head, clauses, longest, sees_all, infers))

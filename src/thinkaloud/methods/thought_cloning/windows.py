@@ -10,11 +10,11 @@ from torch import Tensor
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.spaces import Columns
+from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.spec import episode_inputs
 from thinkaloud.nets.heads import Head
 from thinkaloud.nets.layers import round_up
-from thinkaloud.nets.method import Setting
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Frames:
         return len(self.actions)
 
 
-def frames_of(episode: Episode, setting: Setting, head: Head, reads_thoughts: bool) -> Frames:
+def frames_of(episode: Episode, info: TaskInfo, head: Head, reads_thoughts: bool) -> Frames:
     """A detour is imitated only by a model that reads the wrong thought that explains it."""
     steps = len(episode)
-    ends = setting.spaces.self_ending and not episode.truncated
+    ends = info.spaces.self_ending and not episode.truncated
     count = min(steps + ends, len(next(iter(episode.observations.values()))))
 
     def padded(values: np.ndarray | None, filler: Any, dtype: Any) -> np.ndarray:
@@ -58,7 +58,7 @@ def frames_of(episode: Episode, setting: Setting, head: Head, reads_thoughts: bo
     actions = episode.actions if episode.advised_actions is None else episode.advised_actions
     action_targets = head.targets(actions)
     return Frames(
-        inputs=episode_inputs(episode, setting, count),
+        inputs=episode_inputs(episode, info, count),
         history=np.concatenate([[None], thoughts])[:count],
         targets=targets,
         heard=targets if corrected else thoughts,

@@ -25,7 +25,7 @@ class Episodes(Protocol):
 
 
 @dataclass(frozen=True)
-class Setting:
+class TaskInfo:
     """What a method knows about the task, when training and when acting."""
 
     spaces: Spaces
@@ -34,7 +34,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     """What a method is given to learn from."""
 
     episodes: Episodes
@@ -62,46 +62,49 @@ class Objective(nn.Module, ABC):
         """The loss on the next batch, when `progress`, from 0 to 1, of the run is done."""
 
     @abstractmethod
-    def bookmark(self) -> dict[str, Tensor]:
+    def get_state(self) -> dict[str, Tensor]:
         """All that an exact resume needs, beyond `state_dict` and torch's global generator."""
 
     @abstractmethod
-    def return_to(self, bookmark: Mapping[str, Tensor]) -> None: ...
+    def set_state(self, get_state: Mapping[str, Tensor]) -> None: ...
 
     def finish(self) -> None:
         """Settle `model` after the last update, for example by keeping the best restart."""
 
 
 class Method(ABC):
-    """A blueprint is JSON that, with the recipe and the spaces, fixes the model's shape."""
+    """A model spec is JSON that, with the recipe and the spaces, fixes the model's shape."""
 
+    title = "Your own method"
     presets: Mapping[str, Recipe]  # has "default"
 
     @abstractmethod
-    def blueprint(self, recipe: Any, setting: Setting, lesson: Lesson) -> dict[str, Any]: ...
+    def model_spec(self, recipe: Any, info: TaskInfo, data: TrainingData) -> dict[str, Any]: ...
 
     @abstractmethod
-    def model(self, recipe: Any, setting: Setting, blueprint: Mapping[str, Any]) -> nn.Module: ...
+    def model(self, recipe: Any, info: TaskInfo, model_spec: Mapping[str, Any]) -> nn.Module: ...
 
     def migrate(
         self,
         recipe: Any,
-        setting: Setting,
-        blueprint: Mapping[str, Any],
+        info: TaskInfo,
+        model_spec: Mapping[str, Any],
         weights: dict[str, Tensor],
     ) -> tuple[Mapping[str, Any], dict[str, Tensor]]:
-        """The blueprint and weights of a checkpoint of format 1, as they are stored today."""
-        return blueprint, weights
+        """The model spec and weights of a checkpoint of format 1, as they are stored today."""
+        return model_spec, weights
 
     @abstractmethod
-    def objective(self, recipe: Any, setting: Setting, lesson: Lesson, model: Any) -> Objective: ...
+    def objective(
+        self, recipe: Any, info: TaskInfo, data: TrainingData, model: Any
+    ) -> Objective: ...
 
     @abstractmethod
-    def policy(self, recipe: Any, setting: Setting, model: Any) -> Policy: ...
+    def policy(self, recipe: Any, info: TaskInfo, model: Any) -> Policy: ...
 
     @abstractmethod
     def label(
-        self, recipe: Any, setting: Setting, model: Any, episodes: Iterable[Episode]
+        self, recipe: Any, info: TaskInfo, model: Any, episodes: Iterable[Episode]
     ) -> Iterator[Episode]:
         """Fill in missing reasoning, marked INFERRED, with a `confidence` note."""
 

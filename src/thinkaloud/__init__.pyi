@@ -1,0 +1,37 @@
+from .api.collect import collect as collect
+from .api.demo import demo as demo
+from .api.evaluate import evaluate as evaluate
+from .api.export import export as export
+from .api.import_data import import_data as import_data
+from .api.inspect import inspect as inspect
+from .api.label import label as label
+from .api.load import load as load
+from .api.play import play as play
+from .api.preview import preview as preview
+from .api.program import program as program
+from .api.train import train as train
+from .api.view import view as view
+from .core.episode import Episode as Episode
+from .core.episode import Origin as Origin
+from .core.episode import Outcome as Outcome
+from .core.errors import UserError as UserError
+from .core.registered import register_memory as register_memory
+from .core.registered import register_rule as register_rule
+from .core.spaces import Field as Field
+from .core.spaces import Kind as Kind
+from .data.arrays import from_arrays as from_arrays
+from .data.dataset import Dataset as Dataset
+from .data.dataset import open_dataset as open_dataset
+from .data.dataset import write_dataset as write_dataset
+from .data.recorder import Recorder as Recorder
+from .experiments.reproduce import reproduce as reproduce
+from .methods import register_method as register_method
+from .methods.base import Method as Method
+from .nets.encoders import Encoder as Encoder
+from .nets.encoders import register_encoder as register_encoder
+from .nets.heads import Head as Head
+from .nets.heads import register_head as register_head
+from .rollout.agent import Agent as Agent
+from .rollout.step import Step as Step
+
+__version__: str
