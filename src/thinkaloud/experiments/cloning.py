@@ -201,7 +201,7 @@ def _inferred_rightly(run: Path, labelled_data: Path) -> float:
     opened, dataset = open_run(run), open_dataset(labelled_data)
     truths = list(islice(dataset, max(len(dataset) // 2, len(dataset) - _CHECKED_EPISODES), None))
     hidden = (episode.without_reasoning() for episode in truths)
-    guesses = opened.method.label(opened.recipe, opened.setting, opened.model, hidden)
+    guesses = opened.method.label(opened.recipe, opened.info, opened.model, hidden)
     hits = [
         np.asarray(guess.thoughts == truth.thoughts)[guess.origins == Origin.INFERRED]
         for guess, truth in zip(guesses, truths, strict=True)
