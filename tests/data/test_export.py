@@ -101,14 +101,14 @@ def test_no_file_is_overwritten(imported):
 
 def test_of_two_exports_to_one_file_only_one_succeeds(imported, monkeypatch):
     first, second = (imported(f"episode,x,action\n0,{x},0") for x in (1, 2))
-    write = writer._write_json
+    write = writer._write_text
 
     def write_beside_a_rival(*arguments):
-        monkeypatch.setattr(writer, "_write_json", write)
+        monkeypatch.setattr(writer, "_write_text", write)
         with pytest.raises(UserError, match="Another process is writing"):
             thinkaloud.export(second.path, "out.jsonl")
         write(*arguments)
 
-    monkeypatch.setattr(writer, "_write_json", write_beside_a_rival)
+    monkeypatch.setattr(writer, "_write_text", write_beside_a_rival)
     thinkaloud.export(first.path, "out.jsonl")
     assert '"x": 1' in Path("out.jsonl").read_text()

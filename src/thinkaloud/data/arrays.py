@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import gymnasium as gym
 import numpy as np
@@ -12,13 +12,12 @@ from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.gym_spaces import spaces_from_env
 from thinkaloud.data.dataset import Dataset, write_dataset
-from thinkaloud.data.tables.cells import nested
-from thinkaloud.data.tables.description import Description
-from thinkaloud.data.tables.episodes import Assembly
-from thinkaloud.data.tables.importer import Choices, surveyed
-from thinkaloud.data.tables.readers import column_of
-from thinkaloud.data.tables.roles import NOTE, observation_column
-from thinkaloud.data.tables.table import BATCH_BYTES, Batch, Source
+from thinkaloud.data.tables.cells import column_of, nested
+from thinkaloud.data.tables.episodes import EpisodeReader
+from thinkaloud.data.tables.metadata import TableMetadata
+from thinkaloud.data.tables.roles import NOTE, ColumnOptions, observation_column
+from thinkaloud.data.tables.schema import TableSchema
+from thinkaloud.data.tables.table import BATCH_BYTES, RawBatch, SpooledTable, scratch_file
 
 _PER_STEP = {"actions": "action", "rewards": "reward", "thoughts": "thought", "stacks": "stack"}
 _PER_EPISODE = ("seed", "outcome", "truncated")
@@ -45,34 +44,34 @@ def from_arrays(
     """
     if isinstance(episodes, Mapping):
         episodes = [episodes]
-    description = Description()
-    if env is not None:
-        description = Description.of(spaces_from_env(env))
-    rows = array_source("from_arrays", episodes)
-    with surveyed(rows, description, Choices(kinds=kinds or {}), Path(out)) as (table, layout):
-        if missing := {f.name for f in description.observation} - {
-            field.name for field in layout.spaces.observation
-        }:
+    spaces = None if env is None else spaces_from_env(env)
+    with scratch_file(Path(out)) as scratch:
+        table = array_table("from_arrays", episodes, scratch)
+        schema = TableSchema(table, TableMetadata(spaces), ColumnOptions(kinds=kinds or {}))
+        found = {field.name for field in schema.spaces.observation}
+        if spaces and (missing := [f.name for f in spaces.observation if f.name not in found]):
             raise UserError(f"The observations lack {', '.join(sorted(missing))}, which env has.")
-        assembly, source = Assembly(table, layout), {"command": "from_arrays"}
-        dataset = write_dataset(out, assembly.episodes(), layout.spaces, source=source)
-    for name, gaps in assembly.describe_gaps().items():
+        reader = EpisodeReader(schema)
+        dataset = write_dataset(out, reader, schema.spaces, source={"command": "from_arrays"})
+    for name, gaps in reader.describe_gaps().items():
         log.warning("%s: %s.", name, gaps)
     return dataset
 
 
-def array_source(name: str, episodes: Iterable[Mapping[str, Any]]) -> Source:
-    def batches() -> Iterator[Batch]:
+def array_table(
+    name: str, episodes: Iterable[Mapping[str, Any]], scratch: IO[bytes]
+) -> SpooledTable:
+    def batches() -> Iterator[RawBatch]:
         for number, episode in enumerate(episodes):
             try:
                 yield from _batches(episode, number)
             except UserError as error:
                 raise UserError(f"{name}, episode {number}: {error}") from error
 
-    return Source(name, batches(), unit=None)
+    return SpooledTable(name, batches(), scratch, unit=None)
 
 
-def _batches(episode: Mapping[str, Any], number: int) -> Iterator[Batch]:
+def _batches(episode: Mapping[str, Any], number: int) -> Iterator[RawBatch]:
     if not isinstance(episode, Mapping) or not {"observations", "actions"} <= episode.keys():
         raise UserError("it must be a dict with `observations` and `actions`.")
     for key in episode.keys() - set(_KEYS):

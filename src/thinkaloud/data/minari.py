@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, import_extra
 from thinkaloud.core.gym_spaces import reported_outcome, spaces_from_gymnasium
 from thinkaloud.core.minigrid import MINIGRID_IDS, is_minigrid, sizes_of_sample, with_symbols
-from thinkaloud.data.arrays import array_source
-from thinkaloud.data.tables.cells import filled, tidy
-from thinkaloud.data.tables.description import Description
-from thinkaloud.data.tables.layout import Layout
+from thinkaloud.data.arrays import array_table
+from thinkaloud.data.tables.cells import Cells
+from thinkaloud.data.tables.metadata import TableMetadata
 from thinkaloud.data.tables.roles import role_of
-from thinkaloud.data.tables.table import Source, Table
+from thinkaloud.data.tables.schema import TableSchema
+from thinkaloud.data.tables.table import SpooledTable
 
 METADATA = "metadata.json"
 
@@ -28,7 +28,7 @@ def minari_folder(path: Path) -> Path | None:
     return next((each for each in (path / "data", inside) if (each / METADATA).is_file()), None)
 
 
-def read_minari(folder: Path) -> tuple[Source, Description]:
+def read_minari(folder: Path, scratch: IO[bytes]) -> tuple[SpooledTable, TableMetadata]:
     module = import_extra("minari.dataset.minari_storage", "minari")
     try:
         metadata = json.loads((folder / METADATA).read_bytes())
@@ -51,8 +51,8 @@ def read_minari(folder: Path) -> tuple[Source, Description]:
     if minigrid and first:
         spaces = with_symbols(spaces, sizes_of_sample(first[0]["observations"]))
     source = {"minari": metadata.get("dataset_id"), "environment": environment}
-    rows = array_source(str(folder), chain(first, episodes))
-    return rows, Description.of(spaces, source=source)
+    table = array_table(str(folder), chain(first, episodes), scratch)
+    return table, TableMetadata(spaces, source=source)
 
 
 def _episodes(storage: Any, folder: Path, by_reward: bool) -> Iterator[dict[str, Any]]:
@@ -98,18 +98,18 @@ def _per_step(infos: Mapping[str, Any], steps: int, prefix: str) -> Iterator[tup
             yield prefix + key, values
 
 
-def find_thought_offset(table: Table, layout: Layout) -> int:
+def find_thought_offset(schema: TableSchema) -> int:
     """Infos have a row more than actions, and the one that is always empty shows the alignment."""
-    columns = [layout.roles.columns[r] for r in ("thought", "stack") if r in layout.roles.columns]
+    columns = [schema.roles.columns[r] for r in ("thought", "stack") if r in schema.roles.columns]
     at_first = at_last = anywhere = False
-    for rows in table if columns else ():
-        given = np.any([filled(tidy(rows[column])) for column in columns], axis=0)
+    for rows in schema.table if columns else ():
+        given = np.any([Cells.of(rows, column).filled() for column in columns], axis=0)
         at_first |= given[rows.numbers == 0].any()
-        at_last |= given[~filled(rows[layout.action.columns[0]])].any()
+        at_last |= given[~Cells.of(rows, schema.action.columns[0]).filled()].any()
         anywhere |= bool(given.any())
     if anywhere and at_first == at_last:
         raise UserError(
-            f"{table.source.name} doesn't show whether the thought behind action t is in infos[t] "
+            f"{schema.table.name} doesn't show whether the thought behind action t is in infos[t] "
             "or infos[t + 1]. Say which with --thought-offset 0 or --thought-offset 1."
         )
     return int(at_last)

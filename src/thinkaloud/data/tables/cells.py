@@ -1,26 +1,28 @@
 """Reading a column's cells as numbers, text, arrays or times, however the source typed them."""
 
 import json
+import math
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import MISSING
-from thinkaloud.data.tables.readers import column_of
-from thinkaloud.data.tables.table import Rows
-
-LONGEST_TEXT = 100_000
+from thinkaloud.data.tables.table import RowBatch
 
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _ARRAY = re.compile(
-    r'(?s)\[[\[\s]*([-+.\d"\]]|true|false|np\.|(nan|NaN|null|None)\b).*\]|\[\]|\(\s*[-.\d][^a-df-z]*,[^a-df-z]*\)'
+    r'(?s)\[[\[\s]*([-+.\d"\]]|true|false|np\.|(nan|NaN|null|None)\b).*\]|\[\]'
+    r"|\(\s*[-.\d][^a-df-z]*,[^a-df-z]*\)"
 )
 # From arrays and tuples as NumPy and Python print them, to JSON.
 _TO_JSON = (
@@ -31,51 +33,146 @@ _TO_JSON = (
     (re.compile(r"\("), "["),
     (re.compile(r",?\s*\)"), "]"),
 )
+_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 
 
-def is_text(cells: pa.Array) -> bool:
-    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+@dataclass(frozen=True)
+class Cells:
+    """Some of a batch's cells in one column, or the entries of their arrays in one run."""
+
+    batch: RowBatch
+    column: str
+    rows: np.ndarray  # in the batch
+    array: pa.Array
+    shape: tuple[int, ...] = ()  # of a cell, where the array holds entries
+    verbatim: bool = False  # text isn't trimmed or respelled
+
+    @classmethod
+    def of(cls, batch: RowBatch, column: str, verbatim: bool = False) -> Cells:
+        array = batch[column] if verbatim and _is_text(batch[column]) else _tidy(batch[column])
+        return cls(batch, column, np.arange(len(array)), array, (), verbatim)
+
+    @property
+    def is_text(self) -> bool:
+        return _is_text(self.array)
+
+    def where(self, keep: np.ndarray) -> Cells:
+        return (
+            self
+            if keep.all()
+            else replace(self, rows=self.rows[keep], array=self.array.filter(keep))
+        )
+
+    def locate(self, found: np.ndarray, quoted: bool = True) -> str:
+        """For a message, the place and the text of the first cell in which something is found."""
+        batch, row = self.batch, self.rows[np.argmax(found) * len(self.rows) // len(found)]
+        keys = {role: batch[column][row].as_py() for role, column in batch.table.keys.items()}
+        place = batch.table.place(batch.numbers[row], self.column, **keys)
+        value = batch[self.column][row].as_py()
+        text = "an empty cell" if value in (None, "") else repr(value)
+        return f"{place}: {text if len(text) <= 60 else text[:57] + '...'}" if quoted else place
+
+    def refuse(self, wrong: np.ndarray, reason: str) -> None:
+        if wrong.any():
+            raise UserError(f"{self.locate(wrong)} {reason}")
+
+    def filled(self) -> np.ndarray:
+        return _mask(self.array.is_valid())
+
+    def missing(self) -> np.ndarray:
+        """Which are empty, NaN or a word for it."""
+        if self.is_text:
+            return _mask(pc.is_in(self.array, pa.array([None, *MISSING], self.array.type)))
+        return _mask(self.array.is_null(nan_is_null=True))
+
+    def matching(self, pattern: str, among: np.ndarray) -> np.ndarray:
+        if not (self.is_text and among.any()):
+            return np.zeros_like(among)
+        return among & _mask(pc.match_substring_regex(self.array, pattern).fill_null(False))
+
+    def numbers(self) -> np.ndarray:
+        """With NaN for each that isn't one. A comma is a decimal mark."""
+        array = self.array.cast(pa.uint8()) if self.array.type == pa.bool_() else self.array
+        if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
+            return array.to_numpy(zero_copy_only=False)
+        return _parse_numbers(array) if self.is_text else np.full(len(array), np.nan)
+
+    def seconds(self) -> np.ndarray:
+        """Numbers, clock times such as 1:02.5, or ISO 8601 moments; and NaN for anything else."""
+        values = np.array(self.numbers(), float)
+        if self.is_text and (unread := np.isnan(values) & self.filled()).any():
+            values[unread] = self.where(unread).map(_clock_seconds)
+        return values
+
+    def times(self, required: bool = False) -> np.ndarray:
+        """Steps or seconds, with NaN for an empty cell unless one is `required`."""
+        values = self.seconds()
+        self.refuse(~np.isfinite(values) & (self.filled() | required), "isn't a step or a time.")
+        return values
+
+    def map(self, convert: Callable[[str], Any] = str) -> np.ndarray:
+        """A function of each cell's text, called once for each distinct one. It may refuse."""
+        array = self.array
+        if pa.types.is_nested(array.type):
+            array = _dumped(array.to_pylist())
+        encoded = array.dictionary_encode(null_encoding="encode")
+        indices, values = encoded.indices.to_numpy(), []
+        try:
+            for text in encoded.dictionary.cast(pa.large_string()).fill_null("").to_pylist():
+                values.append(convert(text if self.verbatim else one_spelling(text)))
+        except UserError as error:
+            raise UserError(f"{self.locate(indices == len(values), False)}: {error}") from error
+        return np.array(values, object)[indices]
+
+    def holds_arrays(self) -> bool:
+        first = self.array.filter(~self.missing())[:1].to_pylist() if self.is_text else []
+        return isinstance(self.array.type, _LISTS) or any(map(_ARRAY.fullmatch, first))
+
+    def entries(self, shape: tuple[int, ...] | None) -> Cells:
+        """The entries of arrays that must all have this shape, or else that of the first."""
+        if shape == () or not len(self.array):
+            return self
+        reason = (
+            "isn't a whole array of the same shape as the others. To read the column as text, add "
+            f"--kinds {self.column}=text."
+        )
+        array, found = self.array, list[int]()
+        if self.is_text:
+            parsed = list(map(_parse_array, array.to_pylist()))
+            self.refuse(np.array([each is None for each in parsed]), reason)
+            if _is_text(array := column_of(parsed)):  # entries of several types or depths
+                array = column_of(_entries_as_text(parsed))
+        while isinstance(array.type, _LISTS) and (shape is None or len(found) < len(shape)):
+            lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+            found.append(int(lengths[0]) if shape is None else shape[len(found)])
+            self.refuse((lengths != found[-1]) | (lengths == 0), reason)
+            array = array.flatten()
+        too_shallow = len(found) < (len(shape) if shape else 1)
+        self.refuse(np.array([too_shallow or pa.types.is_nested(array.type)]), reason)
+        return replace(self, array=_tidy(array), shape=tuple(found))
 
 
-def is_list(cells: pa.Array) -> bool:
-    return isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+def column_of(values: list[Any]) -> pa.Array:
+    """Python values as one column; as text, which is typed later, if their types differ."""
+    try:
+        return pa.array(values)
+    except pa.ArrowException, OverflowError, UnicodeError, TypeError:
+        return _dumped(values)
 
 
-def tidy(cells: pa.Array) -> pa.Array:
-    """Cells as numbers, lists or trimmed text, and null where they are empty."""
-    kind = cells.type
-    if isinstance(cells, pa.ExtensionArray):
-        return _tensors(cells) if isinstance(kind, pa.FixedShapeTensorType) else tidy(cells.storage)
-    if pa.types.is_decimal(kind):
-        return cells.cast(pa.float64(), safe=False)
-    if pa.types.is_float16(kind):
-        return cells.cast(pa.float32())
-    if pa.types.is_duration(kind):
-        per_second = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
-        return pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
-    if pa.types.is_temporal(kind) or pa.types.is_string_view(kind) or pa.types.is_null(kind):
-        cells = cells.cast(pa.string())
-    if not is_text(cells):
-        return cells
-    cells = pc.utf8_trim_whitespace(cells)
-    empty = pc.equal(pc.binary_length(cells), 0)
-    return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
+def _dumped(values: list[Any]) -> pa.Array:
+    def listed(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
-
-def _tensors(cells: pa.ExtensionArray) -> pa.Array:
-    flat = cells.storage.flatten().to_numpy(zero_copy_only=False)
-    order = cells.type.permutation or range(len(cells.type.shape))
-    values = flat.reshape(-1, *cells.type.shape).transpose(0, *(axis + 1 for axis in order))
-    return nested(values, filled(cells.storage))
+    dump = json.JSONEncoder(ensure_ascii=False, default=listed).encode
+    texts = (value if isinstance(value, str | None) else dump(value) for value in values)
+    return pa.array([text and text.encode(errors="backslashreplace") for text in texts], "string")
 
 
 def nested(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
     """An array's rows as cells. With `present`, it holds only the rows of the cells not null."""
-    cells = (
-        column_of(values.ravel().tolist())
-        if values.dtype.kind in "OU"
-        else pa.array(values.ravel())
-    )
+    flat = values.ravel()
+    cells = column_of(flat.tolist()) if values.dtype.kind in "OU" else pa.array(flat)
     for size in reversed(values.shape[1:]):
         cells = pa.FixedSizeListArray.from_arrays(cells, size)
     if present is None or present.all():
@@ -83,32 +180,56 @@ def nested(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
     return cells.take(pa.array(np.cumsum(present) - 1, mask=~present))
 
 
-def filled(cells: pa.Array) -> np.ndarray:
-    return cells.is_valid().to_numpy(zero_copy_only=False)
+def one_spelling(text: str) -> str:
+    """Text that looks the same is the same, whichever system or web page it came from."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def missing(cells: pa.Array) -> np.ndarray:
-    """Which tidy cells are empty, NaN or a word for it."""
-    absent = pc.is_null(cells, nan_is_null=True)
-    if is_text(cells):
-        absent = pc.or_(absent, pc.is_in(cells, pa.array(MISSING, cells.type)))
-    return absent.to_numpy(zero_copy_only=False)
+def _mask(flags: pa.Array) -> np.ndarray:
+    return flags.to_numpy(zero_copy_only=False)
 
 
-def numbers(cells: pa.Array) -> np.ndarray:
-    """Tidy cells as numbers, with NaN for each that isn't one. A comma is a decimal mark."""
-    if pa.types.is_boolean(cells.type):
-        cells = cells.cast(pa.uint8())
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        return cells.to_numpy(zero_copy_only=False)
-    if not is_text(cells):
-        return np.full(len(cells), np.nan)
-    if (values := _cast(cells)) is not None:
+def _is_text(array: pa.Array) -> bool:
+    return array.type in (pa.string(), pa.large_string())
+
+
+def _tidy(array: pa.Array) -> pa.Array:
+    """Cells as numbers, lists or trimmed text, and null where they are empty."""
+    kind = array.type
+    if isinstance(kind, pa.FixedShapeTensorType):
+        values = array.storage.flatten().to_numpy(zero_copy_only=False).reshape(-1, *kind.shape)
+        axes = np.add(kind.permutation or range(len(kind.shape)), 1)
+        return nested(values.transpose(0, *axes), _mask(array.storage.is_valid()))
+    if isinstance(array, pa.ExtensionArray):
+        return _tidy(array.storage)
+    if pa.types.is_dictionary(kind):
+        return _tidy(array.dictionary_decode())
+    if pa.types.is_decimal(kind) or kind == pa.float16():
+        return array.cast(pa.float32() if kind == pa.float16() else pa.float64(), safe=False)
+    if pa.types.is_duration(kind):
+        seconds = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
+        return pa.array(seconds, from_pandas=True)
+    if pa.types.is_temporal(kind) or kind in (pa.string_view(), pa.null()):
+        array = array.cast(pa.string())
+    if not _is_text(array):
+        return array
+    array = pc.utf8_trim_whitespace(array)
+    empty = pc.equal(pc.binary_length(array), 0)
+    return pc.if_else(empty, None, array) if pc.any(empty).as_py() else array
+
+
+def _parse_numbers(texts: pa.Array) -> np.ndarray:
+    with suppress(pa.ArrowInvalid):
+        texts[:16].cast(pa.float64())  # a cast that fails is slow, so try a few first
+        values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if (np.abs(values) >= 2**53).any() and not texts.null_count:
+            for exact in (pa.int64(), pa.uint64()):
+                with suppress(pa.ArrowInvalid):
+                    return texts.cast(exact).to_numpy()
         return values
-    cells = pc.replace_substring(cells, ",", ".")
-    if (values := _cast(cells)) is not None:
-        return values
-    encoded = cells.dictionary_encode()
+    if pc.any(pc.match_substring(texts, ",")).as_py():
+        return _parse_numbers(pc.replace_substring(texts, ",", "."))
+    encoded = texts.dictionary_encode()
     distinct = pc.utf8_lower(encoded.dictionary)
     for spelled, meant in (("\N{MINUS SIGN}", "-"), ("^true$", "1"), ("^false$", "0")):
         distinct = pc.replace_substring_regex(distinct, spelled, meant)
@@ -116,130 +237,26 @@ def numbers(cells: pa.Array) -> np.ndarray:
     return distinct.cast(pa.float64()).take(encoded.indices).to_numpy(zero_copy_only=False)
 
 
-def _cast(cells: pa.Array) -> np.ndarray | None:
-    with suppress(pa.ArrowInvalid):
-        cells[:16].cast(pa.float64())  # a cast that fails is slow, so try a few first
-        values = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        if (np.abs(values) >= 2**53).any() and not cells.null_count:
-            for exact in (pa.int64(), pa.uint64()):
-                with suppress(pa.ArrowInvalid):
-                    return cells.cast(exact).to_numpy()
-        return values
-    return None
-
-
-class Texts(NamedTuple):
-    distinct: list[str]  # ends with "", which stands for an empty cell
-    indices: np.ndarray
-
-    def array(self, distinct: list[Any] | None = None) -> np.ndarray:
-        """Each cell's text, or what stands for it in `distinct`."""
-        return np.array(distinct or self.distinct, object)[self.indices]
-
-
-def texts(cells: pa.Array, verbatim: bool = False) -> Texts:
-    """Cells as text: trimmed and in one spelling, unless `verbatim`."""
-    if not (verbatim and is_text(cells)):
-        cells = tidy(cells)
-    if pa.types.is_nested(cells.type):
-        dumps = (json.dumps(each, ensure_ascii=False, default=str) for each in cells.to_pylist())
-        cells = pa.array([None if text == "null" else text for text in dumps], pa.string())
-    encoded = cells.dictionary_encode()
-    distinct = encoded.dictionary.cast(pa.large_string()).to_pylist()
-    if not verbatim:
-        distinct = list(map(one_spelling, distinct))
-    return Texts([*distinct, ""], encoded.indices.fill_null(len(distinct)).to_numpy())
-
-
-def one_spelling(text: str) -> str:
-    """Text that looks the same is the same, whichever system or web page it came from."""
-    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
-
-
-def limited_texts(rows: Rows, column: str, verbatim: bool) -> Texts:
-    found = texts(rows[column], verbatim)
-    for at, text in enumerate(found.distinct):
-        if len(text) > LONGEST_TEXT:
-            reason = f"it has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}."
-            raise rows.fault(np.argmax(found.indices == at), column, reason)
-    return found
-
-
-def seconds(cells: pa.Array) -> np.ndarray:
-    """Tidy cells as seconds: numbers, clock times such as 1:02.5, or ISO 8601 moments; else NaN."""
-    values = np.array(numbers(cells), float)
-    if is_text(cells) and (unread := np.isnan(values) & filled(cells)).any():
-        found = texts(cells.filter(unread))
-        values[unread] = np.array([clock_seconds(text) for text in found.distinct])[found.indices]
-    return values
-
-
-def moments(rows: Rows, column: str, required: bool) -> np.ndarray:
-    """A column of steps or times, with NaN for an empty cell unless one is `required`."""
-    cells = tidy(rows[column])
-    values = seconds(cells)
-    if (unread := ~np.isfinite(values) & (filled(cells) | required)).any():
-        row = np.argmax(unread)
-        raise rows.fault(row, column, f"{rows.quote(row, column)} isn't a step or a time.")
-    return values
-
-
-def clock_seconds(text: str) -> float:
+def _clock_seconds(text: str) -> float:
     if match := _CLOCK.fullmatch(text):
         return int(match[1] or 0) * 3600 + int(match[2]) * 60 + float(match[3].replace(",", "."))
     with suppress(ValueError):
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return np.nan
+    return math.nan
 
 
-def holds_arrays(cells: pa.Array) -> bool:
-    """Whether the first of some tidy cells, none of them empty, is an array."""
-    return is_list(cells) or (is_text(cells) and bool(_ARRAY.fullmatch(cells[0].as_py())))
-
-
-def leaves(
-    rows: Rows, column: str, shape: tuple[int, ...] | None = None
-) -> tuple[pa.Array, tuple[int, ...]]:
-    """The entries of a column of arrays, tidy and in one run, and the shape that all must have."""
-    cells = tidy(rows[column])
-    if is_text(cells):
-        parsed = [_parse_array(text, rows, at, column) for at, text in enumerate(cells.to_pylist())]
-        cells = column_of(parsed)
-        if not is_list(cells):  # entries of several types, or nested to several depths
-            cells = column_of([_as_text(each) for each in parsed])
-    found: list[int] = []
-    while is_list(cells) and (shape is None or len(found) < len(shape)):
-        lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
-        found.append(int(lengths[0]) if shape is None else shape[len(found)])
-        if (wrong := (lengths != found[-1]) | (lengths == 0)).any():
-            raise _misshapen(rows, int(np.argmax(wrong)) * len(rows) // len(lengths), column)
-        cells = cells.flatten()
-    if not found or pa.types.is_nested(cells.type) or len(found) < len(shape or ()):
-        raise _misshapen(rows, 0, column)
-    return tidy(cells), tuple(found)
-
-
-def _as_text(value: Any) -> Any:
+def _entries_as_text(value: Any) -> Any:
     if isinstance(value, list):
-        return [_as_text(each) for each in value]
+        return list(map(_entries_as_text, value))
     return value if isinstance(value, str | None) else json.dumps(value)
 
 
-def _parse_array(text: str | None, rows: Rows, row: int, column: str) -> list[Any]:
+def _parse_array(text: str | None) -> list[Any] | None:
     for rewrites in ((), _TO_JSON):
         for pattern, replacement in rewrites:
             text = pattern.sub(replacement, text or "")
         with suppress(ValueError, RecursionError):
             if isinstance(value := json.loads(text or ""), list):
                 return value
-    raise _misshapen(rows, row, column)
-
-
-def _misshapen(rows: Rows, row: int, column: str) -> Exception:
-    return rows.fault(
-        row,
-        column,
-        f"{rows.quote(row, column)} isn't a whole array of the same shape as the others. To read "
-        f"the column as text, add --kinds {column}=text.",
-    )
+    return None

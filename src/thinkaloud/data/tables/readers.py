@@ -2,11 +2,12 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, product
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +16,14 @@ import pyarrow.parquet as pq
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
-from thinkaloud.data.tables.table import BATCH_BYTES, BATCH_ROWS, Batch, Source
+from thinkaloud.data.tables.cells import column_of
+from thinkaloud.data.tables.table import BATCH_BYTES, BATCH_ROWS, RawBatch, SpooledTable
 
-FORMATS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".txt": "csv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
+SUFFIXES = {
+    "csv": (".csv", ".txt"),
+    "tsv": (".tsv", ".tab"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "parquet": (".parquet", ".pq"),
 }
 LONGEST_CELL = 1 << 25  # characters; enough for a large picture
 HEADER_SEARCH_LINES = 100
@@ -36,24 +33,31 @@ FORMULA = r"'*(?:[ \n]*[=+\-@]|[\t\r])"
 
 
 def format_of(path: Path) -> str:
-    if path.suffix.lower() not in FORMATS:
-        raise UserError(
-            f"{path} must end in .csv, .tsv, .jsonl or .parquet: save it as one of them."
-        )
-    return FORMATS[path.suffix.lower()]
+    for name, suffixes in SUFFIXES.items():
+        if path.suffix.lower() in suffixes:
+            return name
+    raise UserError(f"{path} must end in .csv, .tsv, .jsonl or .parquet: save it as one of them.")
 
 
-def read_table(path: Path, encoding: str, is_heading: Callable[[str], bool]) -> Source:
+def read_table(
+    path: Path, encoding: str, is_heading: Callable[[str], object], scratch: IO[bytes]
+) -> SpooledTable:
     """`is_heading` knows some of the columns' names, by which a header is told from a title."""
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
-    kind = format_of(path)
-    if kind == "parquet":
-        return Source(str(path), _parquet_batches(path), "row")
-    if kind == "jsonl":
-        return Source(str(path), _json_batches(path, encoding))
-    header = _find_header(path, encoding, is_heading)
-    return Source(str(path), _csv_batches(path, encoding, header), delimiter=header.delimiter)
+    if format_of(path) == "parquet":
+        return SpooledTable(str(path), _parquet_batches(path), scratch, "row")
+    with open_text(path, encoding) as file, ExitStack() as stack:
+        if format_of(path) == "jsonl":
+            return SpooledTable(str(path), _json_batches(file), scratch)
+        stack.callback(csv.field_size_limit, csv.field_size_limit(LONGEST_CELL))
+        head = file.readlines(BATCH_BYTES // 16)
+        if not "".join(head).strip():
+            raise UserError(f"{path} is empty.")
+        skipped, delimiter = _find_header(head, is_heading)
+        table = SpooledTable(str(path), _csv_batches(file, head, skipped, delimiter), scratch)
+        table.delimiter = delimiter
+        return table
 
 
 @contextmanager
@@ -72,82 +76,51 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
             ) from error
 
 
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    cells: list[str]
+def _find_header(head: list[str], is_heading: Callable[[str], object]) -> tuple[int, str]:
+    """The line, and the delimiter, that give the most known names, and then the most names."""
+
+    def score(choice: tuple[int, str]) -> tuple[int, int]:
+        line, delimiter = head[choice[0]][:LONGEST_CELL], choice[1]
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        names = [cell.strip() for cell in cells if cell.strip()]
+        return sum(bool(is_heading(name)) for name in names if len(name) < 200), len(names)
+
+    return max(product(range(min(len(head), HEADER_SEARCH_LINES)), ",;\t|"), key=score)
 
 
-def _find_header(path: Path, encoding: str, is_heading: Callable[[str], bool]) -> _Header:
-    """The line, and the separator, that give the most known names, and then the most names."""
-    best, best_score = None, (0, 0)
-    with open_text(path, encoding) as file, _long_cells():
-        for number, line in enumerate(islice(file, HEADER_SEARCH_LINES), 1):
-            for delimiter in ",;\t|":
-                try:
-                    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                except csv.Error as error:
-                    raise UserError(f"{path}, line {number}: {error}.") from error
-                names = [cell.strip() for cell in cells if cell.strip()]
-                score = sum(is_heading(name) for name in names if len(name) < 200), len(names)
-                if score > best_score:
-                    best, best_score = _Header(number, delimiter, cells), score
-            if file.buffer.tell() > BATCH_BYTES:
-                break
-    if best is None:
-        raise UserError(f"{path} is empty.")
-    return best
+def _csv_batches(file: TextIO, head: list[str], skipped: int, delimiter: str) -> Iterator[RawBatch]:
+    def batch() -> RawBatch:
+        columns = (_unescaped(cells[at::width]) for at in range(width))
+        names = (name or f"Unnamed: {at}" for at, name in enumerate(headings))
+        place = f"{file.name}, line {skipped + 1}"
+        return _by_name(zip(names, columns, strict=True), place), np.array(lines, np.int64)
 
-
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    before = csv.field_size_limit(LONGEST_CELL)
+    text = chain(head[skipped:], file)
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    cells, lines, batch_start = list[str](), list[int](), 0
+    header = next(csv.reader([next(text)], delimiter=delimiter, skipinitialspace=True))
+    headings = _unescaped([cell.strip() for cell in header]).to_pylist()
+    width, next_line = len(header), skipped + 2
     try:
-        yield
-    finally:
-        csv.field_size_limit(before)
-
-
-def _csv_batches(path: Path, encoding: str, header: _Header) -> Iterator[Batch]:
-    headings = _unescaped(pa.array([cell.strip() for cell in header.cells])).to_pylist()
-    names = [name or f"Unnamed: {at}" for at, name in enumerate(headings)]
-    _require_distinct(names, f"{path}, line {header.line}")
-    width, first_heading = len(names), header.cells[0]
-    cells: list[str] = []
-    lines: list[int] = []
-
-    def batch() -> Batch:
-        columns = (pa.array(cells[at::width], pa.string()) for at in range(width))
-        return dict(zip(names, map(_unescaped, columns), strict=True)), np.array(lines, np.int64)
-
-    with open_text(path, encoding) as file, _long_cells():
-        reader = csv.reader(
-            islice(file, header.line, None),
-            delimiter=header.delimiter,
-            skipinitialspace=True,
-            strict=True,
-        )
-        next_line, batch_start = header.line + 1, 0
-        try:
-            for row in reader:
-                line, next_line = next_line, header.line + reader.line_num + 1
-                if len(row) != width or row[0] == first_heading or not row[0].strip():
-                    # Files that were joined end to end repeat the header.
-                    if row == header.cells or not "".join(row).strip():
-                        continue
-                    row = _fitted(row, headings, f"{path}, line {line}")
-                cells += row
-                lines.append(line)
-                if len(lines) % 32 == 0 and (
-                    len(lines) >= BATCH_ROWS or file.buffer.tell() - batch_start > BATCH_BYTES
-                ):
-                    yield batch()
-                    cells, lines, batch_start = [], [], file.buffer.tell()
-        except csv.Error as error:
-            raise UserError(
-                f"{path}, line {next_line}: a quotation mark is out of place or never closed "
-                f'({error}). Put the cell in "quotes", and double those inside it.'
-            ) from error
+        for row in reader:
+            line, next_line = next_line, skipped + reader.line_num + 2
+            if len(row) != width or row[0] == header[0] or not row[0].strip():
+                # Files that were joined end to end repeat the header.
+                if row == header or not "".join(row).strip():
+                    continue
+                row = _fitted(row, headings, f"{file.name}, line {line}")
+            cells += row
+            lines.append(line)
+            if len(lines) % 32 == 0 and (
+                len(lines) >= BATCH_ROWS or file.buffer.tell() - batch_start > BATCH_BYTES
+            ):
+                yield batch()
+                cells, lines, batch_start = [], [], file.buffer.tell()
+    except csv.Error as error:
+        raise UserError(
+            f"{file.name}, line {next_line}: a quotation mark is out of place or never closed "
+            f'({error}). Put the cell in "quotes", and double those inside it.'
+        ) from error
     yield batch()
 
 
@@ -163,35 +136,33 @@ def _fitted(row: list[str], headings: list[str], place: str) -> list[str]:
     return row[: len(headings)] + [""] * len(lacking)
 
 
-def _unescaped(cells: pa.Array) -> pa.Array:
+def _unescaped(texts: list[str]) -> pa.Array:
+    cells = pa.array(texts, pa.string())
     if not pc.any(pc.starts_with(cells, "'")).as_py():
         return cells
     return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1", max_replacements=1)
 
 
-def _require_distinct(names: Sequence[str], place: str) -> None:
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
+def _by_name(columns: Iterable[tuple[str, pa.Array]], place: object) -> dict[str, pa.Array]:
+    pairs = list(columns)
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
             raise UserError(f"{place}: two columns are called {name!r}.")
-        seen.add(name)
+    return dict(pairs)
 
 
-def _json_batches(path: Path, encoding: str) -> Iterator[Batch]:
-    first_line = 1
-    with open_text(path, encoding) as file:
-        while texts := file.readlines(BATCH_BYTES // 4):
-            lines = [line for line, text in enumerate(texts, first_line) if not text.isspace()]
-            records = [_json_record(texts[line - first_line], path, line) for line in lines]
-            first_line += len(texts)
-            if records:
-                yield _by_name(_json_columns(records, ""), path), np.array(lines, np.int64)
+def _json_batches(file: TextIO) -> Iterator[RawBatch]:
+    first = 1
+    while texts := file.readlines(BATCH_BYTES // 4):
+        lines = [line for line, text in enumerate(texts, first) if not text.isspace()]
+        records = [_json_record(texts[line - first], file.name, line) for line in lines]
+        first += len(texts)
+        yield _by_name(_json_columns(records, ""), file.name), np.array(lines, np.int64)
 
 
-def _json_record(text: str, path: Path, line: int) -> dict[str, Any]:
+def _json_record(text: str, path: str, line: int) -> dict[str, Any]:
     try:
-        record = json.loads(text)
-        if isinstance(record, dict):
+        if isinstance(record := json.loads(text), dict):
             return record
         reason = f"it holds a {type(record).__name__}"
     except json.JSONDecodeError as error:
@@ -206,39 +177,13 @@ def _json_record(text: str, path: Path, line: int) -> dict[str, Any]:
 
 def _json_columns(records: list[dict[str, Any]], prefix: str) -> Iterator[tuple[str, pa.Array]]:
     for key in dict.fromkeys(chain.from_iterable(records)):
-        name, values = (
-            prefix + (key.strip() or "Unnamed: 0"),
-            [record.get(key) for record in records],
-        )
+        name = prefix + (key.strip() or "Unnamed: 0")
+        values = [record.get(key) for record in records]
         if dict in (types := set(map(type, values))):
             yield from _json_columns([v if type(v) is dict else {} for v in values], f"{name}.")
             values = [None if type(value) is dict else value for value in values]
-        if types != {dict} and types != {dict, type(None)}:
+        if types - {type(None)} != {dict}:
             yield name, column_of(values)
-
-
-def column_of(values: list[Any]) -> pa.Array:
-    """Python values as one column; as text, which is typed later, if their types differ."""
-    try:
-        return pa.array(values)
-    except pa.ArrowException, OverflowError, UnicodeError, TypeError:
-        texts = (
-            v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False, default=_listed)
-            for v in values
-        )
-        return pa.array(
-            [text and text.encode(errors="backslashreplace") for text in texts], "string"
-        )
-
-
-def _listed(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
-
-
-def _by_name(columns: Iterator[tuple[str, pa.Array]], path: Path) -> dict[str, pa.Array]:
-    pairs = list(columns)
-    _require_distinct([name for name, _ in pairs], str(path))
-    return dict(pairs)
 
 
 @contextmanager
@@ -250,27 +195,16 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
         raise UserError(f"{path} can't be read as Parquet: {error}") from error
 
 
-def _parquet_batches(path: Path) -> Iterator[Batch]:
+def _parquet_batches(path: Path) -> Iterator[RawBatch]:
     with open_parquet(path) as file:
-        sample = next(file.iter_batches(16, use_threads=False), None)
-        if sample is None:
-            return
+        sample = next(file.iter_batches(16, use_threads=False), pa.table({}))
         size = min(BATCH_ROWS, 1 + BATCH_BYTES * len(sample) // (1 + sample.nbytes))
         first = 1
         for batch in file.iter_batches(size, use_threads=False):
-            columns = _flat_columns(batch.schema.names, batch.columns, "")
+            table = pa.table(batch)
+            while any(map(pa.types.is_struct, table.schema.types)):
+                table = table.flatten()
+            arrays = (column.combine_chunks() for column in table.columns)
+            columns = zip(map(str.strip, table.column_names), arrays, strict=True)
             yield _by_name(columns, path), np.arange(first, first + len(batch))
             first += len(batch)
-
-
-def _flat_columns(
-    names: list[str], columns: list[pa.Array], prefix: str
-) -> Iterator[tuple[str, pa.Array]]:
-    for name, column in zip(names, columns, strict=True):
-        if pa.types.is_struct(column.type):
-            members = [member.name for member in column.type]
-            yield from _flat_columns(members, column.flatten(), f"{prefix}{name}.")
-        elif pa.types.is_dictionary(column.type):
-            yield prefix + name.strip(), column.dictionary_decode()
-        else:
-            yield prefix + name.strip(), column

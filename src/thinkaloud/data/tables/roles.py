@@ -1,15 +1,16 @@
 """What each column of a step table is for, going by its name."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.names import bare, plain
-from thinkaloud.core.spaces import Kind
+from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.data.tables.table import SpooledTable
 
-# Each role, as `export` names its column, and the other names that it goes by.
-ROLES: dict[str, tuple[str, ...]] = {
+# The roles that go by other names too, and those that only `export` writes.
+_SYNONYMS = {
     "episode": ("episode_id", "episode_index", "episode_idx", "episode_number", "episodeid"),
     "step": ("step_id", "step_index", "step_number", "timestep", "time_step", "frame_index"),
     "time": ("timestamp",),
@@ -17,16 +18,15 @@ ROLES: dict[str, tuple[str, ...]] = {
     "reward": ("rewards", "next_reward"),
     "thought": ("thoughts", "reasoning"),
     "stack": ("call_stack",),
-    "step.origin": (),
-    "advised.thought": (),
-    "advised.action": (),
-    "episode.name": (),
-    "episode.seed": (),
-    "episode.outcome": (),
-    "episode.truncated": (),
-    "episode.halt_reason": (),
-    "episode.halted_reasoning": (),
 }
+PER_EPISODE = ("seed", "outcome", "truncated", "halt_reason", "halted_reasoning", "name")
+ROLES = (
+    *_SYNONYMS,
+    "step.origin",
+    "advised.thought",
+    "advised.action",
+    *(f"episode.{each}" for each in PER_EPISODE),
+)
 NOTE = "note."
 # Logs write these after the action, so an agent that saw them would see the future.
 AFTERMATH = frozenset(
@@ -37,11 +37,9 @@ _ABOUT_THE_ANSWER = re.compile(
     r"action_(name|label|text|id|index|probs?|logp|log_?probs?)|thought_.+|infos?"
     r"|episode_(return|reward|length|success)"
 )
-_ROLE_OF = {plain(name): role for role, others in ROLES.items() for name in (role, *others)}
+_ROLE_OF = {plain(name): role for role in ROLES for name in (role, *_SYNONYMS.get(role, ()))}
 _ROW_NUMBERS = re.compile(r"unnamed:_0|index_level_\d+")
 _ACTION_PART = re.compile(r"actions?(_(?!masks?(_|$)).+|\d+)")
-
-
 _COUNTER = re.compile(
     r"index|idx|tick|seq|level_0|frame|(row|frame|sample|step)_(id|idx|index|number|num|no|count)"
     r"|(global|total|elapsed|episode)_(time)?steps?"
@@ -70,74 +68,111 @@ def observation_column(name: str) -> str:
     return f"observation.{name}" if taken or prefixed else name
 
 
-@dataclass
-class Roles:
-    names: dict[str, str]  # of each column, after renaming
-    kinds: dict[str, Kind] = field(default_factory=dict)  # that the user chose
-    columns: dict[str, str] = field(default_factory=dict)  # of each role but the action
-    actions: list[str] = field(default_factory=list)
-    observations: list[str] = field(default_factory=list)
-    notes: dict[str, str] = field(default_factory=dict)  # the column of each
-    ignored: dict[str, str] = field(default_factory=dict)  # and why
+def column_names(field: Field, is_action: bool) -> tuple[str, list[str]]:
+    """The name of a column that holds the whole field, and those that would hold its elements."""
+    whole = "action" if is_action else observation_column(field.name)
+    if field.parts:
+        return whole, [p if p.lower().startswith(whole) else f"{whole}.{p}" for p in field.parts]
+    count = field.shape[0] if len(field.shape) == 1 else 0
+    return whole, [f"{whole}[{index}]" for index in range(count)]
 
 
-def assign_roles(
-    source: str,
-    columns: Sequence[str],
-    rename: Mapping[str, str],
-    drop: Iterable[str],
-    kinds: Mapping[str, str],
-    elsewhere: Sequence[str] = (),
-) -> Roles:
-    names = {column: column for column in columns}
-    for old, new in rename.items():
-        for column in _select(old, {column: column for column in columns}, elsewhere):
-            names[column] = str(new) + ("" if plain(column) == plain(old) else column[len(old) :])
-    roles = Roles(names)
-    roles.ignored = {
-        column: "dropped" for name in drop for column in _select(name, names, elsewhere)
-    }
-    noted = set()
-    for name, kind in kinds.items():
-        choices = [*(each.value for each in Kind if each is not Kind.SET), "note"]
-        if (kind := str(kind).lower()) not in choices:
-            raise unknown("kind", kind, choices)
-        for column in _select(name, names):
-            if kind == "note":
-                noted.add(column)
-            else:
-                roles.kinds[column] = Kind(kind)
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the user says about a table's columns."""
 
-    kept = [column for column in columns if column not in roles.ignored]
-    if len({names[column] for column in kept}) < len(kept):
-        raise UserError("--rename gives two columns the same name.")
-    roles.columns = _claim_roles(source, [each for each in kept if each not in noted], roles)
-    whole_action = roles.columns.pop("action", None)
-    roles.actions = [whole_action] if whole_action else []
-    present = {bare(names[column]) for column in kept} | AFTERMATH
-    for column in kept:
-        name, key = names[column], plain(names[column])
-        if column in (whole_action, *roles.columns.values()):
-            continue
-        if column in noted or name.startswith(NOTE):
-            note = name.removeprefix(NOTE)
-            roles.notes["recorded_step" if note == "step" else note] = column  # `step` orders rows
-        elif _ROW_NUMBERS.fullmatch(key):
-            roles.ignored[column] = "row numbers, ignored"
-        elif whole_action is None and _ACTION_PART.fullmatch(key):
-            roles.actions.append(column)
-        elif (key in _ROLE_OF or _gives_away(name, present)) and column not in roles.kinds:
-            roles.notes[name] = column
-        else:
-            roles.observations.append(column)
-    roles.notes |= {role: roles.columns[role] for role in ("step", "time") if role in roles.columns}
-    for role, found in (("episode", "episode" in roles.columns), ("action", roles.actions)):
-        if not found:
-            raise UserError(
-                f"{source} has no {role} column, only {', '.join(kept[:30])}. Say which it is "
-                f"with --rename COLUMN={role}."
+    rename: Mapping[str, str] = field(default_factory=dict)
+    drop: Sequence[str] = ()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    actions: Sequence[str] = ()
+    decimal_comma: bool = False
+    label_columns: Sequence[str] = ()  # `rename` and `drop` may be meant for these
+
+
+class ColumnRoles:
+    def __init__(self, table: SpooledTable, options: ColumnOptions) -> None:
+        self.names = {column: column for column in table.columns}  # after renaming
+        self.kinds: dict[str, Kind] = {}  # that the user chose
+        self.ignored: dict[str, str] = {}  # and why
+        self.actions: list[str] = []
+        self.observations: list[str] = []
+        self.notes: dict[str, str] = {}  # the column of each
+        noted = self._apply(options)
+        kept = [column for column in table.columns if column not in self.ignored]
+        if len({self.names[column] for column in kept}) < len(kept):
+            raise UserError("--rename gives two columns the same name.")
+        self.columns = self._claim(table.name, [each for each in kept if each not in noted])
+        self._sort_the_rest(kept, noted)
+        for role, found in (("episode", "episode" in self.columns), ("action", self.actions)):
+            if not found:
+                raise UserError(
+                    f"{table.name} has no {role} column, only {', '.join(kept[:30])}. Say which it "
+                    f"is with --rename COLUMN={role}."
+                )
+
+    def _apply(self, options: ColumnOptions) -> set[str]:
+        """Returns the columns that are to be notes."""
+        original, noted = dict(self.names), set[str]()
+        for old, new in options.rename.items():
+            for column in _select(old, original, options.label_columns):
+                suffix = "" if plain(column) == plain(old) else column[len(old) :]
+                self.names[column] = f"{new}{suffix}"
+        for name in options.drop:
+            self.ignored |= dict.fromkeys(
+                _select(name, self.names, options.label_columns), "dropped"
             )
-    return roles
+        choices = [each.value for each in Kind if each is not Kind.SET]
+        for name, kind in options.kinds.items():
+            if (kind := str(kind).lower()) == "note":
+                noted.update(_select(name, self.names))
+            elif kind in choices:
+                self.kinds |= dict.fromkeys(_select(name, self.names), Kind(kind))
+            else:
+                raise unknown("kind", kind, [*choices, "note"])
+        return noted
+
+    def _claim(self, source: str, columns: list[str]) -> dict[str, str]:
+        """The column of each role."""
+        claims: dict[str, list[str]] = {}
+        for column in columns:
+            if role := role_of(self.names[column]):
+                claims.setdefault(role, []).append(column)
+        claimed = {}
+        for role, found in claims.items():
+            found = [each for each in found if plain(self.names[each]) == plain(role)] or found
+            if len(found) > 1:
+                both = " and ".join(found)
+                raise UserError(f"{source}: {both} could each be the {role}. Rename or drop one.")
+            if role != "action" and found[0] in self.kinds:
+                raise UserError(
+                    f"{source}: {found[0]} is read as the {role}. To have the agent see it, give "
+                    f"it another name: --rename {found[0]}=NAME."
+                )
+            claimed[role] = found[0]
+        return claimed
+
+    def _sort_the_rest(self, kept: list[str], noted: set[str]) -> None:
+        present = {bare(self.names[column]) for column in kept} | AFTERMATH
+        for column in (each for each in kept if each not in self.columns.values()):
+            name, key = self.names[column], plain(self.names[column])
+            if column in noted or name.startswith(NOTE):
+                note = name.removeprefix(NOTE)
+                self.notes["recorded_step" if note == "step" else note] = (
+                    column  # `step` orders rows
+                )
+            elif _ROW_NUMBERS.fullmatch(key):
+                self.ignored[column] = "row numbers, ignored"
+            elif "action" not in self.columns and _ACTION_PART.fullmatch(key):
+                self.actions.append(column)
+            elif (key in _ROLE_OF or _gives_away(name, present)) and column not in self.kinds:
+                self.notes[name] = column
+            else:
+                self.observations.append(column)
+        if "action" in self.columns:
+            self.actions = [self.columns.pop("action")]
+        self.notes |= {
+            role: self.columns[role] for role in ("step", "time") if role in self.columns
+        }
 
 
 def _gives_away(name: str, present: set[str]) -> bool:
@@ -146,27 +181,6 @@ def _gives_away(name: str, present: set[str]) -> bool:
     is_next = key.startswith("next_") and bare(key.removeprefix("next_")) in present
     about = any(_ABOUT_THE_ANSWER.fullmatch(each) for each in (key, plain(name.partition(".")[0])))
     return key in AFTERMATH or is_next or about
-
-
-def _claim_roles(source: str, columns: list[str], roles: Roles) -> dict[str, str]:
-    claims: dict[str, list[str]] = {}
-    for column in columns:
-        if role := role_of(roles.names[column]):
-            claims.setdefault(role, []).append(column)
-    claimed = {}
-    for role, rivals in claims.items():
-        rivals = [each for each in rivals if plain(roles.names[each]) == plain(role)] or rivals
-        if len(rivals) > 1:
-            raise UserError(
-                f"{source}: {' and '.join(rivals)} could each be the {role}. Rename or drop one."
-            )
-        if role != "action" and rivals[0] in roles.kinds:
-            raise UserError(
-                f"{source}: {rivals[0]} is read as the {role}. To have the agent see it, give it "
-                f"another name: --rename {rivals[0]}=NAME."
-            )
-        claimed[role] = rivals[0]
-    return claimed
 
 
 def _select(name: str, names: Mapping[str, str], elsewhere: Sequence[str] = ()) -> list[str]:

@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.errors import UserError, unknown
-from thinkaloud.data.tables.label_files import LabelFile, Span
-from thinkaloud.data.tables.layout import Layout
+from thinkaloud.data.tables.label_files import LabelFile, LabelSpan
+from thinkaloud.data.tables.schema import TableSchema
 from thinkaloud.data.tables.steps import Steps
 
 CALENDAR = 1e8  # so many seconds are a date, and not the time since a recording began
 ROUNDING = 5.1e-4  # seconds; subtitles round to a thousandth
 
 
-class Labels:
+class LabelJoiner:
     """Where spans overlap, the one that starts later wins. Gaps stay unknown."""
 
     def __init__(
         self,
         file: LabelFile,
-        layout: Layout,
-        unit: str | None = None,
-        ends: str | None = None,
-        start_time: float | None = None,
+        schema: TableSchema,
+        unit: str | None,
+        ends: str | None,
+        start: float | None,
     ) -> None:
-        self._file, self._first_time, self._start_time = file, layout.first_time, start_time
-        self.unit = _choose_unit(file, "time" in layout.roles.columns, unit)
-        grouped: dict[tuple[str | None, str], list[Span]] = {}
+        self._file, self._first_time, self._start_time = file, schema.first_time, start
+        self.unit = _choose_unit(file, "time" in schema.roles.columns, unit)
+        grouped: dict[tuple[str | None, str], list[LabelSpan]] = {}
         for span in sorted(file.spans, key=lambda span: (span.start, -span.end)):
             grouped.setdefault((span.episode, span.role), []).append(span)
         self.includes_end = _includes_end(self.unit, list(grouped.values()), ends)
@@ -47,7 +47,7 @@ class Labels:
         episode = rows["episode"][0]
         key = None if self._shared else episode
         self._unmet.pop(key, None)
-        if column := self._file.unread.get(episode):
+        if column := self._file.possible_ids.get(episode):
             raise UserError(
                 f"{self._file.name}: the column {column} seems to say which episode a label is "
                 f"for. Add --rename {column}=episode if it does, or else --drop {column}."
@@ -126,7 +126,7 @@ class Labels:
 class _Track:
     """One episode's thoughts, or its stacks, in the order of their starts."""
 
-    def __init__(self, spans: list[Span], includes_end: bool) -> None:
+    def __init__(self, spans: list[LabelSpan], includes_end: bool) -> None:
         for before, after in pairwise(spans):
             if before[1:3] == after[1:3] and before.text != after.text:
                 raise UserError(
@@ -168,7 +168,7 @@ def _choose_unit(file: LabelFile, has_times: bool, chosen: str | None) -> str:
     return unit or "steps"
 
 
-def _includes_end(unit: str, tracks: list[list[Span]], chosen: str | None) -> bool:
+def _includes_end(unit: str, tracks: list[list[LabelSpan]], chosen: str | None) -> bool:
     """People write both 0-4, 5-9 and 0-5, 5-10. The second shows in spans that touch."""
     if chosen not in (None, "included", "excluded"):
         raise unknown("kind of end", chosen, ("included", "excluded"))
