@@ -239,6 +239,11 @@ def test_a_tensors_axes_are_in_its_own_order(imported, permutation):
     assert np.array_equal(episode.observations["x"][0], stored[0].transpose(permutation))
 
 
+def test_bytes_that_are_no_text_are_refused(refused):
+    pq.write_table(pa.table({"episode": [b"\xff"], "x": [0], "action": [0]}), "t.parquet")
+    assert "column episode: Invalid UTF8" in refused(Path("t.parquet").read_bytes(), "t.parquet")
+
+
 def test_thoughts_hold_or_shift_only_when_asked_and_never_across_episodes(imported):
     text = "episode,x,action,thought\n0,0,0,\n0,0,0,a\n0,0,0,\n1,0,0,\n1,0,0,b"
 

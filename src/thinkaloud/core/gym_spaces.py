@@ -9,7 +9,7 @@ import numpy as np
 
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.images import BYTES, LARGEST_SYMBOL, is_frame, pixel_range
+from thinkaloud.core.images import BYTES, LARGEST_EXACT, LARGEST_SYMBOL, is_frame, pixel_range
 from thinkaloud.core.minigrid import is_minigrid as is_minigrid
 from thinkaloud.core.minigrid import sizes_of_env, sizes_of_space, with_symbols
 from thinkaloud.core.spaces import Field, Kind, Spaces
@@ -92,8 +92,8 @@ def _leaf(space: gym.Space, name: str) -> Field:
         if dtype == "uint8":
             return Field(name, Kind.IMAGE, shape, dtype)
     pixels = pixel_range(float(low), float(high), whole)
-    # A float holds whole numbers exactly up to 2^24.
-    if is_frame(shape, pixels) and not (whole and (low < 0 or not LARGEST_SYMBOL < high < 2**24)):
+    exact = not whole or (low >= 0 and LARGEST_SYMBOL < high <= LARGEST_EXACT)
+    if exact and is_frame(shape, pixels):
         if whole and pixels == BYTES:
             return Field(name, Kind.IMAGE, shape, "uint8")
         return Field(

@@ -6,6 +6,7 @@ type Shape = tuple[int, ...]
 type Range = tuple[float, float]
 
 LARGEST_SYMBOL = 63  # a grid of integers that go higher holds measurements, not symbols
+LARGEST_EXACT = 2**24  # of the whole numbers that a float32 holds
 BYTES: Range = (0.0, 255.0)
 UNIT_RANGES: tuple[Range, ...] = ((0.0, 1.0), (-1.0, 1.0))
 STANDARDISED: Range = (-4.0, 4.0)  # for frames whose space has no bounds
@@ -22,13 +23,22 @@ def _side_and_channels(shape: Shape) -> tuple[int, int]:
     return min(height, width), channels
 
 
-def is_grid(shape: Shape, highs: np.ndarray) -> bool:
+def guess_kind(shape: Shape, lows: np.ndarray, highs: np.ndarray, whole: bool, floats: bool) -> str:
+    """`grid`, `image` or `number`, from the least and greatest values along the last axis."""
+    low, high = np.nanmin(lows), np.nanmax(highs)
+    if len(shape) > 1 and not floats and low >= 0 and high <= 255:
+        if _is_grid(shape[-3:], highs):
+            return "grid" if len(shape) < 4 else "number"
+        return "image" if len(shape) < 4 or is_frame(shape, BYTES) else "number"
+    exact = floats or (low >= 0 and high <= LARGEST_EXACT)
+    return "image" if exact and is_frame(shape, pixel_range(low, high, whole)) else "number"
+
+
+def _is_grid(shape: Shape, highs: np.ndarray) -> bool:
     """Whether integers from 0 to `highs`, along the last axis, are symbols and not a dim frame.
 
     Frames are larger than most grids, and even dim ones have many levels, in every colour.
     """
-    if len(shape) not in (2, 3):
-        return False
     (side, channels), high = _side_and_channels(shape), highs.max()
     if channels in (3, 4) and side >= 8:
         return high <= 1 or (side < 32 and high < 16 and highs.min() < 8)

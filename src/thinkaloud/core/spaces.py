@@ -113,13 +113,12 @@ class Field:
             if not fits or (len(self.shape) > 1 and len(values)):
                 raise UserError(f"{self.name} has shape {array.shape[1:]}; {self._expected()}.")
             array = array.reshape(len(values), *self.shape)
-        if self.fill:
-            array = np.where(np.isnan(array), self.fill_row if last is None else last, array)
-        return self.checked(array)
+        return self.checked(self.filled(array, last) if self.fill else array)
 
-    @cached_property
-    def fill_row(self) -> np.ndarray:
-        return np.resize(np.array(self.fill, self.dtype), self.shape)
+    def filled(self, array: np.ndarray, last: np.ndarray | None) -> np.ndarray:
+        if last is None:
+            last = np.resize(np.array(self.fill, self.dtype), self.shape)
+        return np.where(np.isnan(array), last, array)
 
     def _numbers(self, given: np.ndarray) -> np.ndarray:
         if given.dtype.kind not in "biuf":

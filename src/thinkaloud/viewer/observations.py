@@ -10,7 +10,7 @@ from PIL import Image
 
 from thinkaloud.core.drawing import Box, Glyph, Label, Layer, Photo, Picture, Row, Sprite
 from thinkaloud.core.episode import Episode
-from thinkaloud.core.images import BYTES, channels_last, is_frame, is_grid, pixel_range
+from thinkaloud.core.images import BYTES, channels_last, guess_kind, pixel_range
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.tasks.pictures import draw_known_format
 
@@ -111,13 +111,11 @@ def _guess_field(name: str, column: np.ndarray) -> Field:
     field = Field(name, Kind.NUMBER, column.shape[1:], str(column.dtype))
     if column.dtype.kind in "OU":
         return replace(field, kind=Kind.TEXT)
-    whole = column.dtype.kind != "f"
-    if column.ndim <= 2:
-        return replace(field, kind=Kind.CATEGORY) if whole else field
-    high = column.max(initial=0)
-    if whole and is_grid(field.shape, column.reshape(-1, field.shape[-1]).max(0, initial=0)):
-        return replace(field, kind=Kind.GRID)
-    pixels = pixel_range(float(column.min(initial=0)), float(high), whole)
-    if is_frame(field.shape, pixels) or (whole and column.ndim <= 4):
-        return replace(field, kind=Kind.IMAGE, low=pixels[:1], high=pixels[1:])
-    return field
+    floats = column.dtype.kind == "f"
+    if column.ndim <= 2 or not column.size:
+        return field if floats else replace(field, kind=Kind.CATEGORY)
+    values = column.reshape(-1, column.shape[-1])
+    whole = not (floats and (column % 1).any())
+    kind = Kind(guess_kind(field.shape, values.min(0), values.max(0), whole, floats))
+    pixels = pixel_range(float(values.min()), float(values.max()), whole)
+    return replace(field, kind=kind, low=pixels[:1], high=pixels[1:])

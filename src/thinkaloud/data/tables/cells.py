@@ -120,7 +120,7 @@ class Cells:
         try:
             for text in encoded.dictionary.cast(pa.large_string()).fill_null("").to_pylist():
                 values.append(convert(text if self.verbatim else one_spelling(text)))
-        except UserError as error:
+        except (UserError, pa.ArrowInvalid) as error:  # bytes may be no text
             raise UserError(f"{self.locate(indices == len(values), False)}: {error}") from error
         return np.array(values, object)[indices]
 

@@ -113,8 +113,7 @@ class EpisodeReader:
             self._check_words(rows, field.name, values)
         if field.fill:
             for row in np.flatnonzero(np.isnan(values).reshape(len(values), -1).any(1)).tolist():
-                last = values[row - 1] if row else field.fill_row
-                values[row] = np.where(np.isnan(values[row]), last, values[row])
+                values[row] = field.filled(values[row], values[row - 1] if row else None)
                 self._gaps[field.name] += 1
                 self._first_gaps.setdefault(field.name, _place(rows, row))
         return values

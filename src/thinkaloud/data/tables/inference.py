@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.images import BYTES, is_frame, is_grid, pixel_range
+from thinkaloud.core.images import guess_kind, pixel_range
 from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.data.tables.cells import Cells
 from thinkaloud.data.tables.profile import MOST_CATEGORIES, ColumnProfile
@@ -39,7 +39,8 @@ def infer_field(name: str, profile: ColumnProfile, chosen: Kind | None, is_actio
         raise UserError(f"{profile.first_non_number} isn't a finite number.")
     if kind is Kind.GRID:
         if len(field.shape) not in (2, 3) or not profile.is_counts(MOST_CATEGORIES - 1):
-            raise profile.refusal(f"a grid has 2 or 3 axes, of 0 to {MOST_CATEGORIES - 1:,}.")
+            reason = f"a grid has 2 or 3 axes, and whole numbers below {MOST_CATEGORIES:,}."
+            raise profile.refusal(reason)
         sizes = tuple(int(high) + 1 for high in profile.high)
         return replace(field, dtype="uint8" if profile.is_counts(255) else "int16", sizes=sizes)
     field = replace(field, dtype=_number_type(profile))
@@ -48,7 +49,8 @@ def infer_field(name: str, profile: ColumnProfile, chosen: Kind | None, is_actio
             raise profile.refusal("an image has 2 or 3 axes, or 4 if it is a stack.")
         if profile.is_counts(255) and not (profile.decimal or profile.empty):
             return replace(field, dtype="uint8")
-        pixels, dtype = _pixel_range(profile), field.dtype if profile.decimal else "float32"
+        pixels = pixel_range(np.nanmin(profile.low), np.nanmax(profile.high), profile.whole)
+        dtype = field.dtype if profile.decimal else "float32"
         return replace(field, dtype=dtype, low=pixels[:1], high=pixels[1:])
     if not is_action:
         return field
@@ -90,7 +92,7 @@ def _guess_kind(profile: ColumnProfile, is_action: bool) -> Kind:
         codes = profile.whole and (not profile.decimal or (gaps and not shape and profile.low >= 0))
         return Kind.CATEGORY if codes and distinct <= MOST_ACTIONS else Kind.NUMBER
     if profile.is_readings and not is_action:
-        return _kind_of_numbers(profile, shape)
+        return Kind(guess_kind(shape, profile.low, profile.high, profile.whole, profile.decimal))
     numeric = counts["number"] + counts["nearly a number"]
     mostly = 2 * numeric >= profile.entries - counts["missing"] - counts["error"]
     if (numeric and mostly) or not profile.sample:
@@ -112,15 +114,6 @@ def _guess_kind(profile: ColumnProfile, is_action: bool) -> Kind:
         len(w.split()) == 1 and len(w.encode()) <= LONGEST_WORD for w in profile.distinct[0]
     )
     return Kind.CATEGORY if words else Kind.TEXT
-
-
-def _kind_of_numbers(profile: ColumnProfile, shape: tuple[int, ...]) -> Kind:
-    if len(shape) > 1 and not profile.decimal and profile.is_counts(255):
-        if is_grid(shape[-3:], profile.high):
-            return Kind.GRID if len(shape) < 4 else Kind.NUMBER
-        return Kind.IMAGE if len(shape) < 4 or is_frame(shape, BYTES) else Kind.NUMBER
-    exact = profile.decimal or profile.is_counts(2**24)  # as a float
-    return Kind.IMAGE if exact and is_frame(shape, _pixel_range(profile)) else Kind.NUMBER
 
 
 def _category(field: Field, profile: ColumnProfile, is_action: bool, guessed: bool) -> Field:
@@ -171,7 +164,3 @@ def _number_type(profile: ColumnProfile) -> str:
 
 def _is_huge(profile: ColumnProfile) -> bool:
     return max(-profile.low.min(), profile.high.max()) >= 2**53
-
-
-def _pixel_range(profile: ColumnProfile) -> tuple[float, float]:
-    return pixel_range(np.nanmin(profile.low), np.nanmax(profile.high), profile.whole)

@@ -89,7 +89,7 @@ class ColumnProfile:
             "decimal comma": commas & ~cells.matching(_THOUSANDS, commas),
         }
         for sort, found in sorts.items():
-            self.counts[sort] += np.count_nonzero(found)
+            self.counts[sort] += int(np.count_nonzero(found))
             if sort not in self.firsts and found.any():
                 self.firsts[sort] = cells.locate(found)
         self.entries += len(finite)
