@@ -64,8 +64,9 @@ def test_each_kind_of_file_gives_the_same_thoughts(imported, name, text, options
         ("a,0,2,p\na,2,4,q", ["p", "p", "q", "q", None]),
         ("a,0,4,p\na,2,2,q", ["p", "p", "q", "p", "p"]),
         ("a,1,,p\na,3,,q", [None, "p", "p", "q", "q"]),
+        ("a,0,0,p\na,3,NA,q", ["p", None, None, "q", "q"]),
     ],
-    ids=["ends included", "touching ends", "nested", "events"],
+    ids=["ends included", "touching ends", "nested", "events", "an open end, from R"],
 )
 def test_spans_in_steps(imported, spans, expected):
     labels = save("l.csv", f"episode,start_step,end_step,thought\n{spans}")

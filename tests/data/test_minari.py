@@ -90,3 +90,22 @@ def test_one_without_spaces_never_builds_the_environment_that_it_names():
     with pytest.raises(UserError, match="doesn't store its spaces"):
         thinkaloud.import_data(".", "data")
     assert "planted" not in sys.modules
+
+
+def test_minigrids_whole_grid_is_symbols_without_its_mission():
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+    from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper
+
+    plain = gym.make("MiniGrid-Empty-8x8-v0")
+    env = ImgObsWrapper(FullyObsWrapper(plain))
+    seen = np.stack([env.reset(seed=0)[0], env.step(0)[0]])
+    spaces = env.observation_space, env.action_space
+    storage = MinariStorage.new(Path("m").resolve(), *spaces, plain.spec, data_format="arrow")
+    ends = {"terminations": [False], "truncations": [True]}
+    storage.update_episodes([EpisodeBuffer(observations=seen, actions=[0], rewards=[0.0], **ends)])
+    thinkaloud.import_data("m", "data")
+    (episode,) = dataset = open_dataset("data")
+    assert dataset.spaces.observation[0].sizes == (11, 6, 4)
+    assert np.array_equal(episode.observations["observation"], seen)
+    assert episode.outcome is Outcome.FAILURE

@@ -86,9 +86,14 @@ class Cells:
         return _mask(self.array.is_null(nan_is_null=True))
 
     def matching(self, pattern: str, among: np.ndarray) -> np.ndarray:
+        """Which hold a character, or match a longer regular expression."""
         if not (self.is_text and among.any()):
             return np.zeros_like(among)
-        return among & _mask(pc.match_substring_regex(self.array, pattern).fill_null(False))
+        if len(pattern) == 1:
+            return among & _mask(pc.match_substring(self.array, pattern).fill_null(False))
+        encoded = self.array.dictionary_encode()
+        found = pc.match_substring_regex(encoded.dictionary, pattern).take(encoded.indices)
+        return among & _mask(found.fill_null(False))
 
     def numbers(self) -> np.ndarray:
         """With NaN for each that isn't one. A comma is a decimal mark."""
@@ -105,9 +110,9 @@ class Cells:
         return values
 
     def times(self, required: bool = False) -> np.ndarray:
-        """Steps or seconds, with NaN for an empty cell unless one is `required`."""
+        """Steps or seconds, with NaN for a missing one unless it is `required`."""
         values = self.seconds()
-        self.refuse(~np.isfinite(values) & (self.filled() | required), "isn't a step or a time.")
+        self.refuse(~np.isfinite(values) & (~self.missing() | required), "isn't a step or a time.")
         return values
 
     def map(self, convert: Callable[[str], Any] = str) -> np.ndarray:
@@ -125,8 +130,8 @@ class Cells:
         return np.array(values, object)[indices]
 
     def holds_arrays(self) -> bool:
-        first = self.array.filter(~self.missing())[:1].to_pylist() if self.is_text else []
-        return isinstance(self.array.type, _LISTS) or any(map(_ARRAY.fullmatch, first))
+        first = self.array[np.argmin(self.missing())].as_py() if self.is_text else None
+        return isinstance(self.array.type, _LISTS) or bool(first and _ARRAY.fullmatch(first))
 
     def entries(self, shape: tuple[int, ...] | None) -> Cells:
         """The entries of arrays that must all have this shape, or else that of the first."""

@@ -111,12 +111,12 @@ class EpisodeReader:
         values = rows["observations", field.name]
         if field.kind is Kind.TEXT:
             self._check_words(rows, field.name, values)
-        if field.fill:
-            for row in np.flatnonzero(np.isnan(values).reshape(len(values), -1).any(1)).tolist():
-                values[row] = field.filled(values[row], values[row - 1] if row else None)
-                self._gaps[field.name] += 1
-                self._first_gaps.setdefault(field.name, _place(rows, row))
-        return values
+        if not (field.fill and (gaps := np.isnan(values)).any()):
+            return values
+        missed = np.flatnonzero(gaps.reshape(len(gaps), -1).any(1))
+        self._gaps[field.name] += len(missed)
+        self._first_gaps.setdefault(field.name, _place(rows, missed[0]))
+        return field.filled(_held(values, ~gaps), None)
 
     def _check_words(self, rows: Steps, name: str, texts: Iterable[str | None]) -> None:
         for row, text in enumerate(texts):
@@ -154,7 +154,7 @@ class EpisodeReader:
                 self._refuse(rows, differ, column, reason)
                 texts = np.where(texts.astype(bool), texts, joined)
             reasoning[role] = texts
-        return {role: _held(t) if self.hold else t for role, t in reasoning.items() if any(t)}
+        return {role: _held(texts, texts.astype(bool)) if self.hold else texts for role, texts in reasoning.items() if any(texts)}
 
 
 def _blocks(batches: Iterator[Steps], sizes: Iterable[int]) -> Iterator[Steps]:
@@ -204,5 +204,7 @@ def _aligned(texts: np.ndarray, count: int, offset: int) -> tuple[np.ndarray, np
     return aligned, spare
 
 
-def _held(texts: np.ndarray) -> np.ndarray:
-    return texts[np.maximum.accumulate(np.arange(len(texts)) * texts.astype(bool))]
+def _held(values: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Each entry that isn't given as the last above it that is."""
+    rows = (given.T * np.arange(len(values), dtype=np.int32)).T
+    return np.take_along_axis(values, np.maximum.accumulate(rows), 0)

@@ -123,7 +123,7 @@ class LabelFile:
                 profile.add(batch)
         check_decimal_marks(profiles, decimal_comma)
         units = {unit for column in edges if (unit := _unit(self._name(column)))}
-        counts = all(profile.is_numeric and profile.whole for profile in profiles)
+        counts = all(profile.whole and not profile.counts["other"] for profile in profiles)
         if len(units) > 1:
             raise UserError(f"{self.name}: {' and '.join(edges)} are in different units.")
         if units == {"steps"} and not counts:

@@ -84,7 +84,7 @@ class ColumnProfile:
             "other": other,
             "error": cells.matching(_ERROR, other),
             "nearly a number": cells.matching(_NEARLY_A_NUMBER, other),
-            "point": cells.matching(r"\.", finite & ("point" not in self.firsts)),
+            "point": cells.matching(".", finite & ("point" not in self.firsts)),
             "comma": commas,
             "decimal comma": commas & ~cells.matching(_THOUSANDS, commas),
         }
