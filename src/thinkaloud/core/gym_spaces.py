@@ -10,6 +10,7 @@ import numpy as np
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.images import BYTES, LARGEST_EXACT, LARGEST_SYMBOL, is_frame, pixel_range
+from thinkaloud.core.minigrid import is_minigrid as is_minigrid
 from thinkaloud.core.minigrid import sizes_of_env, sizes_of_space, with_symbols
 from thinkaloud.core.spaces import Field, Kind, Spaces
 

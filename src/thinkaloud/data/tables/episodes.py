@@ -154,7 +154,11 @@ class EpisodeReader:
                 self._refuse(rows, differ, column, reason)
                 texts = np.where(texts.astype(bool), texts, joined)
             reasoning[role] = texts
-        return {role: _held(texts, texts.astype(bool)) if self.hold else texts for role, texts in reasoning.items() if any(texts)}
+        return {
+            role: _held(texts, texts.astype(bool)) if self.hold else texts
+            for role, texts in reasoning.items()
+            if any(texts)
+        }
 
 
 def _blocks(batches: Iterator[Steps], sizes: Iterable[int]) -> Iterator[Steps]:
