@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
@@ -30,10 +31,7 @@ class EpisodeReader:
     def __iter__(self) -> Iterator[Episode]:
         batches = (read_steps(batch, self.schema) for batch in self.schema.table)
         for block in _blocks(batches, self.schema.block_sizes):
-            order: dict[str, int] = {}  # in which the episodes first appear
-            numbers = np.fromiter(
-                (order.setdefault(id, len(order)) for id in block["episode"]), int
-            )
+            numbers = pa.array(block["episode"], pa.string()).dictionary_encode().indices.to_numpy()
             keys = (block["step"], numbers) if "step" in block else (numbers,)
             if not self.schema.contiguous or _in_episode(np.diff(keys[0]) < 0, numbers).any():
                 block, numbers = _take(block, np.lexsort(keys)), np.sort(numbers)
@@ -78,7 +76,8 @@ class EpisodeReader:
         count = len(rows["line"]) - (not rows["acted"][-1])
         notes = self._notes(rows, count)
         reasoning = self._reasoning(rows, count, notes)
-        self._check_words(rows, "thought", reasoning.get("thought", ()))
+        if "thought" in reasoning:
+            self._check_words(rows, "thought", reasoning["thought"])
         origins = np.zeros(count, np.uint8)
         if "step.origin" in rows:
             origins[:] = [origin or Origin.NONE for origin in rows["step.origin"][:count]]
@@ -118,14 +117,13 @@ class EpisodeReader:
         self._first_gaps.setdefault(field.name, _place(rows, missed[0]))
         return field.filled(_held(values, ~gaps), None)
 
-    def _check_words(self, rows: Steps, name: str, texts: Iterable[str | None]) -> None:
-        for row, text in enumerate(texts):
+    def _check_words(self, rows: Steps, name: str, texts: np.ndarray) -> None:
+        for text in [text for text in texts.tolist() if text and len(text) > LONGEST_TEXT]:
             try:
-                if text and len(text) > LONGEST_TEXT:
-                    split_words(text)
+                split_words(text)
             except UserError as error:
-                place = f"{self.schema.table.name}, {_place(rows, row)}"
-                raise UserError(f"{place}, {name}: {error}") from error
+                place = _place(rows, texts.tolist().index(text))
+                raise UserError(f"{self.schema.table.name}, {place}, {name}: {error}") from error
 
     def _notes(self, rows: Steps, count: int) -> Columns:
         notes = {}
