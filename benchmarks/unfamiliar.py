@@ -16,10 +16,10 @@ import numpy as np
 
 import thinkaloud
 from thinkaloud.core.episode import Episode
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.text import split_words
 from thinkaloud.guards.familiarity import Familiarity
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
 
 FEW, MANY, LONGEST = (10, 20, 40) * 2, (200,), 200
 HELD_OUT = {FEW: 40, MANY: 120}

@@ -4,10 +4,10 @@ import pytest
 
 import thinkaloud
 from thinkaloud.core.episode import Origin, Outcome
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
 
 
 @pytest.fixture(autouse=True)

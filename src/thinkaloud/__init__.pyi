@@ -19,12 +19,12 @@ from .core.registered import register_memory as register_memory
 from .core.registered import register_rule as register_rule
 from .core.spaces import Field as Field
 from .core.spaces import Kind as Kind
-from .data.arrays import from_arrays as from_arrays
 from .data.dataset import Dataset as Dataset
 from .data.dataset import open_dataset as open_dataset
 from .data.dataset import write_dataset as write_dataset
-from .data.recorder import Recorder as Recorder
 from .experiments.reproduce import reproduce as reproduce
+from .importing.arrays import from_arrays as from_arrays
+from .importing.recorder import Recorder as Recorder
 from .methods import register_method as register_method
 from .methods.base import Method as Method
 from .nets.encoders import Encoder as Encoder

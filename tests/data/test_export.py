@@ -12,7 +12,7 @@ import thinkaloud
 from thinkaloud import Origin, UserError, open_dataset, write_dataset
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.data import dataset as dataset_module
-from thinkaloud.data.tables import writer
+from thinkaloud.importing.tables import writer
 
 FORMATS = ["csv", "tsv", "jsonl", "parquet"]
 

@@ -10,10 +10,11 @@ from minigrid import wrappers
 
 import thinkaloud
 from thinkaloud import UserError, from_arrays, open_dataset
-from thinkaloud.core.gym_spaces import spaces_from_env, spaces_from_gymnasium
-from thinkaloud.core.minigrid import sizes_of_sample
-from thinkaloud.data import arrays, shards
+from thinkaloud.data import shards
 from thinkaloud.data.fitting import data_for_agent
+from thinkaloud.importing import arrays
+from thinkaloud.tasks.babyai.conventions import sizes_of_sample
+from thinkaloud.tasks.gym_spaces import spaces_from_env, spaces_from_gymnasium
 from thinkaloud.viewer.observations import draw_observation, guess_spaces
 
 
@@ -131,7 +132,7 @@ def test_a_space_of_the_old_gym_is_named_as_such():
 def test_long_episodes_of_frames_are_stored_in_parts_and_never_copied_whole(monkeypatch):
     monkeypatch.setattr(shards, "PART_BYTES", 100_000)
     monkeypatch.setattr(arrays, "BATCH_BYTES", 100_000)
-    monkeypatch.setattr("thinkaloud.data.tables.table.BATCH_BYTES", 100_000)
+    monkeypatch.setattr("thinkaloud.importing.tables.table.BATCH_BYTES", 100_000)
     episodes = [
         {
             "observations": {"a": a, "b": a[:, 0]},

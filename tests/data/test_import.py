@@ -15,7 +15,7 @@ from thinkaloud import Origin
 from thinkaloud.cli import main
 from thinkaloud.core.spaces import Kind
 from thinkaloud.data import dataset as dataset_module
-from thinkaloud.data.tables import readers, table
+from thinkaloud.importing.tables import readers, table
 
 CLEAN = """\
 episode,step,x,colour,action,reward,thought

@@ -13,7 +13,7 @@ import pytest
 import thinkaloud
 from thinkaloud import Recorder, UserError, open_dataset
 from thinkaloud.data import dataset as dataset_module
-from thinkaloud.data import recorder
+from thinkaloud.importing import recorder
 
 
 class Counting(gym.Env):

@@ -6,7 +6,7 @@ from pathlib import Path
 from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import PathLike
 from thinkaloud.data.dataset import open_dataset
-from thinkaloud.data.tables.writer import write_table
+from thinkaloud.importing.tables.writer import write_table
 
 
 def export(data: PathLike, /, out: PathLike) -> DatasetSummary:

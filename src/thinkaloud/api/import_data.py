@@ -14,15 +14,15 @@ from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.core.transcript import transcript
 from thinkaloud.data.dataset import MANIFEST, write_dataset
 from thinkaloud.data.fitting import translation_to_task
-from thinkaloud.data.minari import find_thought_offset, minari_folder, read_minari
-from thinkaloud.data.tables.episodes import EpisodeReader
-from thinkaloud.data.tables.label_files import LabelFile
-from thinkaloud.data.tables.metadata import TableMetadata, read_metadata
-from thinkaloud.data.tables.readers import read_table
-from thinkaloud.data.tables.roles import ColumnOptions, role_of
-from thinkaloud.data.tables.schema import TableSchema
-from thinkaloud.data.tables.spans import LabelJoiner
-from thinkaloud.data.tables.table import SpooledTable, scratch_file
+from thinkaloud.importing.minari import find_thought_offset, minari_folder, read_minari
+from thinkaloud.importing.tables.episodes import EpisodeReader
+from thinkaloud.importing.tables.label_files import LabelFile
+from thinkaloud.importing.tables.metadata import TableMetadata, read_metadata
+from thinkaloud.importing.tables.readers import read_table
+from thinkaloud.importing.tables.roles import ColumnOptions, role_of
+from thinkaloud.importing.tables.schema import TableSchema
+from thinkaloud.importing.tables.spans import LabelJoiner
+from thinkaloud.importing.tables.table import SpooledTable, scratch_file
 from thinkaloud.tasks import family_of, make_task
 
 

@@ -1,1 +1,1 @@
-"""Datasets on disk, and the ways in and out of them."""
+"""Datasets on disk, and reading them as batches."""

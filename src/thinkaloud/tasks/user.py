@@ -1,6 +1,5 @@
 """Users' own environments."""
 
-import importlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
@@ -11,9 +10,10 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
-from thinkaloud.core.judging import judge_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.babyai import conventions
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
+from thinkaloud.tasks.judging import judge_gymnasium
 from thinkaloud.tasks.user_code import (
     GlobalGenerators,
     blamed_on,
@@ -24,7 +24,7 @@ from thinkaloud.tasks.user_code import (
 
 MOST_ENVS = 8  # a simulator may take a gigabyte, a window or a licence
 # These are cheap to copy, and draw from no global generator.
-_LIGHT = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", "minigrid.envs")
+_LIGHT = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", conventions.ENTRY_POINT)
 _KINDS_OF_TASK = (
     "babyai:LEVEL, karel:NAME, bubble-sort, mnist-elevator, a Gymnasium id such as CartPole-v1, "
     "or module:factory"
@@ -69,8 +69,7 @@ def _find_maker(name: str) -> EnvSpec | Callable[..., Any]:
         imported = import_users_module(module)
         if all(part.isidentifier() for part in attribute.split(".")):
             return find_callable(imported, attribute)
-    elif name.startswith("MiniGrid-"):
-        importlib.import_module("minigrid")  # which registers its levels
+    conventions.register(name)
     try:
         return gym.spec(attribute)
     except gym.error.Error as error:

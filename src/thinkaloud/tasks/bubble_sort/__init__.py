@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.bubble_sort.drawing import draw
 from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, BubbleSortEnv, SortAction
 from thinkaloud.tasks.bubble_sort.teacher import CALL_GRAPH, sort
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
 from thinkaloud.tasks.scripts import ScriptedTeacher, judge_ending, read_options, whole_number
 
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.elevator.digits import Digits, load_digits
 from thinkaloud.tasks.elevator.drawing import draw
 from thinkaloud.tasks.elevator.env import FLOORS, ElevatorEnv, Move
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
 from thinkaloud.tasks.scripts import Actions, Execution, ScriptedTeacher, judge_ending, read_options
 
 CALL_GRAPH = {

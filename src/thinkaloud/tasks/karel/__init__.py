@@ -7,8 +7,8 @@ from pathlib import Path
 
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
 from thinkaloud.tasks.karel.drawing import draw
 from thinkaloud.tasks.karel.env import LONGEST_TRACE, KarelEnv
 from thinkaloud.tasks.karel.generation import generate_world

@@ -13,10 +13,10 @@ from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import LONGEST_TEXT, split_words
-from thinkaloud.data.tables.roles import PER_EPISODE
-from thinkaloud.data.tables.schema import TableSchema
-from thinkaloud.data.tables.spans import LabelJoiner
-from thinkaloud.data.tables.steps import Steps, read_steps
+from thinkaloud.importing.tables.roles import PER_EPISODE
+from thinkaloud.importing.tables.schema import TableSchema
+from thinkaloud.importing.tables.spans import LabelJoiner
+from thinkaloud.importing.tables.steps import Steps, read_steps
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,37 @@
-"""Minigrid declares its grids of symbols with the bounds of a photograph."""
+"""What holds for every Minigrid environment, though its spaces and infos don't say so.
 
+Its grids of symbols are declared with the bounds of a photograph, and only success is rewarded.
+Users' environments and recordings are checked against this, so it doesn't import Minigrid.
+"""
+
+import importlib
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.tasks.babyai.symbols import CHANNEL_SIZES, VIEW
 
-VIEW_SYMBOLS = (11, 6, 3)  # kinds of object, colours, states of a door
 WORLD_SYMBOLS = (11, 6, 4)  # the whole grid has the agent too, with its direction as its state
 AGENT = 10
-MINIGRID_IDS = ("MiniGrid-", "BabyAI-")
+ENTRY_POINT = "minigrid.envs"
 
 
 type Sizes = dict[tuple[int, ...], tuple[int, ...]]
 """For each shape of array that holds symbols, how many each channel has."""
 
 
-def is_minigrid(observation: gym.Space) -> bool:
+def register(name: str) -> None:
+    """Make an id known to Gymnasium, if it is one of Minigrid's."""
+    if name.startswith("MiniGrid-"):
+        importlib.import_module("minigrid")
+
+
+def hold_for(observation: gym.Space, name: str | None = None) -> bool:
     keys = observation.spaces if isinstance(observation, gym.spaces.Dict) else ()
-    return {"image", "direction", "mission"} <= set(keys)
-
-
-def with_symbols(spaces: Spaces, sizes: Sizes) -> Spaces:
-    def read(field: Field) -> Field:
-        if field.dtype == "uint8" and field.shape in sizes:
-            return replace(field, kind=Kind.GRID, sizes=sizes[field.shape])
-        return field
-
-    return replace(spaces, observation=tuple(map(read, spaces.observation)))
+    named = str(name).startswith(("MiniGrid-", "BabyAI-"))
+    return named or {"image", "direction", "mission"} <= set(keys)
 
 
 def sizes_of_sample(observations: Any) -> Sizes:
@@ -40,11 +41,11 @@ def sizes_of_sample(observations: Any) -> Sizes:
     )
     if frames.ndim != 4 or frames.shape[3] != 3 or (frames >= WORLD_SYMBOLS).any():
         return {}
-    return {frames.shape[1:]: WORLD_SYMBOLS if AGENT in frames[..., 0] else VIEW_SYMBOLS}
+    return {frames.shape[1:]: WORLD_SYMBOLS if AGENT in frames[..., 0] else CHANNEL_SIZES}
 
 
 def sizes_of_space(observation: gym.Space) -> Sizes:
-    return {(7, 7, 3): VIEW_SYMBOLS} if is_minigrid(observation) else {}
+    return {(VIEW, VIEW, 3): CHANNEL_SIZES} if hold_for(observation) else {}
 
 
 def sizes_of_env(env: gym.Env) -> Sizes:
@@ -61,6 +62,6 @@ def sizes_of_env(env: gym.Env) -> Sizes:
         sizes: tuple[int, ...] = WORLD_SYMBOLS
     else:
         rows = columns = env.get_wrapper_attr("agent_view_size")
-        sizes = VIEW_SYMBOLS
-    bits = sum(VIEW_SYMBOLS)  # of OneHotPartialObsWrapper
+        sizes = CHANNEL_SIZES
+    bits = sum(CHANNEL_SIZES)  # of OneHotPartialObsWrapper
     return {(rows, columns, 3): sizes, (rows, columns, bits): (2,) * bits}

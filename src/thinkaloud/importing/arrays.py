@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
-from thinkaloud.core.gym_spaces import spaces_from_env
 from thinkaloud.data.dataset import Dataset, write_dataset
-from thinkaloud.data.tables.cells import column_of, nested
-from thinkaloud.data.tables.episodes import EpisodeReader
-from thinkaloud.data.tables.metadata import TableMetadata
-from thinkaloud.data.tables.roles import NOTE, ColumnOptions, observation_column
-from thinkaloud.data.tables.schema import TableSchema
-from thinkaloud.data.tables.table import BATCH_BYTES, RawBatch, SpooledTable, scratch_file
+from thinkaloud.importing.tables.cells import column_of, nested
+from thinkaloud.importing.tables.episodes import EpisodeReader
+from thinkaloud.importing.tables.metadata import TableMetadata
+from thinkaloud.importing.tables.roles import NOTE, ColumnOptions, observation_column
+from thinkaloud.importing.tables.schema import TableSchema
+from thinkaloud.importing.tables.table import BATCH_BYTES, RawBatch, SpooledTable, scratch_file
+from thinkaloud.tasks.gym_spaces import spaces_from_env
 
 _PER_STEP = {"actions": "action", "rewards": "reward", "thoughts": "thought", "stacks": "stack"}
 _PER_EPISODE = ("seed", "outcome", "truncated")

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import MISSING
-from thinkaloud.data.tables.table import RowBatch
+from thinkaloud.importing.tables.table import RowBatch
 
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")

@@ -13,13 +13,13 @@ import numpy as np
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
-from thinkaloud.data.tables.cells import Cells, one_spelling
-from thinkaloud.data.tables.profile import ColumnProfile, check_decimal_marks
-from thinkaloud.data.tables.readers import open_text, read_table
-from thinkaloud.data.tables.roles import ColumnOptions, role_of
-from thinkaloud.data.tables.schema import episode_id, episode_ids
-from thinkaloud.data.tables.steps import read_reasoning
-from thinkaloud.data.tables.table import SpooledTable
+from thinkaloud.importing.tables.cells import Cells, one_spelling
+from thinkaloud.importing.tables.profile import ColumnProfile, check_decimal_marks
+from thinkaloud.importing.tables.readers import open_text, read_table
+from thinkaloud.importing.tables.roles import ColumnOptions, role_of
+from thinkaloud.importing.tables.schema import episode_id, episode_ids
+from thinkaloud.importing.tables.steps import read_reasoning
+from thinkaloud.importing.tables.table import SpooledTable
 
 SUBTITLES = (".srt", ".vtt")
 _BROKEN_ARROW = re.compile(r"\s*[\d:]+:\d\d[.,]\d+\s*(?!-->)[-\u2013\u2014>]")

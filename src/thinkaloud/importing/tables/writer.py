@@ -17,10 +17,10 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.files import atomic_write, require_unused
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.data.dataset import Dataset, claim, writing
-from thinkaloud.data.tables.cells import nested
-from thinkaloud.data.tables.metadata import PARQUET_KEY, TableMetadata, sidecar
-from thinkaloud.data.tables.readers import FORMULA, format_of
-from thinkaloud.data.tables.roles import AFTERMATH, NOTE, ROLES, column_names
+from thinkaloud.importing.tables.cells import nested
+from thinkaloud.importing.tables.metadata import PARQUET_KEY, TableMetadata, sidecar
+from thinkaloud.importing.tables.readers import FORMULA, format_of
+from thinkaloud.importing.tables.roles import AFTERMATH, NOTE, ROLES, column_names
 
 WIDEST_VECTOR = 256  # in CSV, a longer vector goes in one cell
 _ORIGINS = np.array([origin.name.lower() for origin in Origin], object)

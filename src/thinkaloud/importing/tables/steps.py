@@ -12,10 +12,10 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.data.checks import first_fault
-from thinkaloud.data.tables.cells import Cells
-from thinkaloud.data.tables.inference import number_label
-from thinkaloud.data.tables.schema import TableSchema, episode_id, episode_ids
-from thinkaloud.data.tables.table import RowBatch
+from thinkaloud.importing.tables.cells import Cells
+from thinkaloud.importing.tables.inference import number_label
+from thinkaloud.importing.tables.schema import TableSchema, episode_id, episode_ids
+from thinkaloud.importing.tables.table import RowBatch
 
 type Steps = dict[str | tuple[str, str], np.ndarray]
 """Arrays with a row for each of a table's: by role, or by a group and a field's name."""

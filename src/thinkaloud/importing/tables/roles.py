@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.names import bare, plain
 from thinkaloud.core.spaces import Field, Kind
-from thinkaloud.data.tables.table import SpooledTable
+from thinkaloud.importing.tables.table import SpooledTable
 
 # The roles that go by other names too, and those that only `export` writes.
 _SYNONYMS = {

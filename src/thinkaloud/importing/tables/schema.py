@@ -10,12 +10,17 @@ import numpy as np
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
 from thinkaloud.core.spaces import Field, Kind, Spaces
-from thinkaloud.data.tables.cells import Cells
-from thinkaloud.data.tables.inference import infer_field, note_field
-from thinkaloud.data.tables.metadata import TableMetadata
-from thinkaloud.data.tables.profile import ColumnProfile, check_decimal_marks
-from thinkaloud.data.tables.roles import ColumnOptions, ColumnRoles, column_names, is_bookkeeping
-from thinkaloud.data.tables.table import SpooledTable
+from thinkaloud.importing.tables.cells import Cells
+from thinkaloud.importing.tables.inference import infer_field, note_field
+from thinkaloud.importing.tables.metadata import TableMetadata
+from thinkaloud.importing.tables.profile import ColumnProfile, check_decimal_marks
+from thinkaloud.importing.tables.roles import (
+    ColumnOptions,
+    ColumnRoles,
+    column_names,
+    is_bookkeeping,
+)
+from thinkaloud.importing.tables.table import SpooledTable
 
 _ELEMENT = re.compile(r"(.+)\[(\d+)\]")
 _NUMBERED = re.compile(r"(.*?)(\d+)\]?")

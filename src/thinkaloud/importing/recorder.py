@@ -14,14 +14,14 @@ import numpy as np
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.gym_spaces import spaces_from_gymnasium
-from thinkaloud.core.judging import judge_gymnasium
 from thinkaloud.core.spaces import Columns, Spaces
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.core.task import Ending, TaskSpec
 from thinkaloud.data.checks import check_episodes
 from thinkaloud.data.dataset import ShardWriter, claim, journal_path, write_manifest, writing
 from thinkaloud.data.shards import write_shard
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
+from thinkaloud.tasks.judging import judge_gymnasium
 
 type _Reasoning = tuple[str | None, str | None]  # a thought and a stack
 _UNKNOWN: _Reasoning = None, None

@@ -10,7 +10,7 @@ from thinkaloud.core.files import require_known_format
 from thinkaloud.core.spaces import Field, Spaces, field_from_json
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.data.dataset import FORMAT_VERSION
-from thinkaloud.data.tables.readers import format_of, open_parquet
+from thinkaloud.importing.tables.readers import format_of, open_parquet
 
 PARQUET_KEY = b"thinkaloud"
 

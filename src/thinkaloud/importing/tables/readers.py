@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
-from thinkaloud.data.tables.cells import column_of
-from thinkaloud.data.tables.table import BATCH_BYTES, BATCH_ROWS, RawBatch, SpooledTable
+from thinkaloud.importing.tables.cells import column_of
+from thinkaloud.importing.tables.table import BATCH_BYTES, BATCH_ROWS, RawBatch, SpooledTable
 
 SUFFIXES = {
     "csv": (".csv", ".txt"),

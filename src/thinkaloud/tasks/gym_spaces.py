@@ -1,44 +1,50 @@
-"""Reading Gymnasium's spaces into fields, and its infos into outcomes."""
+"""Reading Gymnasium's spaces into fields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.images import BYTES, LARGEST_EXACT, LARGEST_SYMBOL, is_frame, pixel_range
-from thinkaloud.core.minigrid import is_minigrid as is_minigrid
-from thinkaloud.core.minigrid import sizes_of_env, sizes_of_space, with_symbols
 from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.tasks.babyai import conventions
 
 
 def spaces_from_env(env: gym.Env) -> Spaces:
-    return with_symbols(_spaces(env.observation_space, env.action_space), sizes_of_env(env))
+    return _spaces(env.observation_space, env.action_space, conventions.sizes_of_env(env))
 
 
 def spaces_from_gymnasium(observation: gym.Space, action: gym.Space) -> Spaces:
     """Where there is no environment, whose wrappers would say more."""
-    return with_symbols(_spaces(observation, action), sizes_of_space(observation))
+    return _spaces(observation, action, conventions.sizes_of_space(observation))
 
 
-def _spaces(observation: gym.Space, action: gym.Space) -> Spaces:
+def spaces_from_recording(
+    observation: gym.Space, action: gym.Space, name: str | None, sample: Any
+) -> Spaces:
+    """Given the environment's id and one episode's observations, which show what wrappers did."""
+    sizes = conventions.sizes_of_space(observation)
+    if conventions.hold_for(observation, name):
+        sizes |= conventions.sizes_of_sample(sample)
+    return _spaces(observation, action, sizes)
+
+
+def _spaces(observation: gym.Space, action: gym.Space, symbols: conventions.Sizes) -> Spaces:
     field = _leaf(action, "action")
     if field.kind is Kind.TEXT:
         raise UserError(f"Actions must be discrete, multi-discrete or continuous, not {action}.")
     if isinstance(action, gym.spaces.Box):
         field = _with_bounds(Field("action", Kind.NUMBER, field.shape, str(action.dtype)), action)
-    return Spaces(tuple(_leaves(observation, ())), field)
-
-
-def reported_outcome(info: Mapping[str, Any]) -> Outcome:
-    """How an episode ended, where its last info says so."""
-    for key in ("is_success", "success"):
-        if info.get(key) is not None:
-            return Outcome.SUCCESS if info[key] else Outcome.FAILURE
-    return Outcome.UNKNOWN
+    leaves = tuple(
+        replace(leaf, kind=Kind.GRID, sizes=symbols[leaf.shape])
+        if leaf.dtype == "uint8" and leaf.shape in symbols
+        else leaf
+        for leaf in _leaves(observation, ())
+    )
+    return Spaces(leaves, field)
 
 
 def _with_bounds(field: Field, box: gym.spaces.Box) -> Field:

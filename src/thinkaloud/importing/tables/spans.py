@@ -9,9 +9,9 @@ import numpy as np
 
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Columns
-from thinkaloud.data.tables.label_files import LabelFile, LabelSpan
-from thinkaloud.data.tables.schema import TableSchema
-from thinkaloud.data.tables.steps import Steps
+from thinkaloud.importing.tables.label_files import LabelFile, LabelSpan
+from thinkaloud.importing.tables.schema import TableSchema
+from thinkaloud.importing.tables.steps import Steps
 
 CALENDAR = 1e8  # so many seconds are a date, and not the time since a recording began
 ROUNDING = 5.1e-4  # seconds; subtitles round to a thousandth

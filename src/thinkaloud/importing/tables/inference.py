@@ -11,8 +11,8 @@ import numpy as np
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.images import guess_kind, pixel_range
 from thinkaloud.core.spaces import MISSING, Field, Kind
-from thinkaloud.data.tables.cells import Cells
-from thinkaloud.data.tables.profile import MOST_CATEGORIES, ColumnProfile
+from thinkaloud.importing.tables.cells import Cells
+from thinkaloud.importing.tables.profile import MOST_CATEGORIES, ColumnProfile
 
 MOST_WORDS = 64  # a column with more distinct words is text
 LONGEST_WORD = 24  # bytes, so that a sentence in a script without spaces isn't taken for a word

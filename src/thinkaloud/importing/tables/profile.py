@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.data.tables.cells import Cells
-from thinkaloud.data.tables.table import RowBatch, SpooledTable
+from thinkaloud.importing.tables.cells import Cells
+from thinkaloud.importing.tables.table import RowBatch, SpooledTable
 
 MOST_CATEGORIES = 4096
 WIDEST_VECTOR = 64  # beyond it, the entries of an array share one list of categories

@@ -10,14 +10,14 @@ import numpy as np
 
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, import_extra
-from thinkaloud.core.gym_spaces import reported_outcome, spaces_from_gymnasium
-from thinkaloud.core.minigrid import MINIGRID_IDS, is_minigrid, sizes_of_sample, with_symbols
-from thinkaloud.data.arrays import array_table
-from thinkaloud.data.tables.cells import Cells
-from thinkaloud.data.tables.metadata import TableMetadata
-from thinkaloud.data.tables.roles import role_of
-from thinkaloud.data.tables.schema import TableSchema
-from thinkaloud.data.tables.table import SpooledTable
+from thinkaloud.importing.arrays import array_table
+from thinkaloud.importing.tables.cells import Cells
+from thinkaloud.importing.tables.metadata import TableMetadata
+from thinkaloud.importing.tables.roles import role_of
+from thinkaloud.importing.tables.schema import TableSchema
+from thinkaloud.importing.tables.table import SpooledTable
+from thinkaloud.tasks.gym_spaces import spaces_from_recording
+from thinkaloud.tasks.judging import reported_outcome, rewards_only_success
 
 METADATA = "metadata.json"
 
@@ -44,12 +44,11 @@ def read_minari(folder: Path, scratch: IO[bytes]) -> tuple[SpooledTable, TableMe
         raise UserError(f"{folder} isn't a whole Minari dataset: {error!r}") from error
     except ImportError as error:
         raise UserError(str(error)) from error
-    spaces = spaces_from_gymnasium(storage.observation_space, storage.action_space)
-    minigrid = is_minigrid(storage.observation_space) or str(environment).startswith(MINIGRID_IDS)
-    episodes = _episodes(storage, folder, minigrid)
+    observation, action = storage.observation_space, storage.action_space
+    episodes = _episodes(storage, folder, rewards_only_success(observation, environment))
     first = list(islice(episodes, 1))
-    if minigrid and first:
-        spaces = with_symbols(spaces, sizes_of_sample(first[0]["observations"]))
+    sample = first[0]["observations"] if first else None
+    spaces = spaces_from_recording(observation, action, environment, sample)
     source = {"minari": metadata.get("dataset_id"), "environment": environment}
     table = array_table(str(folder), chain(first, episodes), scratch)
     return table, TableMetadata(spaces, source=source)
