@@ -98,12 +98,13 @@ def forward(lattice: Lattice, evidence: Evidence, entering: np.ndarray, best: bo
     """
     steps, nodes = len(evidence.symbols), len(lattice.depths)
     frames, stacks, depths = lattice.frames, lattice.stacks, lattice.depths
-    mass, scales = np.zeros((steps + 1, nodes)), np.zeros(steps)
-    arrived = np.zeros((steps + 1, nodes), np.bool_)
+    mass, scales = np.empty((steps + 1, nodes)), np.zeros(steps)
+    arrived = np.empty((steps + 1, nodes), np.bool_)
     mass[0] = entering
     for step in range(steps):
         probs, here, there = evidence.probs[evidence.rows[step]], mass[step], mass[step + 1]
         showing, label = _showing(lattice, evidence.symbols[step]), evidence.labels[step]
+        there[:] = 0.0
         if evidence.times[step] == 0:
             here[:], here[0] = 0.0, 1.0
         _spread(lattice.silent, probs, here, here, best)
@@ -123,18 +124,14 @@ def forward(lattice: Lattice, evidence: Evidence, entering: np.ndarray, best: bo
 
 
 @njit(cache=True)
-def backward(lattice: Lattice, sweep: Sweep, later: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def backward(lattice: Lattice, sweep: Sweep, carried: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Add each move's expected count to `counts`, which is d log likelihood / d log probs.
 
-    `later` starts as ones, and is carried in place from these steps to those before them.
+    `carried` starts as ones, and takes the likelihood of later steps, in place, to earlier ones.
     Gives the posterior over nodes just after each action, [steps, nodes], in the sweep's memory.
     """
-    evidence, mass, silent, future = (
-        sweep.evidence,
-        sweep.mass,
-        lattice.silent,
-        np.empty_like(later),
-    )
+    evidence, mass, silent = sweep.evidence, sweep.mass, lattice.silent
+    later, future = carried.copy(), np.empty_like(carried)
     for step in range(len(sweep.scales) - 1, -1, -1):
         row, here, posterior = evidence.rows[step], mass[step], mass[step + 1]
         probs, expected, landed = evidence.probs[row], counts[row], sweep.arrived[step + 1]
@@ -153,8 +150,10 @@ def backward(lattice: Lattice, sweep: Sweep, later: np.ndarray, counts: np.ndarr
             onward = probs[edge["slot"]] * future[edge["target"]]
             future[edge["source"]] += onward
             expected[edge["slot"]] += here[edge["source"]] * onward
-        for node in range(len(later)):
-            later[node] = future[node] if evidence.times[step] else 1.0
+        later, future = future, later
+        if evidence.times[step] == 0:
+            later[:] = 1.0
+    carried[:] = later
     return mass[1:]
 
 

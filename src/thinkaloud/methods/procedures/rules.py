@@ -69,7 +69,7 @@ class _Decisions(NamedTuple):
     table: Variables
     outcomes: np.ndarray
     leaf_cost: float
-    decimals: Mapping[str, int]  # the most that a threshold on each measurement may have
+    decimals: Mapping[str, int]  # of a threshold on each measurement: a hundredth of its spread
 
     def where(self, rows: np.ndarray) -> _Decisions:
         table = {name: column[rows] for name, column in self.table.items()}
@@ -83,7 +83,9 @@ class _Decisions(NamedTuple):
 def fit_rule(table: Variables, outcomes: np.ndarray) -> Tree:
     """A rule with no mistakes, rare branches and all, if there is one; else a short one."""
     own = [name for name in OWN if name in table]
-    decimals = {name: _decimals(each) for name, each in table.items() if each.dtype.kind == "f"}
+    measured = {name: np.unique(each) for name, each in table.items() if each.dtype.kind == "f"}
+    spreads = {name: np.ptp(np.quantile(each, [0.25, 0.75])) for name, each in measured.items()}
+    decimals = {name: 2 - math.floor(math.log10(spread or 1)) for name, spread in spreads.items()}
     rule = _fit(_Decisions(table, outcomes, 0.01, decimals), own)
     if (apply_rule(rule, table) == outcomes).all():
         return rule
@@ -165,12 +167,6 @@ def _best_threshold(test: Above, sample: _Decisions, hot: np.ndarray) -> Above:
     low, high = margins[order[end : end + 2]].tolist()
     decimals = sample.decimals.get(test.other or test.variable)
     return test._replace(offset=low if decimals is None else _roundest(low, high, decimals))
-
-
-def _decimals(column: np.ndarray) -> int:
-    """Enough for a hundredth of the interquartile range of its values."""
-    low, high = np.quantile(np.unique(column), [0.25, 0.75])
-    return 2 - math.floor(math.log10(high - low or 1))
 
 
 def _roundest(low: float, high: float, decimals: int) -> float:
