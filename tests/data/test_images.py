@@ -10,11 +10,13 @@ from minigrid import wrappers
 
 import thinkaloud
 from thinkaloud import UserError, from_arrays, open_dataset
+from thinkaloud.core.task import TaskSpec
 from thinkaloud.data import shards
 from thinkaloud.data.fitting import data_for_agent
 from thinkaloud.importing import arrays
+from thinkaloud.tasks import make_task
 from thinkaloud.tasks.babyai.conventions import sizes_of_sample
-from thinkaloud.tasks.gym_spaces import spaces_from_env, spaces_from_gymnasium
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
 from thinkaloud.viewer.observations import draw_observation, guess_spaces
 
 
@@ -113,9 +115,14 @@ def test_an_import_keeps_a_nearly_black_frame_as_it_is():
         (wrappers.RGBImgPartialObsWrapper, ()),
     ],
 )
-def test_minigrids_symbols_stay_symbols_under_its_wrappers(wrap, sizes):
+def test_minigrids_symbols_stay_symbols_under_its_wrappers(wrap, sizes, monkeypatch):
     env = wrap(gym.make("MiniGrid-Empty-8x8-v0"))
-    spaces = spaces_from_env(env)
+    monkeypatch.setattr("thinkaloud.tasks.user._find_maker", lambda name: lambda: env)
+    spaces = make_task(TaskSpec("mine:wrapped")).spaces
+    with thinkaloud.Recorder(env, "recorded") as recorder:
+        recorder.reset(seed=0)
+        recorder.step(0)
+    assert thinkaloud.open_dataset("recorded").spaces == spaces
     (field,) = (each for each in spaces.observation if each.shape)
     assert (field.kind, field.sizes) == ("grid" if sizes else "image", sizes)
     seen = spaces.encode([env.reset(seed=0)[0], env.step(0)[0]])[field.name]

@@ -1,9 +1,9 @@
 """Recording a teacher's demonstrations."""
 
-from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import OptionalPath, Pairs, PathLike
 from thinkaloud.core.errors import UserError, require_positive
 from thinkaloud.data.dataset import open_dataset
+from thinkaloud.data.summary import DatasetSummary, summarise
 from thinkaloud.tasks import choose_task
 from thinkaloud.tasks.collection import record
 

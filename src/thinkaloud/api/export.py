@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import PathLike
 from thinkaloud.data.dataset import open_dataset
+from thinkaloud.data.summary import DatasetSummary, summarise
 from thinkaloud.importing.tables.writer import write_table
 
 

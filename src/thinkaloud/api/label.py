@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from thinkaloud.api.inspect import DatasetSummary, summarise
 from thinkaloud.api.options import PathLike
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.episode import Episode
 from thinkaloud.data.dataset import open_dataset, write_dataset
 from thinkaloud.data.fitting import data_for_agent, in_own_terms
+from thinkaloud.data.summary import DatasetSummary, summarise
 
 
 def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:

@@ -1,6 +1,7 @@
 """What must hold of episodes before they are stored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -14,28 +15,38 @@ _PER_STEP = ("rewards", "thoughts", "stacks", "origins", "advised_thoughts", "ad
 
 def check_episodes(episodes: Sequence[Episode], spaces: Spaces, first_number: int = 0) -> None:
     """Refuse episodes that don't fit the spaces, naming the first such."""
+    locating(
+        lambda part: _check(episodes[part], spaces),
+        len(episodes),
+        lambda at: f"Episode {episodes[at].id or first_number + at}",
+    )
+
+
+@contextmanager
+def placed(place: object) -> Iterator[None]:
+    """Say where a user's mistake is, before what it is."""
     try:
-        _check(episodes, spaces)
+        yield
     except UserError as error:
-        at, reason = first_fault(lambda part: _check(episodes[part], spaces), len(episodes), error)
-        raise UserError(f"Episode {episodes[at].id or first_number + at}: {reason}") from error
+        raise UserError(f"{place}: {error}") from error
 
 
-def first_fault(check: Callable[[slice], object], count: int, error: UserError) -> tuple[int, str]:
-    """Where a check that failed on `count` items at once first fails, and why."""
-    start, stop = 0, count
-    while stop - start > 1:
-        middle = (start + stop) // 2
-        try:
-            check(slice(start, middle))
-            start = middle
-        except UserError:
-            stop = middle
+def locating[T](convert: Callable[[slice], T], count: int, place: Callable[[int], str]) -> T:
+    """Convert `count` items at once. If that is refused, bisect to name the first at fault."""
     try:
-        check(slice(start, stop))
-    except UserError as found:
-        error = found
-    return start, str(error)
+        return convert(slice(None))
+    except UserError:
+        start, stop = 0, count
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            try:
+                convert(slice(start, middle))
+                start = middle
+            except UserError:
+                stop = middle
+        with placed(place(start)):
+            convert(slice(start, stop))
+            raise  # the fault lies between items
 
 
 def _check(episodes: Sequence[Episode], spaces: Spaces) -> None:

@@ -1,15 +1,14 @@
 """Fitting datasets, agents and tasks to one another."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
-from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task
+from thinkaloud.data.checks import placed
 from thinkaloud.data.dataset import Dataset
 from thinkaloud.data.translated import TranslatedDataset, TranslatedPolicy
 from thinkaloud.data.translation import Translation
@@ -18,7 +17,7 @@ from thinkaloud.guards.guard import Encoding
 
 def data_for_agent(dataset: Dataset, spaces: Spaces) -> Dataset:
     """The dataset, read in the spaces that an agent learned."""
-    with _fitting(dataset.path, "the agent"):
+    with placed(f"{dataset.path} doesn't fit the agent"):
         return _translated(dataset, Translation(dataset.spaces, spaces))
 
 
@@ -28,7 +27,7 @@ def data_for_task(dataset: Dataset, task: Task) -> Dataset:
 
 
 def translation_to_task(spaces: Spaces, task: Task, source: object) -> Translation:
-    with _fitting(source, task.spec.name):
+    with placed(f"{source} doesn't fit {task.spec.name}"):
         translation = Translation(spaces, task.spaces, to_environment=True)
     _announce(translation)
     return translation
@@ -38,7 +37,7 @@ def policy_for_task(policy: Policy, spaces: Spaces, task: Task, quietly: bool = 
     """A policy that learned in `spaces`, taking the task's observations and giving its actions."""
     if _outline(spaces) == _outline(task.spaces):
         return policy
-    with _fitting(task.spec.name, "the agent"):
+    with placed(f"{task.spec.name} doesn't fit the agent"):
         translated = TranslatedPolicy(policy, spaces, task.spaces)
     if not quietly:
         _announce(translated.inward)
@@ -85,11 +84,3 @@ def _announce(translation: Translation) -> None:
     if guesses := translation.match.guesses:
         pairs = (f"{found.names[0]} as {wanted.names[0]}" for found, wanted in guesses[:12])
         log.info("Going by their order, reading %s.", ", ".join(pairs))
-
-
-@contextmanager
-def _fitting(source: object, target: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{source} doesn't fit {target}: {error}") from error

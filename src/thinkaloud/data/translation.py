@@ -12,7 +12,7 @@ import numpy as np
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
-from thinkaloud.data.checks import first_fault
+from thinkaloud.data.checks import locating
 from thinkaloud.data.matching import Element, match_actions, match_observations
 
 BOUNDS_SLACK = 0.25  # environments' own observations stray a little beyond their bounds
@@ -66,11 +66,7 @@ class Translation:
                 advised_actions=None if advised is None else self.actions(advised[steps]),
             )
 
-        try:
-            return convert(slice(None))
-        except UserError as error:
-            step, reason = first_fault(convert, len(episode) + 1, error)
-            raise UserError(f"{place}, step {step}: {reason}") from error
+        return locating(convert, len(episode) + 1, lambda step: f"{place}, step {step}")
 
 
 def translate_actions(

@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
+from thinkaloud.data.checks import placed
 from thinkaloud.data.dataset import Dataset, write_dataset
 from thinkaloud.importing.tables.cells import column_of, nested
 from thinkaloud.importing.tables.episodes import EpisodeReader
 from thinkaloud.importing.tables.metadata import TableMetadata
-from thinkaloud.importing.tables.roles import NOTE, ColumnOptions, observation_column
+from thinkaloud.importing.tables.roles import NOTE, ImportOptions, observation_column
 from thinkaloud.importing.tables.schema import TableSchema
 from thinkaloud.importing.tables.table import BATCH_BYTES, RawBatch, SpooledTable, scratch_file
 from thinkaloud.tasks.gym_spaces import spaces_from_env
@@ -47,7 +48,7 @@ def from_arrays(
     spaces = None if env is None else spaces_from_env(env)
     with scratch_file(Path(out)) as scratch:
         table = array_table("from_arrays", episodes, scratch)
-        schema = TableSchema(table, TableMetadata(spaces), ColumnOptions(kinds=kinds or {}))
+        schema = TableSchema(table, TableMetadata(spaces), ImportOptions(kinds=kinds or {}))
         found = {field.name for field in schema.spaces.observation}
         if spaces and (missing := [f.name for f in spaces.observation if f.name not in found]):
             raise UserError(f"The observations lack {', '.join(sorted(missing))}, which env has.")
@@ -63,10 +64,8 @@ def array_table(
 ) -> SpooledTable:
     def batches() -> Iterator[RawBatch]:
         for number, episode in enumerate(episodes):
-            try:
+            with placed(f"{name}, episode {number}"):
                 yield from _batches(episode, number)
-            except UserError as error:
-                raise UserError(f"{name}, episode {number}: {error}") from error
 
     return SpooledTable(name, batches(), scratch, unit=None)
 

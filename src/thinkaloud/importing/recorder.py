@@ -17,10 +17,10 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Spaces
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.core.task import Ending, TaskSpec
-from thinkaloud.data.checks import check_episodes
+from thinkaloud.data.checks import check_episodes, placed
 from thinkaloud.data.dataset import ShardWriter, claim, journal_path, write_manifest, writing
 from thinkaloud.data.shards import write_shard
-from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
+from thinkaloud.tasks.gym_spaces import spaces_from_env
 from thinkaloud.tasks.judging import judge_gymnasium
 
 type _Reasoning = tuple[str | None, str | None]  # a thought and a stack
@@ -41,7 +41,7 @@ class Recorder(gym.Wrapper):
 
     def __init__(self, env: gym.Env, out: str | Path) -> None:
         super().__init__(env)
-        spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
+        spaces = spaces_from_env(env)
         self._tape = _Tape(env, spaces, _Store(Path(out), spaces, _stock_task(env)))
         self._finish = weakref.finalize(self, self._tape.close)
 
@@ -111,38 +111,33 @@ class _Tape:
         self._for_next_episode = _UNKNOWN if len(self._observations) == 1 else reasoning
 
     def begin(self, observation: Any, seed: int | None) -> None:
-        self._observations, self._seed = [self._copy(observation)], seed
+        with placed(self._place):
+            self._observations, self._seed = [self._spaces.encode([observation])], seed
         self._reasoning = self._for_next_episode
 
     def copy_action(self, action: Any) -> np.ndarray:
         if not self._observations:
             raise UserError("Call reset before step: no episode is under way.")
-        try:
+        with placed(self._place):
             return self._spaces.action.bounded(self._spaces.action.encode([action]))
-        except UserError as error:
-            raise self._placed(error) from error
 
     def add(
         self, action: np.ndarray, observation: Any, reward: float, info: dict[str, Any]
     ) -> None:
         try:
-            if not math.isfinite(reward):
-                raise self._placed(UserError(f"the reward is {reward}."))
-            self._observations.append(self._copy(observation))
+            with placed(self._place):
+                if not math.isfinite(reward):
+                    raise UserError(f"the reward is {reward}.")
+                self._observations.append(self._spaces.encode([observation]))
         except UserError:
             self.end()  # the environment has moved on, and the record hasn't
             raise
         self._steps.append((action, reward, *self._reasoning))
         self._info, self._for_next_episode = info, _UNKNOWN
 
-    def _copy(self, observation: Any) -> Columns:
-        try:
-            return self._spaces.encode([observation])
-        except UserError as error:
-            raise self._placed(error) from error
-
-    def _placed(self, error: UserError) -> UserError:
-        return UserError(f"Episode {self._episodes}, step {len(self._steps)}: {error}")
+    @property
+    def _place(self) -> str:
+        return f"Episode {self._episodes}, step {len(self._steps)}"
 
     def end(self, terminated: bool = False) -> None:
         steps, seen = self._steps, self._observations

@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.babyai import conventions
-from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
+from thinkaloud.tasks.gym_spaces import spaces_from_env
 from thinkaloud.tasks.judging import judge_gymnasium
 from thinkaloud.tasks.user_code import (
     GlobalGenerators,
@@ -45,7 +45,7 @@ def make_task(spec: TaskSpec) -> Task:
         return _Watched(env, spec.name, nullcontext if light else GlobalGenerators)
 
     with closing(make_env()) as env:
-        spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
+        spaces = spaces_from_env(env)
     return Task(
         spec,
         spaces,

@@ -13,6 +13,7 @@ from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import LONGEST_TEXT, split_words
+from thinkaloud.data.checks import placed
 from thinkaloud.importing.tables.roles import PER_EPISODE
 from thinkaloud.importing.tables.schema import TableSchema
 from thinkaloud.importing.tables.spans import LabelJoiner
@@ -118,12 +119,10 @@ class EpisodeReader:
         return field.filled(_held(values, ~gaps), None)
 
     def _check_words(self, rows: Steps, name: str, texts: np.ndarray) -> None:
-        for text in [text for text in texts.tolist() if text and len(text) > LONGEST_TEXT]:
-            try:
-                split_words(text)
-            except UserError as error:
-                place = _place(rows, texts.tolist().index(text))
-                raise UserError(f"{self.schema.table.name}, {place}, {name}: {error}") from error
+        for row, text in enumerate(texts.tolist()):
+            if text and len(text) > LONGEST_TEXT:
+                with placed(f"{self.schema.table.name}, {_place(rows, row)}, {name}"):
+                    split_words(text)
 
     def _notes(self, rows: Steps, count: int) -> Columns:
         notes = {}

@@ -16,7 +16,7 @@ from thinkaloud.core.names import plain
 from thinkaloud.importing.tables.cells import Cells, one_spelling
 from thinkaloud.importing.tables.profile import ColumnProfile, check_decimal_marks
 from thinkaloud.importing.tables.readers import open_text, read_table
-from thinkaloud.importing.tables.roles import ColumnOptions, role_of
+from thinkaloud.importing.tables.roles import ImportOptions, role_of
 from thinkaloud.importing.tables.schema import episode_id, episode_ids
 from thinkaloud.importing.tables.steps import read_reasoning
 from thinkaloud.importing.tables.table import SpooledTable
@@ -46,7 +46,8 @@ class LabelSpan(NamedTuple):
 
 
 class LabelFile:
-    def __init__(self, path: Path, encoding: str, options: ColumnOptions) -> None:
+    def __init__(self, path: Path, options: ImportOptions) -> None:
+        encoding = options.encoding
         self.name, self.spans = str(path), list[LabelSpan]()
         self.unit: str | None = "seconds"  # or steps; None where the file doesn't say
         self.columns: list[str] = []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.names import bare, plain
@@ -78,19 +79,26 @@ def column_names(field: Field, is_action: bool) -> tuple[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class ColumnOptions:
-    """What the user says about a table's columns."""
+class ImportOptions:
+    """What the user says about a source. `import_data` describes each."""
 
     rename: Mapping[str, str] = field(default_factory=dict)
     drop: Sequence[str] = ()
     kinds: Mapping[str, str] = field(default_factory=dict)
     actions: Sequence[str] = ()
+    encoding: str = "utf-8"
     decimal_comma: bool = False
+    thought_offset: int | None = None
+    hold: bool = False
+    labels: Path | None = None
+    labels_unit: str | None = None
+    labels_ends: str | None = None
+    labels_start: float | None = None
     label_columns: Sequence[str] = ()  # `rename` and `drop` may be meant for these
 
 
 class ColumnRoles:
-    def __init__(self, table: SpooledTable, options: ColumnOptions) -> None:
+    def __init__(self, table: SpooledTable, options: ImportOptions) -> None:
         self.names = {column: column for column in table.columns}  # after renaming
         self.kinds: dict[str, Kind] = {}  # that the user chose
         self.ignored: dict[str, str] = {}  # and why
@@ -110,7 +118,7 @@ class ColumnRoles:
                     f"is with --rename COLUMN={role}."
                 )
 
-    def _apply(self, options: ColumnOptions) -> set[str]:
+    def _apply(self, options: ImportOptions) -> set[str]:
         """Returns the columns that are to be notes."""
         original, noted = dict(self.names), set[str]()
         for old, new in options.rename.items():

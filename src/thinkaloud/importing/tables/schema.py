@@ -15,8 +15,8 @@ from thinkaloud.importing.tables.inference import infer_field, note_field
 from thinkaloud.importing.tables.metadata import TableMetadata
 from thinkaloud.importing.tables.profile import ColumnProfile, check_decimal_marks
 from thinkaloud.importing.tables.roles import (
-    ColumnOptions,
     ColumnRoles,
+    ImportOptions,
     column_names,
     is_bookkeeping,
 )
@@ -37,7 +37,7 @@ class TableSchema:
     """It takes the fields that the metadata gives, and infers the others."""
 
     def __init__(
-        self, table: SpooledTable, metadata: TableMetadata, options: ColumnOptions
+        self, table: SpooledTable, metadata: TableMetadata, options: ImportOptions
     ) -> None:
         self.table, self.metadata, self.roles = table, metadata, ColumnRoles(table, options)
         roles, given = self.roles, metadata.spaces

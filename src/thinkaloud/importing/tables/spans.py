@@ -10,6 +10,7 @@ import numpy as np
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Columns
 from thinkaloud.importing.tables.label_files import LabelFile, LabelSpan
+from thinkaloud.importing.tables.roles import ImportOptions
 from thinkaloud.importing.tables.schema import TableSchema
 from thinkaloud.importing.tables.steps import Steps
 
@@ -23,16 +24,10 @@ type Track = list[LabelSpan]
 class LabelJoiner:
     """Where spans overlap, the one that starts later wins. Gaps stay unknown."""
 
-    def __init__(
-        self,
-        file: LabelFile,
-        schema: TableSchema,
-        unit: str | None,
-        ends: str | None,
-        start: float | None,
-    ) -> None:
-        self._file, self._first_time, self._start_time = file, schema.first_time, start
-        self._unit = _choose_unit(file, "time" in schema.roles.columns, unit)
+    def __init__(self, file: LabelFile, schema: TableSchema, options: ImportOptions) -> None:
+        self._file, self._first_time = file, schema.first_time
+        self._start_time = options.labels_start
+        self._unit = _choose_unit(file, "time" in schema.roles.columns, options.labels_unit)
         tracks: dict[tuple[str | None, str], Track] = {}
         for span in sorted(file.spans, key=lambda span: (span.start, -span.end)):
             tracks.setdefault((span.episode, span.role), []).append(span)
@@ -45,7 +40,7 @@ class LabelJoiner:
         excluded = self._unit == "seconds" or (
             touching and all(s.start < s.end for s in file.spans)
         )
-        self._ends = ends or ("excluded" if excluded else "included")
+        self._ends = options.labels_ends or ("excluded" if excluded else "included")
         if self._ends not in ("included", "excluded"):
             raise unknown("kind of end", self._ends, ("included", "excluded"))
         if (self._unit, self._ends) == ("seconds", "included"):

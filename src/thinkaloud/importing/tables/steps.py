@@ -11,7 +11,7 @@ from thinkaloud.core.episode import Origin, Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.core.stacks import parse_stack
-from thinkaloud.data.checks import first_fault
+from thinkaloud.data.checks import locating
 from thinkaloud.importing.tables.cells import Cells
 from thinkaloud.importing.tables.inference import number_label
 from thinkaloud.importing.tables.schema import TableSchema, episode_id, episode_ids
@@ -107,13 +107,11 @@ def _read_field(field: Field, columns: list[Cells], bounded: bool = False) -> np
         array = field.encode(values[part])
         return field.bounded(array) if bounded else array
 
-    try:
-        return convert(slice(None))
-    except UserError as error:
-        row, reason = first_fault(convert, len(values), error)
-        place = first.locate(np.arange(len(values)) == row, quoted=False)
-        others = (cells.column for cells in columns[1:8])
-        raise UserError(f"{', '.join([place, *others])}: {reason}") from error
+    def place(row: int) -> str:
+        cell = first.locate(np.arange(len(values)) == row, quoted=False)
+        return ", ".join([cell, *(cells.column for cells in columns[1:8])])
+
+    return locating(convert, len(values), place)
 
 
 def _finite(cells: Cells, shape: tuple[int, ...], or_missing: bool = False) -> np.ndarray:
