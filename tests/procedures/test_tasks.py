@@ -84,3 +84,14 @@ def test_a_truncated_idx_file_is_named(idx_folder):
     path.write_bytes(path.read_bytes()[:-5])
     with pytest.raises(UserError, match="train-images-idx3-ubyte isn't"):
         make_task(TaskSpec("mnist-elevator", {"mnist": str(idx_folder)})).make_env()
+
+
+def test_a_level_is_as_difficult_as_the_teacher_finds_it(idx_folder):
+    for spec, measure, shown in (
+        (TaskSpec("bubble-sort"), "length", lambda episode: episode.observations["length"][0]),
+        (TaskSpec("mnist-elevator", {"mnist": idx_folder}), "distance", len),
+    ):
+        task = make_task(spec)
+        env, episodes = task.make_env(), roll_out(task, task.clean_teacher(), range(10))
+        measured = [task.difficulties[measure](env, seed) for seed in range(10)]
+        assert measured == list(map(shown, episodes)) and len(set(measured)) > 2

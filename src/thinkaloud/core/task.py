@@ -97,7 +97,7 @@ class Task:
     # (the agent's thought, the teacher's) -> the kind of disagreement, or None
     compare_thoughts: Callable[[str, str], str | None] | None = None
     is_well_formed: Callable[[str], bool] | None = None
-    # name -> (an environment to use, a seed) -> that level's bin of difficulty, or -1 if unknown
+    # name -> (an environment to reset, a seed) -> that level's bin of difficulty, or -1 if unknown
     difficulties: Mapping[str, Callable[[gym.Env, int], int]] = field(default_factory=dict)
     draw: Callable[[gym.Env, Row], Picture] | None = None  # given the latest observation
     # environment -> the number that each image field shows, for writing a program's rules

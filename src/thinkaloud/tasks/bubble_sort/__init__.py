@@ -25,6 +25,6 @@ def make_task(spec: TaskSpec) -> Task:
         teachers={"program": partial(ScriptedTeacher, sort)},
         call_graph=CALL_GRAPH,
         exact_traces=True,
-        difficulties={"length": lambda env, seed: len(env.get_wrapper_attr("values"))},
+        difficulties={"length": lambda env, seed: int(env.reset(seed=seed)[0]["length"])},
         draw=draw,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.elevator.digits import Digits, load_digits
@@ -35,10 +36,15 @@ def make_task(spec: TaskSpec) -> Task:
         teachers={"program": lambda noise: ScriptedTeacher(partial(_elevator, digits()), noise)},
         call_graph=CALL_GRAPH,
         exact_traces=True,
-        difficulties={"distance": lambda env, seed: env.get_wrapper_attr("distance")()},
+        difficulties={"distance": _distance},
         draw=draw,
         scene=lambda env: {name: env.get_wrapper_attr(name) for name in ("floor", "target")},
     )
+
+
+def _distance(env: Any, seed: int) -> int:
+    env.reset(seed=seed)
+    return abs(env.floor - env.target)
 
 
 def _elevator(digits: Digits, run: Execution) -> Actions:

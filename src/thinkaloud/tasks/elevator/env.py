@@ -46,9 +46,6 @@ class ElevatorEnv(gym.Env):
         self._steps += 1
         return self._observe(), 0.0, False, self._steps >= STEP_LIMIT, {}
 
-    def distance(self) -> int:
-        return abs(self.floor - self.target)
-
     def is_done(self) -> bool:
         return self.floor == self.target
 
