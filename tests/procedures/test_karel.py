@@ -17,7 +17,7 @@ from thinkaloud.tasks.karel import PROGRAMS
 from thinkaloud.tasks.karel.generation import generate_world
 from thinkaloud.tasks.karel.parsing import parse_program, parse_world
 from thinkaloud.tasks.karel.program import all_branches, call_graph, run_program
-from thinkaloud.tasks.karel.world import ACTIONS, SENSORS, Crash, World
+from thinkaloud.tasks.karel.world import ACTIONS, HEADINGS, SENSORS, Crash, World
 
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 ROOM = "Dimension: (3, 2)\nKarel: (1, 1); East\nWall: (3, 1); west\nBeeper: (2, 1); 2\n"
@@ -28,14 +28,8 @@ def program(body):
 
 
 def test_a_world_file_counts_from_one_and_northwards():
-    assert parse_world(ROOM).scene() == {
-        "kind": "karel",
-        "width": 3,
-        "height": 2,
-        "karel": [0, 0, "east"],
-        "walls": [[1, 0, "east"]],
-        "markers": [[1, 0, 2]],
-    }
+    east = HEADINGS.index("east")
+    assert parse_world(ROOM) == World(3, 2, (0, 0), east, {(1, 0, east)}, {(1, 0): 2})
 
 
 def test_the_teacher_labels_each_construct_and_counts_skipped_ones():
@@ -147,8 +141,8 @@ def test_real_programs_run_in_generated_and_real_worlds(karel_files):
     assert len(worlds) == 12
     border = parse_program(PROGRAMS["border"].read_text())
     run_program(border, worlds["8x8.w"], 1000)
-    assert len(worlds["8x8.w"].scene()["markers"]) == 28
-    assert len(worlds["checkerboard_karel_end.w"].scene()["markers"]) == 32
+    assert len(worlds["8x8.w"].outcome()[2]) == 28
+    assert len(worlds["checkerboard_karel_end.w"].outcome()[2]) == 32
     for path in karel_files.glob("programs/*.txt"):
         task = make_task(TaskSpec(f"karel:{path}"))
         episodes = list(roll_out(task, task.teachers["program"](None), range(12)))

@@ -3,9 +3,9 @@
 import json
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 from thinkaloud.core.console import progress_bar
 from thinkaloud.core.errors import UserError, unknown
@@ -53,11 +53,11 @@ def record(
         staging(Path(out), json.dumps(job, default=str)) as folder,
         progress_bar("Collecting") as show,
     ):
-        plan = _CollectionPlan(folder, task.spec, teacher, noise, seeds[:labelled])
+        collect = partial(_collect_part, folder, task.spec, teacher, noise, seeds[:labelled])
         starts = range(0, episodes, EPISODES_PER_JOB)
-        jobs = [(plan, n, seeds[at : at + EPISODES_PER_JOB]) for n, at in enumerate(starts)]
+        jobs = list(enumerate(seeds[at : at + EPISODES_PER_JOB] for at in starts))
         shards: list[Shard] = []
-        parts = run_jobs(_collect_part, jobs, workers, backend, task.spec, teacher)
+        parts = run_jobs(collect, jobs, workers, backend, task.spec, teacher)
         for done, written in enumerate(parts, 1):
             shards += written
             show(done / len(jobs), "")
@@ -74,31 +74,31 @@ def _teacher(task: Task, name: str | None, noise: float | None) -> Policy:
     return task.teachers[name or next(iter(task.teachers))](noise)
 
 
-class _CollectionPlan(NamedTuple):
-    folder: Path
-    spec: TaskSpec
-    teacher: str | None
-    noise: float | None
-    labelled: range  # of seeds
-
-
-def _collect_part(plan: _CollectionPlan, number: int, seeds: range) -> list[Shard]:
-    receipt = plan.folder / f".{number:06}.json"
+def _collect_part(
+    folder: Path,
+    spec: TaskSpec,
+    teacher: str | None,
+    noise: float | None,
+    labelled: range,
+    number: int,
+    seeds: range,
+) -> list[Shard]:
+    receipt = folder / f".{number:06}.json"
     if receipt.exists():
         return [Shard(**shard) for shard in json.loads(receipt.read_bytes())]
-    task = make_task(plan.spec).quickened()
-    teacher = _teacher(task, plan.teacher, plan.noise)
+    task = make_task(spec).quickened()
+    policy = _teacher(task, teacher, noise)
     # A user's expert may keep state of its own, so it gets one episode at a time.
-    batch_size = 1 if ":" in (plan.teacher or "") else 8
+    batch_size = 1 if ":" in (teacher or "") else 8
     with (
         GlobalGenerators(seeds.start, stream=1),
-        closing(roll_out(task, teacher, seeds, batch_size=batch_size)) as played,
+        closing(roll_out(task, policy, seeds, batch_size=batch_size)) as played,
     ):
         episodes = (
-            episode if seed in plan.labelled else episode.without_reasoning()
+            episode if seed in labelled else episode.without_reasoning()
             for seed, episode in zip(seeds, played, strict=True)
         )
-        shards = write_shards(plan.folder, f"part{number:06}", episodes, task.spaces)
+        shards = write_shards(folder, f"part{number:06}", episodes, task.spaces)
     with atomic_write(receipt) as scratch:
         scratch.write_text(json.dumps([asdict(shard) for shard in shards]), "utf-8")
     return shards

@@ -1,14 +1,18 @@
 """Teachers that are programs, and the tasks whose goal is to repeat them."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
+
+import gymnasium as gym
 
 from thinkaloud.core.episode import Origin, Outcome
 from thinkaloud.core.errors import UserError, unknown
-from thinkaloud.core.policy import Choice, Policy, Reasoning
+from thinkaloud.core.policy import Reasoning
 from thinkaloud.core.stacks import CallStack
-from thinkaloud.core.task import Ending, TaskSpec
+from thinkaloud.core.task import Ending, Task, TaskSpec
+from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
+from thinkaloud.tasks.stepwise import StepwiseTeacher
 
 type Actions = Iterator[int]
 
@@ -32,22 +36,6 @@ class Execution:
 
 
 type Script = Callable[[Execution], Actions]
-
-
-class StepwiseTeacher(Policy[Any]):
-    """Takes its episodes one at a time, and chooses the action as it thinks."""
-
-    @abstractmethod
-    def step(self, state: Any, observation: Any, previous_action: Any) -> Reasoning:
-        """This also sets `state.action`."""
-
-    def think(
-        self, states: Sequence[Any], observations: Sequence[Any], previous_actions: Sequence[Any]
-    ) -> list[Reasoning]:
-        return list(map(self.step, states, observations, previous_actions, strict=True))
-
-    def act(self, states: Sequence[Any]) -> list[Choice]:
-        return [Choice(state.action) for state in states]
 
 
 class _ScriptState(Execution):
@@ -74,7 +62,16 @@ class ScriptedTeacher(StepwiseTeacher):
         return Reasoning(None, str(state.stack) or None, Origin.TEACHER)
 
 
-def judge_ending(ending: Ending) -> Outcome:
+def scripted_task(
+    spec: TaskSpec, env: type[gym.Env], action_names: Iterable[str], **parts: Any
+) -> Task:
+    """A task whose goal is to repeat a program. `env` has the spaces, and an `is_done` method."""
+    spaces = spaces_from_gymnasium(env.observation_space, env.action_space)
+    spaces = replace(spaces, self_ending=True, action_names=tuple(action_names))
+    return Task(spec, spaces, judge=_judge, exact_traces=True, **parts)
+
+
+def _judge(ending: Ending) -> Outcome:
     """Success is to stop, unforced, where the environment says that the job is done."""
     stopped = not (ending.terminated or ending.truncated)
     done = ending.env.get_wrapper_attr("is_done")()

@@ -13,7 +13,7 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Reasoning
 from thinkaloud.core.spaces import Field
 from thinkaloud.core.stacks import parse_stack
-from thinkaloud.tasks.scripts import StepwiseTeacher
+from thinkaloud.tasks.stepwise import StepwiseTeacher
 from thinkaloud.tasks.user_code import blamed_on, find_callable, import_users_module
 
 

@@ -15,7 +15,7 @@ from thinkaloud.core.policy import Reasoning
 from thinkaloud.tasks.babyai.bounded_bot import BoundedBot
 from thinkaloud.tasks.babyai.symbols import COLOURS, KINDS, Action
 from thinkaloud.tasks.babyai.teacher import LONGEST_NOISE, NOISE
-from thinkaloud.tasks.scripts import StepwiseTeacher
+from thinkaloud.tasks.stepwise import StepwiseTeacher
 
 
 class Phrase(StrEnum):

@@ -18,19 +18,14 @@ BEYOND_THE_TEACHER = {
     },
 }
 
-_NAME = re.compile(r"(babyai[-:/])?(.*?)(-v\d+)?", re.IGNORECASE | re.DOTALL)
+_NAME = re.compile(r"(babyai[-:/])?(.*?)(?:-v(\d+))?", re.IGNORECASE | re.DOTALL)
 
 
-def level_of(name: str) -> str:
-    """The level in `babyai:GoTo`, `BabyAI-GoTo-v0` or `GoTo`."""
+def read_name(name: str) -> tuple[str, int | None]:
+    """The level and any version in `babyai:GoTo`, `BabyAI-GoTo-v0` or `GoTo`."""
     match = _NAME.fullmatch(name)
     assert match is not None
-    return match[2]
-
-
-def version_of(name: str) -> int | None:
-    match = re.search(r"-v(\d+)$", name, re.IGNORECASE)
-    return int(match[1]) if match else None
+    return match[2], int(match[3]) if match[3] else None
 
 
 def is_babyai(name: str) -> bool:

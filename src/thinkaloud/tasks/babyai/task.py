@@ -14,7 +14,7 @@ from thinkaloud.core.text import split_thought
 from thinkaloud.tasks.babyai import bot, language
 from thinkaloud.tasks.babyai.difficulty import behavioural_difficulty, cognitive_difficulty
 from thinkaloud.tasks.babyai.drawing import draw
-from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, level_of, version_of
+from thinkaloud.tasks.babyai.levels import BEYOND_THE_TEACHER, read_name
 from thinkaloud.tasks.babyai.memory import GridMapMemory
 from thinkaloud.tasks.babyai.quick import quicken
 from thinkaloud.tasks.babyai.safety import ANNOUNCEMENTS, RULES
@@ -47,7 +47,7 @@ def build(spec: TaskSpec) -> Task:
         make_quick_env=make_quick_env,
         judge=_judge,
         teachers={
-            "chart": partial(_teacher, level_of(env_id)),
+            "chart": partial(_teacher, read_name(env_id)[0]),
             "bot": partial(bot.BotTeacher, make_quick_env),
         },
         difficulties={"behavioural": behavioural_difficulty, "cognitive": cognitive_difficulty},
@@ -61,15 +61,13 @@ def build(spec: TaskSpec) -> Task:
 
 
 def _registered_id(name: str) -> str:
-    ids = sorted(key for key in gym.registry if key.startswith("BabyAI-"))
-    level = level_of(name).lower()
-    level = "putnexts7n4" if level == "putnext" else level  # Minigrid's name for the paper's level
-    versions = [each for each in ids if level_of(each).lower() == level]
-    if not versions:
-        raise unknown("BabyAI level", level_of(name), set(map(level_of, ids)))
-    if (version := version_of(name)) is None:
-        return versions[-1]
-    if (asked := f"BabyAI-{level_of(versions[-1])}-v{version}") not in versions:
+    levels = {key: read_name(key)[0] for key in sorted(gym.registry) if key.startswith("BabyAI-")}
+    level, version = read_name(name)
+    wanted = "putnexts7n4" if level.lower() == "putnext" else level.lower()  # the paper's PutNext
+    if not (versions := [key for key in levels if levels[key].lower() == wanted]):
+        raise unknown("BabyAI level", level, set(levels.values()))
+    asked = versions[-1] if version is None else f"BabyAI-{levels[versions[-1]]}-v{version}"
+    if asked not in versions:
         raise UserError(f"The installed Minigrid has no {asked}. It has {', '.join(versions)}.")
     return asked
 

@@ -13,7 +13,7 @@ from thinkaloud.tasks.babyai.grid_map import NONE, new_map
 from thinkaloud.tasks.babyai.language import Plan, Subtask, Verb, plan_text, read_mission
 from thinkaloud.tasks.babyai.navigation import SEARCH
 from thinkaloud.tasks.babyai.symbols import Action
-from thinkaloud.tasks.scripts import StepwiseTeacher
+from thinkaloud.tasks.stepwise import StepwiseTeacher
 
 NOISE = 0.01  # the paper's chance, at each clean step, that a segment of noise starts
 LONGEST_NOISE = 5

@@ -20,16 +20,17 @@ class SortAction(IntEnum):
 class BubbleSortEnv(gym.Env):
     """Both pointers start on the first cell. One that moves off the list stays where it is."""
 
-    def __init__(self, shortest: int = 2, longest: int = 9) -> None:
+    observation_space = gym.spaces.Dict(
+        length=gym.spaces.Box(2, LONGEST_LIST, (), np.float32),
+        first=gym.spaces.Discrete(10),
+        second=gym.spaces.Discrete(10),
+        first_at_end=gym.spaces.Discrete(2),
+        second_at_end=gym.spaces.Discrete(2),
+    )
+    action_space = gym.spaces.Discrete(len(SortAction))
+
+    def __init__(self, shortest: int, longest: int) -> None:
         self.shortest, self.longest = shortest, longest
-        self.observation_space = gym.spaces.Dict(
-            length=gym.spaces.Box(2, LONGEST_LIST, (), np.float32),
-            first=gym.spaces.Discrete(10),
-            second=gym.spaces.Discrete(10),
-            first_at_end=gym.spaces.Discrete(2),
-            second_at_end=gym.spaces.Discrete(2),
-        )
-        self.action_space = gym.spaces.Discrete(len(SortAction))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

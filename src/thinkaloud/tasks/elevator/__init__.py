@@ -1,6 +1,5 @@
 """MNIST Elevator: go to the floor that one digit names, seeing the current floor as another."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,8 +7,13 @@ from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.tasks.elevator.digits import Digits, load_digits
 from thinkaloud.tasks.elevator.drawing import draw
 from thinkaloud.tasks.elevator.env import FLOORS, ElevatorEnv, Move
-from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
-from thinkaloud.tasks.scripts import Actions, Execution, ScriptedTeacher, judge_ending, read_options
+from thinkaloud.tasks.scripts import (
+    Actions,
+    Execution,
+    ScriptedTeacher,
+    read_options,
+    scripted_task,
+)
 
 CALL_GRAPH = {
     "elevator": {"calls": ["navigate"], "actions": [], "counter": 1, "sees": ["target"]},
@@ -27,15 +31,13 @@ def make_task(spec: TaskSpec) -> Task:
     folder = read_options(spec, {"mnist": None})["mnist"]
     # The images are read on first use, so that training on a dataset doesn't need them.
     digits = partial(load_digits, None if folder is None else str(folder))
-    spaces = spaces_from_gymnasium(ElevatorEnv.observation_space, ElevatorEnv.action_space)
-    return Task(
+    return scripted_task(
         spec,
-        replace(spaces, self_ending=True, action_names=tuple(a.name.lower() for a in Move)),
-        lambda: ElevatorEnv(digits()),
-        judge_ending,
+        ElevatorEnv,
+        [move.name.lower() for move in Move],
+        make_env=lambda: ElevatorEnv(digits()),
         teachers={"program": lambda noise: ScriptedTeacher(partial(_elevator, digits()), noise)},
         call_graph=CALL_GRAPH,
-        exact_traces=True,
         difficulties={"distance": _distance},
         draw=draw,
         scene=lambda env: {name: env.get_wrapper_attr(name) for name in ("floor", "target")},

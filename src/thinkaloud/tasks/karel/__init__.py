@@ -1,21 +1,19 @@
 """Karel the robot. Each program is a task: to do just what it does, in any world."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.task import Task, TaskSpec
-from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
 from thinkaloud.tasks.karel.drawing import draw
 from thinkaloud.tasks.karel.env import LONGEST_TRACE, KarelEnv
 from thinkaloud.tasks.karel.generation import generate_world
 from thinkaloud.tasks.karel.parsing import parse_program, parse_world, read_source
 from thinkaloud.tasks.karel.program import Construct, Interpreter, call_graph, run_program
 from thinkaloud.tasks.karel.world import ACTIONS, WIDEST, Crash, World
-from thinkaloud.tasks.scripts import ScriptedTeacher, judge_ending, read_options, whole_number
+from thinkaloud.tasks.scripts import ScriptedTeacher, read_options, scripted_task, whole_number
 
 PROGRAMS = {path.stem: path for path in sorted(Path(__file__).parent.glob("programs/*.karel"))}
 WIDTH = 8
@@ -33,19 +31,15 @@ def make_task(spec: TaskSpec) -> Task:
     width = whole_number(options, "width", 1, WIDEST)
     world_for: Callable[[int], World] = partial(_generate_world, program, width)
     if worlds := options["worlds"]:
-        stored["worlds"] = (
-            worlds if isinstance(worlds, Mapping) else _read_folder(Path(str(worlds)))
-        )
-        world_for = partial(_in_turn, _safe_worlds(program, stored["worlds"]))
-    spaces = spaces_from_gymnasium(KarelEnv.observation_space, KarelEnv.action_space)
-    return Task(
+        sources = worlds if isinstance(worlds, Mapping) else _read_folder(Path(str(worlds)))
+        stored["worlds"], world_for = sources, partial(_in_turn, _safe_worlds(program, sources))
+    return scripted_task(
         TaskSpec(spec.name, stored),
-        replace(spaces, self_ending=True, action_names=ACTIONS),
-        partial(KarelEnv, program, world_for),
-        judge_ending,
+        KarelEnv,
+        ACTIONS,
+        make_env=partial(KarelEnv, program, world_for),
         teachers={"program": partial(ScriptedTeacher, lambda run: Interpreter(run).call(program))},
         call_graph=call_graph(program),
-        exact_traces=True,
         draw=lambda env, _: draw(env.get_wrapper_attr("world")),
     )
 

@@ -37,7 +37,7 @@ class KarelEnv(gym.Env):
         return self._observe(), 0.0, False, self._steps_left <= 0, {}
 
     def is_done(self) -> bool:
-        return self.world.scene() == self._goal.scene()
+        return self.world.outcome() == self._goal.outcome()
 
     def _observe(self) -> dict[str, int]:
         return {sensor: self.world[sensor] for sensor in SENSORS}

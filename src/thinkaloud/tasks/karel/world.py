@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any
 
 
 class Command(IntEnum):
@@ -79,12 +78,6 @@ class World:
     def copy(self) -> World:
         return replace(self, markers=dict(self.markers))  # walls never change
 
-    def scene(self) -> dict[str, Any]:
-        return {
-            "kind": "karel",
-            "width": self.width,
-            "height": self.height,
-            "karel": [*self.cell, HEADINGS[self.heading]],
-            "walls": [[x, y, HEADINGS[side]] for x, y, side in sorted(self.walls)],
-            "markers": [[x, y, count] for (x, y), count in sorted(self.markers.items()) if count],
-        }
+    def outcome(self) -> tuple[Cell, int, dict[Cell, int]]:
+        """All that a program can change."""
+        return self.cell, self.heading, {cell: n for cell, n in self.markers.items() if n}
