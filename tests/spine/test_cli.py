@@ -50,6 +50,8 @@ def test_progress_is_in_lines_without_a_terminal(maze_data, tmp_path, monkeypatc
     options = "--updates 2 --set width=16 frames=64 validation_episodes=0"
     main(["train", str(maze_data), "--out", str(tmp_path), *options.split()])
     assert "Training: 50%, update 1, loss " in capsys.readouterr().err
+    main(["eval", str(tmp_path), "--data", str(maze_data)])
+    assert "Scoring: " in capsys.readouterr().err
 
 
 def test_kernels_are_cached_where_neither_the_install_nor_the_home_can_be_written(tmp_path):

@@ -50,3 +50,13 @@ def test_continuous_actions_and_stacks_are_compared(action, stack, origin, verdi
     step = Step(action, None, stack, done=action is None)
     (advice,) = advice_from_recording(recorded, [step], spaces, None, tolerance=0.1)
     assert (advice.disagreement if advice else "not scored") == verdict
+
+
+def test_an_action_that_never_varies_is_matched_as_eval_matches_it(tmp_path):
+    steps = {"observations": {"x": np.linspace(0, 1, 5)}, "actions": np.full(5, 100.5)}
+    known = thinkaloud.from_arrays([steps] * 4, tmp_path / "known").path
+    near = thinkaloud.from_arrays([{**steps, "actions": np.full(5, 101.5)}], tmp_path / "near").path
+    thinkaloud.train(known, tmp_path / "run", method="bc", updates=2, settings={"width": 16})
+    assert thinkaloud.evaluate(tmp_path / "run", data=near).trace_error == 0
+    (view,) = open_source(tmp_path / "run", "run", ViewOptions(data=near)).episodes
+    assert [step.advice.disagreement for step in view.steps[:-1]] == [None] * 5

@@ -1,6 +1,9 @@
 """Evaluating an agent."""
 
+from contextlib import closing
+
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
+from thinkaloud.core.console import with_progress
 from thinkaloud.core.errors import UserError, require_positive
 from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.seeds import Split, episode_seeds
@@ -68,7 +71,8 @@ def evaluate(
                 "--task, --episodes, --guard, --teacher-thoughts or --by."
             )
         dataset = data_for_agent(open_dataset(data), allowing_unseen(opened.metadata.spaces))
-        return score_offline(opened.policy(), opened.metadata.spaces, dataset, seed)
+        with closing(with_progress("Scoring", dataset, len(dataset))) as recorded:
+            return score_offline(opened.policy(), opened.metadata.spaces, recorded, seed)
 
     chosen = choose_task(task, opened.metadata.task, task_options, worlds=worlds, mnist=mnist)
     if chosen is None:

@@ -1,10 +1,9 @@
 """Inferring the reasoning behind unlabelled steps."""
 
-from collections.abc import Iterator
+from contextlib import closing
 
 from thinkaloud.api.options import PathLike
-from thinkaloud.core.console import progress_bar
-from thinkaloud.core.episode import Episode
+from thinkaloud.core.console import with_progress
 from thinkaloud.data.dataset import open_dataset, write_dataset
 from thinkaloud.data.fitting import data_for_agent, in_own_terms
 from thinkaloud.data.summary import DatasetSummary, summarise
@@ -23,14 +22,7 @@ def label(run: PathLike, data: PathLike, /, out: PathLike) -> DatasetSummary:
     opened, dataset = open_run(run), open_dataset(data)
     fitted = data_for_agent(dataset, opened.metadata.spaces)
     labelled = opened.method.label(opened.recipe, opened.info, opened.model, fitted)
-
-    def episodes() -> Iterator[Episode]:
-        total = len(dataset)
-        for done, episode in enumerate(in_own_terms(labelled, dataset), 1):
-            show(done / total, "")
-            yield episode
-
     source = {**dataset.source, "labelled_by": opened.folder.resolve().name}
-    with progress_bar("Labelling") as show:
-        written = write_dataset(out, episodes(), dataset.spaces, dataset.task, source)
-    return summarise(written)
+    episodes = with_progress("Labelling", in_own_terms(labelled, dataset), len(dataset))
+    with closing(episodes):
+        return summarise(write_dataset(out, episodes, dataset.spaces, dataset.task, source))

@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("thinkaloud")
@@ -38,6 +38,14 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
     with progress.Progress(*columns, console=console, transient=True, refresh_per_second=2) as bar:
         line = bar.add_task("", total=1)
         yield lambda share, status: bar.update(line, completed=share, description=status)
+
+
+def with_progress[Item](title: str, items: Iterable[Item], total: int) -> Generator[Item]:
+    """The items, with progress shown as they are used."""
+    with progress_bar(title) as show:
+        for done, item in enumerate(items, 1):
+            yield item
+            show(done / total, "")
 
 
 def _progress_lines(title: str) -> Callable[[float, str], None]:

@@ -4,17 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from thinkaloud.core.console import progress_bar
+from thinkaloud.core.console import with_progress
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.task import Task, TaskSpec
-from thinkaloud.data.fitting import policy_for_task
 from thinkaloud.evaluation.diagnosis import failure_cause
 from thinkaloud.evaluation.online import Score, play_episodes, score_episodes
 from thinkaloud.evaluation.safety import guard_counts, guard_metrics
@@ -42,7 +42,7 @@ class Evaluator:
     device: str = "cpu"
 
     def score(self, run: Run, task: Task, seeds: range, by: str | None, per_bin: int) -> Score:
-        policy = policy_for_task(run.policy(), run.metadata.spaces, task)
+        policy = run.policy(task)
         guard, teacher = run.guard(self.guard, task, self.think_again), run.teacher(task)
         if self.teacher_thoughts and (teacher is None or not run.language.clauses):
             raise UserError("--teacher-thoughts needs a tc agent, and a task with a teacher.")
@@ -58,9 +58,8 @@ class Evaluator:
         if teacher is not None and not task.exact_traces:
             reference = roll_out(task.quickened(), teacher, usual[:_COMPARED_LENGTHS])
             details["teacher_median_steps"] = float(np.median([len(each) for each in reference]))
-        details["failures"] = dict(
-            Counter(filter(None, (failure_cause(task, e) for e in episodes))).most_common()
-        )
+        causes = Counter(filter(None, (failure_cause(task, each) for each in episodes)))
+        details["failures"] = dict(causes.most_common())
         with _one_thread():
             details["thoughts"] = thought_metrics(task, policy, episodes)
         if listed(self.guard):
@@ -97,19 +96,15 @@ class Evaluator:
         jobs = [
             (seeds[at : at + SEEDS_PER_JOB], *more) for at in range(0, len(seeds), SEEDS_PER_JOB)
         ]
-        results: list = []
-        with progress_bar(title) as show:
-            for part in run_jobs(work, jobs, self.workers, self.backend, self.task):
-                results += part
-                show(len(results) / len(seeds), "")
-        return results
+        parts = run_jobs(work, jobs, self.workers, self.backend, self.task)
+        return list(chain.from_iterable(with_progress(title, parts, len(jobs))))
 
     def _play_part(self, seeds: Sequence[int], watched: Sequence[str]) -> list[Episode]:
         run, task = read_run(self.run, self.device), make_task(self.task)
         with _one_thread():
             return play_episodes(
                 task,
-                policy_for_task(run.policy(), run.metadata.spaces, task, quietly=True),
+                run.policy(task, quietly=True),
                 seeds,
                 batch_size=SEEDS_PER_JOB // 2,
                 guard=run.guard(self.guard, task, self.think_again),

@@ -45,6 +45,7 @@ class OfflineScore:
     trace_error: float  # the share of episodes with any mismatch
     trace_error_interval: tuple[float, float]
     action_rmse: float | None  # for continuous actions
+    tolerance: float  # within which an action matches
     action_baselines: Baselines  # of `action_rmse` if there is one, or else of `success`
     reasoning_accuracy: float | None  # where steps are labelled
     reasoning_baselines: Baselines | None
@@ -85,8 +86,13 @@ def scored_steps(episode: Episode) -> np.ndarray:
     return ~np.isin(episode.origins, (Origin.NOISE, Origin.DETOUR))
 
 
-def unseen_steps(field: Field, rows: np.ndarray) -> np.ndarray:
-    """Whether each stored row holds a symbol that the field lacks."""
+def unseen_steps(spaces: Spaces, episode: Episode) -> dict[str, np.ndarray]:
+    """For each field and the action, whether each stored row holds a symbol that it lacks."""
+    columns = {**episode.observations, spaces.action.name: episode.actions}
+    return {f.name: _unseen_rows(f, columns[f.name]) for f in (*spaces.observation, spaces.action)}
+
+
+def _unseen_rows(field: Field, rows: np.ndarray) -> np.ndarray:
     if not field.sizes or not len(rows):
         return np.zeros(len(rows), bool)
     symbols = rows.reshape(len(rows), -1, len(field.sizes))
@@ -132,12 +138,11 @@ def replay(
 
 def _inputs(spaces: Spaces, episode: Episode) -> tuple[Columns, list[Any]]:
     """Observations and previous actions, with stand-ins for those that the policy can't read."""
-    columns = dict(episode.observations)
-    for field in spaces.observation:
-        if (unseen := unseen_steps(field, columns[field.name])).any():
-            columns[field.name] = columns[field.name].copy()
-            columns[field.name][unseen] = 0
-    actions = zip(episode.actions, unseen_steps(spaces.action, episode.actions), strict=True)
+    columns, unseen = dict(episode.observations), unseen_steps(spaces, episode)
+    for name in (field.name for field in spaces.observation if unseen[field.name].any()):
+        columns[name] = columns[name].copy()
+        columns[name][unseen[name]] = 0
+    actions = zip(episode.actions, unseen[spaces.action.name], strict=True)
     return columns, [None, *(None if new else spaces.action.decode(row) for row, new in actions)]
 
 
@@ -154,11 +159,9 @@ def score_offline(
         ours, last = np.full((2, *recorded.shape), np.nan)
         acted = spaces.action.encode([step.action for step in steps[:count] if not step.done])
         ours[: len(acted)], last[1:] = acted.reshape(-1, ours.shape[1]), recorded[:-1]
-        columns = {**episode.observations, spaces.action.name: episode.actions}
-        for field in (*spaces.observation, spaces.action):
-            new = unseen_steps(field, columns[field.name][:count]) & scored
-            ours[new] = np.nan
-            unseen[field.name] += int(new.sum())
+        for name, rows in unseen_steps(spaces, episode).items():
+            ours[new := rows[:count] & scored] = np.nan
+            unseen[name] += int(new.sum())
         tables.append(np.stack([recorded, ours, last])[:, scored])
         ended_rightly.append(len(steps) <= count or steps[-1].done or episode.truncated)
         labelled += _labelled_steps(episode, steps, scored)
@@ -205,6 +208,7 @@ def score_offline(
         trace_error=wrong / len(tables),
         trace_error_interval=wilson_interval(wrong, len(tables)),
         action_rmse=rmse,
+        tolerance=float(tolerance),
         action_baselines=Baselines(*baselines),
         reasoning_accuracy=reasoning_accuracy,
         reasoning_baselines=reasoning_baselines,

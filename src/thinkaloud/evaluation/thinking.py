@@ -11,6 +11,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.task import Task
+from thinkaloud.evaluation.offline import CLOSE_ENOUGH
 from thinkaloud.rollout.step import take_steps
 
 STUCK_STEPS = 100
@@ -27,9 +28,7 @@ def thought_metrics(
     counts = Counter(thought for _, thoughts in thinking for thought in thoughts.tolist())
     ill_formed = None
     if (is_well_formed := task.is_well_formed) is not None:
-        ill_formed = (
-            sum(n for text, n in counts.items() if not is_well_formed(text)) / counts.total()
-        )
+        ill_formed = sum(counts[x] for x in counts if not is_well_formed(x)) / counts.total()
     longest = [max(len(list(run)) for _, run in groupby(thoughts)) for _, thoughts in thinking]
     return {
         "declaration_score": _declaration_score(task, thinking),
@@ -63,21 +62,19 @@ def _changes_action(
     stops = [random.randrange(min(len(episode), _PROBED_STEPS)) for episode, _ in thinking]
     states = [[policy.start(episode.seed or 0) for _ in "ab"] for episode, _ in thinking]
     spread = np.concatenate([episode.actions for episode, _ in thinking]).std(0)
-    tolerance = 0.1 * spread if spaces.action.kind is Kind.NUMBER else 0
+    tolerance = CLOSE_ENOUGH * spread if spaces.action.kind is Kind.NUMBER else 0
     changed = 0
     for t in range(max(stops) + 1):
-        batch_size = [row for row, stop in enumerate(stops) if t <= stop]
+        going = [row for row, stop in enumerate(stops) if t <= stop]
         seen, taken, imposed = [], [], []
-        for row in batch_size:
+        for row in going:
             episode, thoughts = thinking[row]
             seen += [spaces.decode(episode.observations, t)] * 2
             taken += [spaces.action.decode(episode.actions[t - 1]) if t else None] * 2
             other = next(each for each in random.sample(others, 2) if each != thoughts[t])
             imposed += [thoughts[t], other if t == stops[row] else thoughts[t]]
-        steps = take_steps(
-            policy, [s for row in batch_size for s in states[row]], seen, taken, imposed
-        )
-        for row, kept, swapped in zip(batch_size, steps[::2], steps[1::2], strict=True):
+        steps = take_steps(policy, [s for row in going for s in states[row]], seen, taken, imposed)
+        for row, kept, swapped in zip(going, steps[::2], steps[1::2], strict=True):
             if t == stops[row] and (kept.done or swapped.done):
                 changed += kept.done != swapped.done
             elif t == stops[row]:

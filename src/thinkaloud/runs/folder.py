@@ -1,8 +1,8 @@
 """The files of a run, and its metrics."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +17,13 @@ METRICS = "metrics.jsonl"
 LOCK = ".lock"
 
 
-@contextmanager
-def claim(run: Path) -> Iterator[None]:
+def claim(run: Path) -> AbstractContextManager[object]:
     """Be the only process that writes to a run."""
     run.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(run / LOCK, timeout=0)
     try:
-        lock.acquire()
+        return FileLock(run / LOCK).acquire(timeout=0)
     except Timeout as error:
         raise UserError(f"Another process is training in {run}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def read_metrics(run: Path) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ from thinkaloud.core.recipe import Recipe
 from thinkaloud.core.registered import REGISTERED
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Memory, Task, TaskSpec
-from thinkaloud.data.fitting import encoding_between
+from thinkaloud.data.fitting import encoding_between, policy_for_task
 from thinkaloud.guards.guard import Guard, GuardSpecs, make_guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.methods import find_method
@@ -39,9 +39,7 @@ class Run:
     recipe: Recipe
     info: TaskInfo
     model: nn.Module
-    incomplete_task: (
-        TaskSpec | None
-    )  # in place of the metadata's, if its private options are missing
+    incomplete_task: TaskSpec | None  # in place of the metadata's, if private options are missing
     stored_profile: Mapping[str, Any] | None
 
     def warn_if_unfinished(self) -> None:
@@ -52,8 +50,10 @@ class Run:
                 self.state["update"],
             )
 
-    def policy(self) -> Policy:
-        return self.method.policy(self.recipe, self.info, self.model)
+    def policy(self, task: Task | None = None, quietly: bool = False) -> Policy:
+        """In the task's terms, or else its own. It says how they differ, unless `quietly`."""
+        own = self.method.policy(self.recipe, self.info, self.model)
+        return policy_for_task(own, self.metadata.spaces, task, quietly) if task else own
 
     def teacher(self, task: Task) -> Policy | None:
         """The one whose words it learned."""

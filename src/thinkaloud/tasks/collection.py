@@ -5,9 +5,10 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
-from thinkaloud.core.console import progress_bar
+from thinkaloud.core.console import with_progress
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.files import atomic_write
 from thinkaloud.core.policy import Policy
@@ -49,18 +50,12 @@ def record(
     # What an edited expert would add to an interrupted collection doesn't belong with it.
     digests = [source_digest(name) for name in users_code(task.spec, teacher) if ":" in name]
     job = [version("thinkaloud"), asdict(task.spec), source, digests]
-    with (
-        staging(Path(out), json.dumps(job, default=str)) as folder,
-        progress_bar("Collecting") as show,
-    ):
+    with staging(Path(out), json.dumps(job, default=str)) as folder:
         collect = partial(_collect_part, folder, task.spec, teacher, noise, seeds[:labelled])
         starts = range(0, episodes, EPISODES_PER_JOB)
         jobs = list(enumerate(seeds[at : at + EPISODES_PER_JOB] for at in starts))
-        shards: list[Shard] = []
         parts = run_jobs(collect, jobs, workers, backend, task.spec, teacher)
-        for done, written in enumerate(parts, 1):
-            shards += written
-            show(done / len(jobs), "")
+        shards = list(chain.from_iterable(with_progress("Collecting", parts, len(jobs))))
         write_manifest(folder, task.spaces, task.spec, source, shards)
 
 

@@ -66,10 +66,7 @@ def advice_from_recording(
     """
     is_stack = recorded.thoughts is None or any(step.stack for step in steps)
     labels = recorded.stacks if is_stack else recorded.thoughts
-    columns = {**recorded.observations, spaces.action.name: recorded.actions}
-    unseen = {
-        f.name: unseen_steps(f, columns[f.name]) for f in (*spaces.observation, spaces.action)
-    }
+    unseen = unseen_steps(spaces, recorded)
     for at, (step, scored) in enumerate(zip(steps, scored_steps(recorded), strict=True)):
         label, right = at_step(labels, at), recorded.actions[at]
         own = None if step.done else spaces.action.encode([step.action])[0]

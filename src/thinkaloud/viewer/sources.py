@@ -13,11 +13,11 @@ from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.core.transcript import action_text
 from thinkaloud.data.dataset import MANIFEST, open_dataset
-from thinkaloud.data.fitting import data_for_agent, data_for_task, policy_for_task
+from thinkaloud.data.fitting import data_for_agent, data_for_task
 from thinkaloud.data.translated import allowing_unseen
 from thinkaloud.data.translation import Translation
 from thinkaloud.evaluation.diagnosis import failure_cause
-from thinkaloud.evaluation.offline import CLOSE_ENOUGH, replay, score_offline
+from thinkaloud.evaluation.offline import replay, score_offline
 from thinkaloud.evaluation.online import play_episodes, score_episodes
 from thinkaloud.evaluation.safety import guard_counts
 from thinkaloud.rollout.loop import roll_out
@@ -151,7 +151,7 @@ def _add_rollouts(
     source: PageSource, run: Run, task: Task, numbers: range, options: ViewOptions
 ) -> None:
     seeds = episode_seeds(Split.TEST, options.seed, numbers.stop)[numbers.start :]
-    policy, teacher = policy_for_task(run.policy(), run.metadata.spaces, task), run.teacher(task)
+    policy, teacher = run.policy(task), run.teacher(task)
     guard = run.guard(options.guards, task, options.think_again)
     advisor = None if task.exact_traces else teacher
     episodes = play_episodes(
@@ -188,17 +188,16 @@ def _add_predictions(source: PageSource, run: Run, recordings: Recordings, seed:
         dataset.spaces, data_for_agent(dataset, allowing_unseen(spaces)).spaces
     )
     episodes = [translation.episode(e, f"{dataset.path}, episode {n}") for n, e in shown.items()]
-    policy = run.policy()
+    policy, task = run.policy(), recordings.task
     score = score_offline(policy, spaces, episodes, seed)
-    tolerance = 0 if score.action_rmse is None else CLOSE_ENOUGH * score.action_baselines.constant
 
     def views() -> Iterator[EpisodeView]:
         replayed = replay(policy, spaces, episodes, seed)
         for number, (recorded, steps) in zip(shown, replayed, strict=True):
             ended = [Step(None, None, None, done=True)] * len(recorded)
             steps = [*steps, *ended][: len(recorded)]
-            advice = advice_from_recording(recorded, steps, spaces, recordings.task, tolerance)
-            view = EpisodeView(shown[number], dataset.spaces, recordings.task, number, advice)
+            advice = advice_from_recording(recorded, steps, spaces, task, score.tolerance)
+            view = EpisodeView(shown[number], dataset.spaces, task, number, advice)
             yield _with_predictions(view, steps, spaces)
 
     source.metrics = [
