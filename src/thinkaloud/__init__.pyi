@@ -1,5 +1,4 @@
 from .api.collect import collect as collect
-from .api.demo import demo as demo
 from .api.evaluate import evaluate as evaluate
 from .api.export import export as export
 from .api.import_data import import_data as import_data
@@ -22,6 +21,7 @@ from .core.spaces import Kind as Kind
 from .data.dataset import Dataset as Dataset
 from .data.dataset import open_dataset as open_dataset
 from .data.dataset import write_dataset as write_dataset
+from .experiments.demo import demo as demo
 from .experiments.reproduce import reproduce as reproduce
 from .importing.arrays import from_arrays as from_arrays
 from .importing.recorder import Recorder as Recorder

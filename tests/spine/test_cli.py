@@ -69,7 +69,7 @@ def test_kernels_are_cached_where_neither_the_install_nor_the_home_can_be_writte
 
 def test_the_demo_ends_with_an_episode_and_a_page(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("thinkaloud.api.demo.LEVEL", "babyai:GoToObjS4")
+    monkeypatch.setattr("thinkaloud.experiments.demo.LEVEL", "babyai:GoToObjS4")
     main(["demo", "--episodes", "10", "--updates", "2"])
     printed = capsys.readouterr().out
     assert "95% interval" in printed and "mission: go to" in printed

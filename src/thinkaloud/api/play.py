@@ -1,27 +1,12 @@
 """Watching and steering an agent in the terminal."""
 
-import sys
 from contextlib import closing
-from dataclasses import dataclass
 
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
-from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, require_positive
-from thinkaloud.data.fitting import policy_for_task
 from thinkaloud.rollout.agent import Agent
-from thinkaloud.rollout.loop import LONGEST_EPISODE
 from thinkaloud.tasks import choose_task
-
-
-@dataclass(frozen=True)
-class PlaySummary:
-    episodes: int  # that reached their end
-    successes: int
-    steps: int
-    transcript: list[str]  # of the last episode
-
-    def __str__(self) -> str:
-        return "\n".join(self.transcript)
+from thinkaloud.viewer.session import PlaySummary, Session
 
 
 def play(
@@ -61,8 +46,7 @@ def play(
         mnist: A folder with MNIST's IDX files.
     """
     from thinkaloud.runs.run import open_run
-    from thinkaloud.viewer.session import Session
-    from thinkaloud.viewer.terminal import Screen
+    from thinkaloud.viewer.terminal import watch
 
     require_positive(speed=speed)
     if episode < 0:
@@ -71,18 +55,12 @@ def play(
     chosen = choose_task(task, opened.metadata.task, task_options, worlds=worlds, mnist=mnist)
     if chosen is None:
         raise UserError("Name an environment to play in with --task.")
-    policy = policy_for_task(opened.policy(), opened.metadata.spaces, chosen)
-    agent = Agent(policy, chosen.spaces, opened.guard(guard, chosen, think_again))
+    agent = Agent(opened.policy(chosen), chosen.spaces, opened.guard(guard, chosen, think_again))
     session = Session(chosen, agent, seed, episode)
     with closing(session.env):
         if mission is not None:
             session.give_mission(mission)
         if thought is not None:
             session.give_thought(thought)
-        if sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty():
-            Screen(session, speed, paused).run()
-        else:
-            while session.outcome is None and len(session.actions) < LONGEST_EPISODE:
-                session.step()
-    successes = session.outcomes.count(Outcome.SUCCESS)
-    return PlaySummary(len(session.outcomes), successes, session.total_steps, session.transcript())
+        watch(session, speed, paused)
+    return session.summary()

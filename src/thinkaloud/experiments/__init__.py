@@ -1,1 +1,1 @@
-"""The papers' experiments, rerun."""
+"""Whole pipelines: the demo, and the papers' experiments."""

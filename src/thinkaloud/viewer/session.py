@@ -40,6 +40,17 @@ class TranscriptLine:
         return f"{text} -> {actions}" if actions else text
 
 
+@dataclass(frozen=True)
+class PlaySummary:
+    episodes: int  # that reached their end
+    successes: int
+    steps: int
+    transcript: list[str]  # of the last episode
+
+    def __str__(self) -> str:
+        return "\n".join(self.transcript)
+
+
 class Session:
     """Its episodes, and their outcomes, are those of `eval` and `view` for the same seed."""
 
@@ -132,6 +143,10 @@ class Session:
         heading = f"Episode {self.episode}" + (f": {self.mission}" if self.mission else "")
         ending = f"{self.ending or 'Stopped'} ({len(self.actions):,} steps)"
         return [heading, *(f"  {line}" for line in self.lines), ending]
+
+    def summary(self) -> PlaySummary:
+        successes = self.outcomes.count(Outcome.SUCCESS)
+        return PlaySummary(len(self.outcomes), successes, self.total_steps, self.transcript())
 
     def picture(self) -> Picture | None:
         task, row = self.task, self._row()

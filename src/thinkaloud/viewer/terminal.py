@@ -1,6 +1,7 @@
 """The screen of `play`. Text is only ever given to it as fragments, which hold no markup."""
 
 import asyncio
+import sys
 import textwrap
 from collections.abc import Callable
 
@@ -17,6 +18,7 @@ from prompt_toolkit.layout.processors import BeforeInput
 from thinkaloud.core.console import printable
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
+from thinkaloud.rollout.loop import LONGEST_EPISODE
 from thinkaloud.viewer.observations import reading_text
 from thinkaloud.viewer.render import to_characters
 from thinkaloud.viewer.session import Session, TranscriptLine
@@ -32,6 +34,14 @@ NARROWEST_PANEL = 30
 SLOWEST, FASTEST = 0.5, 200  # steps a second
 
 type Line = tuple[str, str]  # a style and a text
+
+
+def watch(session: Session, speed: float, paused: bool) -> None:
+    """Show the screen or, without a terminal, play the episode to its end."""
+    if sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty():
+        return Screen(session, speed, paused).run()
+    while session.outcome is None and len(session.actions) < LONGEST_EPISODE:
+        session.step()
 
 
 class Screen:
