@@ -1,16 +1,14 @@
 """The one record for datasets, rollouts and the viewer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from thinkaloud.core import hooks
 from thinkaloud.core.spaces import Columns, Spaces
-
-if TYPE_CHECKING:
-    from thinkaloud.core.task import TaskSpec
 
 
 class Origin(IntEnum):
@@ -29,6 +27,14 @@ class Outcome(StrEnum):
     FAILURE = "failure"
     HALTED = "halted"
     UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    """All that is needed to build a task again. Datasets and runs store it as JSON."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

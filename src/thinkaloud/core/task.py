@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from thinkaloud.core.drawing import Picture, Row
-from thinkaloud.core.episode import Outcome
+from thinkaloud.core.episode import Outcome, TaskSpec
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.seeds import in_32_bits
@@ -15,14 +15,6 @@ from thinkaloud.core.spaces import Columns, Field, Spaces
 
 if TYPE_CHECKING:
     import gymnasium as gym
-
-
-@dataclass(frozen=True)
-class TaskSpec:
-    """All that is needed to build a task again. Datasets and runs store it as JSON."""
-
-    name: str
-    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Ending(NamedTuple):
