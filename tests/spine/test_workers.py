@@ -62,3 +62,15 @@ def test_a_ray_cluster_gives_the_same_data_and_scores(small_jobs, tmp_path):
     )
     expected = json.dumps(asdict(thinkaloud.evaluate(tmp_path / "run", episodes=8, workers=1)))
     assert (tmp_path / "score.json").read_text() == expected
+
+
+def test_a_function_guard_stays_in_this_process(monkeypatch):
+    monkeypatch.delattr("thinkaloud.tasks.workers._join_ray_cluster")
+    heard = []
+    score = thinkaloud.evaluate(
+        "babyai-boss",
+        episodes=2,
+        guard=lambda thought: heard.append(thought) or True,
+        backend="ray",
+    )
+    assert score.details["guard"]["halted"] == 1 and len(heard) >= 2

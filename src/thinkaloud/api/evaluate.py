@@ -81,7 +81,7 @@ def evaluate(
     seeds = episode_seeds(Split.TEST, seed, episodes or (EPISODES_TO_SORT if by else EPISODES))
     # Other processes wouldn't share a function's state, or know what this one has registered.
     if any(map(callable, listed(guard))) or any(REGISTERED.values()):
-        workers = 1
+        workers, backend = 1, "local"
     evaluator = Evaluator(
         opened.folder.resolve(),
         chosen.spec,

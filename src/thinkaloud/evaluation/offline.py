@@ -160,7 +160,8 @@ def score_offline(
         acted = spaces.action.encode([step.action for step in steps[:count] if not step.done])
         ours[: len(acted)], last[1:] = acted.reshape(-1, ours.shape[1]), recorded[:-1]
         for name, rows in unseen_steps(spaces, episode).items():
-            ours[new := rows[:count] & scored] = np.nan
+            new = rows[:count] & scored
+            ours[new] = np.nan
             unseen[name] += int(new.sum())
         tables.append(np.stack([recorded, ours, last])[:, scored])
         ended_rightly.append(len(steps) <= count or steps[-1].done or episode.truncated)
