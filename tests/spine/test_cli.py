@@ -57,7 +57,8 @@ def test_progress_is_in_lines_without_a_terminal(maze_data, tmp_path, monkeypatc
 def test_kernels_are_cached_where_neither_the_install_nor_the_home_can_be_written(tmp_path):
     package, source = tmp_path / "thinkaloud", Path(thinkaloud.__file__).parent
     shutil.copytree(source / "core", package / "core")
-    shutil.copy(source / "__init__.py", package)
+    for name in "__init__.py", "__init__.pyi":
+        shutil.copy(source / name, package)
     (package / "kernel.py").write_text("import numba\none = numba.njit(cache=True)(lambda: 1)\n")
     for blocked in package / "__pycache__", tmp_path / "home":
         blocked.touch()  # a file in a folder's place stops root too

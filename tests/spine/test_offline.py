@@ -41,7 +41,8 @@ def episode(actions, **more):
 
 def test_the_likeliest_action_is_scored_beside_baselines():
     thoughts = np.array(["go"] * 4 + [None] * 3 + ["wait"] * 3, object)
-    policy = Scripted(lambda x: Choice(0, np.array([0.3, 0.7])), "wait")
+    policy = Scripted(lambda x: Choice(0), "go")
+    policy.likeliest = lambda: Scripted(lambda x: Choice(1), "wait")
     score = score_offline(policy, DISCRETE, [episode([1] * 7 + [0] * 3, thoughts=thoughts)])
     assert score.success == pytest.approx(0.7)
     assert score.action_baselines == pytest.approx((0.7, 0.9))
