@@ -19,7 +19,7 @@ from thinkaloud.nets.layers import multi_hot, round_up
 class Entities(NamedTuple):
     features: Tensor  # [batch, entities, features]
     bias: Tensor  # [batch, 1 or heads, entities], added to scores; minus infinity for padding
-    nodes: Tensor | None = None  # [2, batch, entities, nodes]: the near and the far one, one-hot
+    ends: Tensor | None = None  # [2, batch, entities]: the near node and the far one, or 0
 
     def take(self, rows: Tensor) -> Entities:
         return Entities(self.features.index_select(0, rows), self.bias.index_select(0, rows))
@@ -58,11 +58,8 @@ class EntityEncoder(Encoder):
         if self.field.kind is Kind.SET:
             # The first empty row stays, for attention to rest on when nothing fits.
             bias[..., 1:].masked_fill_(symbols[:, None, :-1, 0] == 0, -torch.inf)
-        if not self.nodes:
-            return Entities(features, bias)
-        numbers = torch.arange(1, self.nodes + 1, dtype=symbols.dtype, device=symbols.device)
-        ends = symbols[..., -2:].movedim(-1, 0).contiguous()
-        return Entities(features, bias, (ends[..., None] == numbers).to(features.dtype))
+        ends = symbols[..., -2:].movedim(-1, 0).long() if self.nodes else None
+        return Entities(features, bias, ends)
 
 
 class EntityAttention(nn.Module):
@@ -91,10 +88,10 @@ class RelationGraphNetwork(nn.Module):
     MARKS = 4
     CHANNELS = 16
 
-    def __init__(self, width: int, features: int, heads: int, rounds: int) -> None:
+    def __init__(self, width: int, encoder: EntityEncoder, heads: int, rounds: int) -> None:
         super().__init__()
-        self.rounds = rounds
-        self.query = nn.Linear(width, self.MARKS * features)
+        self.nodes, self.rounds = encoder.nodes, rounds
+        self.query = nn.Linear(width, self.MARKS * encoder.features)
         self.start = nn.Linear(self.MARKS + 1, self.CHANNELS)
         self.message = nn.Linear(self.CHANNELS, self.CHANNELS, bias=False)
         self.to_bias = nn.Linear(self.CHANNELS, heads, bias=False)
@@ -102,17 +99,25 @@ class RelationGraphNetwork(nn.Module):
 
     def forward(self, state: Tensor, entities: Entities) -> tuple[Tensor, Entities]:
         """The state of the agent's own node, and the entities biased by their far nodes."""
-        assert entities.nodes is not None
-        near, far = entities.nodes.unbind()
-        scores = (self.query(state).unflatten(1, (self.MARKS, -1)) @ entities.features.mT).mT
-        edges = (near * scores[..., :1].sigmoid()).mT @ far
-        edges = edges + edges.mT
-        marked = ((near + far).mT @ (scores - 2).sigmoid()).clamp(max=1)
+        assert entities.ends is not None
+        near, far = entities.ends.unbind()
+        queries = self.query(state).unflatten(1, (self.MARKS, -1))
+        scores, count = (queries @ entities.features.mT).float(), self.nodes
+        # Node 0 collects what joins nothing, and is dropped.
+        edges = scores.new_zeros(scores.shape[0], count * count)
+        edges = edges.scatter_add(1, near * count + far, scores[:, 0].sigmoid())
+        edges = edges.view(-1, count, count)[:, 1:, 1:]
+        edges = (edges + edges.mT).to(queries.dtype)
+        marks, marked = (scores - 2).sigmoid(), scores.new_zeros(*scores.shape[:2], count)
+        for end in (near, far):
+            marked = marked.scatter_add(2, end[:, None].expand_as(marks), marks)
+        marked = marked[..., 1:].clamp(max=1).mT
         is_own = torch.zeros_like(marked[..., :1])
         is_own[:, 0] = 1
         start = self.start(torch.cat([marked, is_own], -1)) * 2
         nodes = torch.tanh(start)
         for _ in range(self.rounds):
             nodes = torch.tanh(torch.baddbmm(start, edges, self.message(nodes)))
-        bias = entities.bias + (4 * self.to_bias(nodes)).mT @ far.mT
+        by_node = nn.functional.pad(4 * self.to_bias(nodes).mT.float(), (1, 0))
+        bias = entities.bias + by_node.gather(2, far[:, None].expand(-1, by_node.shape[1], -1))
         return self.output(nodes[:, 0]), entities._replace(bias=bias)

@@ -71,7 +71,7 @@ class RecurrentBlock(nn.Module):
         self.feed_forwards = nn.ModuleList(FeedForward(width) for _ in self.attentions)
         self.graph = None
         if encoder and encoder.nodes and rounds:
-            self.graph = RelationGraphNetwork(width, encoder.features, heads, rounds)
+            self.graph = RelationGraphNetwork(width, encoder, heads, rounds)
         self.lstm = nn.LSTM(width, width)
         self.last = FeedForward(width)
         self.norm = nn.LayerNorm(width)
