@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from torch.nn.functional import pad
 
 import thinkaloud
+from thinkaloud.core.entities import EntitySet
+from thinkaloud.core.spaces import Kind
 from thinkaloud.core.text import split_words
 from thinkaloud.methods import find_method
 from thinkaloud.methods.thought_cloning.paper import PaperModel
@@ -16,6 +18,7 @@ from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
 from thinkaloud.methods.thought_cloning.spec import TEXT
 from thinkaloud.methods.thought_cloning.windows import Windows, gather
 from thinkaloud.nets.decoder import DecoderContext, TextDecoder
+from thinkaloud.nets.entities import EntityAttention, EntityEncoder, RelationGraphNetwork
 from thinkaloud.nets.sampling import Sampler, draw, draw_in_time
 from thinkaloud.nets.text import WordEncoder
 from thinkaloud.nets.vocabulary import END, Vocabulary, commonest_words
@@ -125,6 +128,24 @@ def test_the_exported_step_is_the_one_that_the_agent_takes(name, request, tiny, 
         torch.testing.assert_close(output.contexts[-1].features, cache.context.features)
         torch.testing.assert_close((output.action.head, output.state), (action.head, after))
         state, history = after, thoughts
+
+
+@pytest.mark.parametrize("heads", [1, 4, 7])
+def test_the_sparse_products_equal_the_dense_ones_that_a_gpu_takes(heads):
+    sizes, random = (4, 3, 5, 4), np.random.default_rng(heads)
+    names = {"columns": ("kind", "from", "colour", "to"), "relation": ("from", "to")}
+    encoder = EntityEncoder(EntitySet("set", Kind.SET, (9, 4), sizes=sizes, **names), None, 8)
+    values = random.integers((1, 0, 0, 0), sizes, size=(5, 9, 4))
+    values[np.arange(9) >= np.array([[0], [1], [4], [8], [9]])] = 0
+    attention, graph = EntityAttention(8, 16, heads), RelationGraphNetwork(8, encoder, heads, 2)
+    state, results = torch.randn(5, 8, requires_grad=True), []
+    for encoder.sparse in (True, False):
+        own_node, entities = graph(state, encoder(encoder.collate(values)))
+        assert entities.features.is_floating_point() != encoder.sparse
+        assert entities.ends.tolist() == [values[..., 1].tolist(), values[..., 3].tolist()]
+        output = own_node + attention(state, entities)
+        results.append((output, torch.autograd.grad(output.square().sum(), state)))
+    torch.testing.assert_close(*results)
 
 
 def word_encoder():

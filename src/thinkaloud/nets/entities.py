@@ -14,20 +14,32 @@ from thinkaloud.core.entities import EntitySet
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import Encoder, register_encoder
 from thinkaloud.nets.layers import multi_hot, round_up
+from thinkaloud.nets.sparse import sparse_product
 
 
 class Entities(NamedTuple):
-    features: Tensor  # [batch, entities, features]
+    features: Tensor  # [batch, entities, size] multi-hot, or the indices of its ones
+    size: int
     bias: Tensor  # [batch, 1 or heads, entities], added to scores; minus infinity for padding
     ends: Tensor | None = None  # [2, batch, entities]: the near node and the far one, or 0
 
     def take(self, rows: Tensor) -> Entities:
-        return Entities(self.features.index_select(0, rows), self.bias.index_select(0, rows))
+        return Entities(
+            self.features.index_select(0, rows), self.size, self.bias.index_select(0, rows)
+        )
+
+    def times(self, values: Tensor, transposed: bool = False) -> Tensor:
+        """`values @ features`, or `values @ features.mT`."""
+        if self.features.is_floating_point():
+            return values @ (self.features.mT if transposed else self.features)
+        return sparse_product(values, self.features, self.size, transposed)
 
 
 @register_encoder("entities")
 class EntityEncoder(Encoder):
     """The entities of a set, or the cells of a small grid with their positions."""
+
+    sparse = True  # on a CPU; other devices and exported graphs take the dense products
 
     def __init__(self, field: Field, config: Any, width: int) -> None:
         super().__init__(field, config, width)
@@ -39,6 +51,7 @@ class EntityEncoder(Encoder):
         self.sizes = [size for index, size in enumerate(sizes) if index not in ends]
         self.features = round_up(sum(self.sizes), 16)  # which the matrix kernels much prefer
         self.sizes[-1] += self.features - sum(self.sizes)
+        self.starts = np.cumsum([0, *self.sizes[:-1]], dtype=np.int32)
 
     @classmethod
     def accepts(cls, field: Field) -> bool:
@@ -47,19 +60,30 @@ class EntityEncoder(Encoder):
     def collate(self, values: np.ndarray) -> Tensor:
         if self.field.kind is Kind.SET:
             most = int(values[:, :, 0].any(0).sum())
-            return torch.from_numpy(values[:, : round_up(most + 1, 8), self.order])
+            return torch.from_numpy(values[:, : round_up(most + 1, 8)].take(self.order, 2))
         cells = values.reshape(len(values), -1, len(self.field.sizes))
         positions = np.indices(self.field.shape[:2]).reshape(2, -1).T
         return torch.tensor(np.dstack([cells, np.broadcast_to(positions, (*cells.shape[:2], 2))]))
 
     def forward(self, symbols: Tensor) -> Entities:
-        features = multi_hot(symbols[..., : len(self.sizes)], self.sizes)
         bias = torch.zeros_like(symbols[:, None, :, 0], dtype=torch.float32)
         if self.field.kind is Kind.SET:
             # The first empty row stays, for attention to rest on when nothing fits.
             bias[..., 1:].masked_fill_(symbols[:, None, :-1, 0] == 0, -torch.inf)
+        features = symbols[..., : len(self.sizes)]
+        if self.sparse and symbols.is_cpu and not torch.compiler.is_compiling():
+            # Clamped, since compiled code doesn't check its indices.
+            features = (
+                features.int()
+                .add(torch.from_numpy(self.starts))
+                .clamp_(0, self.features - 1)
+                .contiguous()
+            )
+            features[..., 0].masked_fill_(bias[:, 0] < 0, -1)
+        else:
+            features = multi_hot(features, self.sizes)
         ends = symbols[..., -2:].movedim(-1, 0).long() if self.nodes else None
-        return Entities(features, bias, ends)
+        return Entities(features, self.features, bias, ends)
 
 
 class EntityAttention(nn.Module):
@@ -72,10 +96,10 @@ class EntityAttention(nn.Module):
         self.output = nn.Linear(heads * features, width)
 
     def forward(self, state: Tensor, entities: Entities) -> Tensor:
-        batch, count, features = entities.features.shape
-        scores = self.query(state).view(batch, -1, features) @ entities.features.mT
+        batch, _, count = entities.bias.shape
+        scores = entities.times(self.query(state).view(batch, -1, entities.size), transposed=True)
         scores = scores.view(batch, -1, self.heads, count) + entities.bias[:, None, : self.heads]
-        picked = scores.softmax(-1).view(batch, -1, count) @ entities.features
+        picked = entities.times(scores.softmax(-1).view(batch, -1, count))
         return self.output(picked.view(*state.shape[:-1], -1))
 
 
@@ -102,7 +126,7 @@ class RelationGraphNetwork(nn.Module):
         assert entities.ends is not None
         near, far = entities.ends.unbind()
         queries = self.query(state).unflatten(1, (self.MARKS, -1))
-        scores, count = (queries @ entities.features.mT).float(), self.nodes
+        scores, count = entities.times(queries, transposed=True).float(), self.nodes
         # Node 0 collects what joins nothing, and is dropped.
         edges = scores.new_zeros(scores.shape[0], count * count)
         edges = edges.scatter_add(1, near * count + far, scores[:, 0].sigmoid())

@@ -78,9 +78,12 @@ class TextEncoder(Encoder):
         if len(texts) == 1:
             return self._cache[next(iter(texts))]
         distinct, rows = distinct_texts(texts)
-        columns = zip(*(self._cache[text][:3] for text in distinct), strict=True)
-        parts = [nn.utils.rnn.pad_sequence([x[0] for x in each], True) for each in columns]
-        return EncodedText._make((*parts, rows.to(parts[0].device)))
+        each_summary, each_states, *_ = zip(*(self._cache[text] for text in distinct), strict=True)
+        lengths, tokens = np.array([x.shape[1] for x in each_states]), torch.cat(each_states, 1)[0]
+        present = torch.from_numpy(np.arange(lengths.max()) < lengths[:, None]).to(tokens.device)
+        states = tokens.new_zeros(*present.shape, tokens.shape[1])
+        states[present] = tokens
+        return EncodedText(torch.cat(each_summary), states, present, rows.to(tokens.device))
 
     def _clear_cache(self) -> None:
         self._cache: dict[str, EncodedText] = {}
