@@ -106,7 +106,7 @@ class Cells:
         """Numbers, clock times such as 1:02.5, or ISO 8601 moments; and NaN for anything else."""
         values = np.array(self.numbers(), float)
         if self.is_text and (unread := np.isnan(values) & self.filled()).any():
-            values[unread] = self.where(unread).map(_clock_seconds)
+            values[unread] = self.where(unread).map(_clock_seconds, float)
         return values
 
     def times(self, required: bool = False) -> np.ndarray:
@@ -115,7 +115,7 @@ class Cells:
         self.refuse(~np.isfinite(values) & (~self.missing() | required), "isn't a step or a time.")
         return values
 
-    def map(self, convert: Callable[[str], Any] = str) -> np.ndarray:
+    def map(self, convert: Callable[[str], Any] = str, dtype: type = object) -> np.ndarray:
         """A function of each cell's text, called once for each distinct one. It may refuse."""
         array = self.array
         if pa.types.is_nested(array.type):
@@ -124,10 +124,12 @@ class Cells:
         indices, values = encoded.indices.to_numpy(), []
         try:
             for text in encoded.dictionary.cast(pa.large_string()).fill_null("").to_pylist():
-                values.append(convert(text if self.verbatim else one_spelling(text)))
+                values.append(
+                    convert(text if self.verbatim or text.isascii() else one_spelling(text))
+                )
         except (UserError, pa.ArrowInvalid) as error:  # bytes may be no text
             raise UserError(f"{self.locate(indices == len(values), False)}: {error}") from error
-        return np.array(values, object)[indices]
+        return np.array(values, dtype)[indices]
 
     def holds_arrays(self) -> bool:
         first = self.array[np.argmin(self.missing())].as_py() if self.is_text else None

@@ -95,7 +95,7 @@ def _read_field(field: Field, columns: list[Cells], bounded: bool = False) -> np
         if shape:
             entries, count = first.entries(shape), len(field.labels)
             columns = [replace(entries, array=entries.array[at::count]) for at in range(count)]
-        codes = [cells.map(partial(_code, field, at)) for at, cells in enumerate(columns)]
+        codes = [cells.map(partial(_code, field, at), int) for at, cells in enumerate(columns)]
         return np.stack(codes, axis=1).reshape(-1, *field.shape).astype(field.dtype)
     read: Callable[..., np.ndarray] = _readings if field.fill else _finite
     parts = [read(cells, shape) for cells in columns]
