@@ -129,3 +129,13 @@ def test_a_babyai_version_is_never_changed():
     assert make_task(TaskSpec("babyai-unlock-V1")).spec.name == "BabyAI-Unlock-v1"
     with pytest.raises(UserError, match=r"no BabyAI-Unlock-v0\. It has BabyAI-Unlock-v1"):
         make_task(TaskSpec("BabyAI-Unlock-v0"))
+
+
+def test_an_agent_is_guarded_where_its_environment_is_unknown(dice):
+    gym.register("Dice-v0", dice.Dice, disable_env_checker=True)
+    collect("data", "Dice-v0", workers=1)
+    thinkaloud.train("data", "run", updates=1, settings={"width": 16, "validation_episodes": 0})
+    del gym.registry["Dice-v0"]
+    assert thinkaloud.load("run", guard=lambda thought: True).step(np.zeros(2)).halted
+    with pytest.raises(UserError, match="only php has a program"):
+        thinkaloud.program("run")

@@ -5,7 +5,7 @@ from pathlib import Path
 from thinkaloud.guards.guard import GuardSpecs, listed
 from thinkaloud.rollout.agent import Agent
 from thinkaloud.runs.run import read_run
-from thinkaloud.tasks import choose_task
+from thinkaloud.tasks import built_in_task
 
 
 def load(
@@ -27,6 +27,6 @@ def load(
     """
     opened = read_run(run, device)
     opened.warn_if_unfinished()
-    task = choose_task(None, opened.metadata.task) if listed(guard) else None
+    task = built_in_task(opened.metadata.task) if listed(guard) else None
     spaces = opened.metadata.spaces
     return Agent(opened.policy(), spaces, opened.guard(guard, task, think_again, spaces))

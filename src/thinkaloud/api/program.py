@@ -3,7 +3,7 @@
 from thinkaloud.api.options import PathLike
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.program import Program
-from thinkaloud.tasks import choose_task
+from thinkaloud.tasks import built_in_task
 
 
 def program(run: PathLike, /) -> Program:
@@ -19,7 +19,7 @@ def program(run: PathLike, /) -> Program:
     from thinkaloud.runs.run import open_run
 
     opened = open_run(run)
-    found = opened.method.program(opened.model, choose_task(None, opened.metadata.task))
+    found = opened.method.program(opened.model, built_in_task(opened.metadata.task))
     if found is None:
         raise UserError(
             f"{run} was trained with --method {opened.metadata.method}; only php has a program."

@@ -25,7 +25,7 @@ from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
 from thinkaloud.runs.folder import MODEL
 from thinkaloud.runs.hardware import choose_device
 from thinkaloud.runs.private_task import PRIVATE_FILE, WITHHELD, read_private_task
-from thinkaloud.tasks import choose_task
+from thinkaloud.tasks import built_in_task
 
 SHIPPED = Path(__file__).parents[1] / "agents"
 
@@ -141,7 +141,7 @@ def _find_memory(run: str | Path, name: str, spec: TaskSpec | None) -> Memory:
     for memory in REGISTERED["memory"].values():
         if memory.name == name:
             return memory
-    task = choose_task(None, spec)
+    task = built_in_task(spec)
     if task is None or task.memory is None or task.memory.name != name:
         raise UserError(
             f"{run} needs the memory {name!r}. Import the file that registers it, or if it isn't "

@@ -28,9 +28,9 @@ def users_code(spec: TaskSpec, teacher: str | None = None) -> list[str]:
     return [*names, teacher] if teacher and ":" in teacher else names
 
 
-def names_code(spec: TaskSpec) -> bool:
-    """Whether building the task imports a user's module, which only the user may ask for."""
-    return family_of(spec.name) == "user" and ":" in spec.name
+def built_in_task(spec: TaskSpec | None) -> Task | None:
+    """For a task's rules, memory or program. A user's has none, and needn't be installed."""
+    return make_task(spec) if spec and family_of(spec.name) != "user" else None
 
 
 def choose_task(
@@ -43,7 +43,7 @@ def choose_task(
     given = dict(options or {})
     given |= {key: str(Path(folder).resolve()) for key, folder in folders.items() if folder}
     if remembered is not None and name in (None, remembered.name):
-        if name is None and names_code(remembered):
+        if name is None and family_of(remembered.name) == "user" and ":" in remembered.name:
             return None
         return make_task(TaskSpec(remembered.name, {**remembered.options, **given}))
     return None if name is None else make_task(TaskSpec(name, given))
