@@ -43,7 +43,7 @@ def test_bad_options_are_refused(name, options, message):
 
 
 def images_seen(task, split):
-    episodes = demonstrate(task, episode_seeds(split, 0, 150), task.scene)
+    episodes = demonstrate(task, episode_seeds(split, 0, 150), task.image_values)
     for episode in (each for each in episodes if len(each)):
         scene = episode.notes["scene"][0]
         direction = int(scene["floor"] > scene["target"])

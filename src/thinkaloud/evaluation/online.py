@@ -48,9 +48,8 @@ def _outline(details: dict[str, Any], indent: str) -> list[str]:
         elif isinstance(value, dict):
             lines += [f"{indent}{name}:", *_outline(value, indent + "  ")] if value else []
         elif value is not None:
-            lines.append(
-                f"{indent}{name}: {round(value, 4) if isinstance(value, float) else value}"
-            )
+            shown = round(value, 4) if isinstance(value, float) else value
+            lines.append(f"{indent}{name}: {shown}")
     return lines
 
 

@@ -69,11 +69,8 @@ def roll_out(
         for number, seed in waiting:
             observations = [_snapshot(env.reset(seed=seed)[0])]
             states = policy.start(seed), advisor and advisor.start(seed), guard and guard.start()
-            return [
-                _RunningEpisode(
-                    number, seed, env, *states, observations, {name: [] for name in probes}
-                )
-            ]
+            notes: dict[str, list[Any]] = {name: [] for name in probes}
+            return [_RunningEpisode(number, seed, env, *states, observations, notes)]
         return []
 
     def step_all(active: list[_RunningEpisode]) -> list[Step]:
@@ -102,9 +99,8 @@ def roll_out(
                 if ending is None:
                     running.append(episode)
                 else:
-                    finished[episode.number] = _record(
-                        task, episode, step, ending, keep_probabilities
-                    )
+                    recorded = _record(task, episode, step, ending, keep_probabilities)
+                    finished[episode.number] = recorded
                     running += begin(episode.env)
             active = running
             while yielded in finished:

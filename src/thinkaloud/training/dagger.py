@@ -41,9 +41,8 @@ class DaggerDataset:
             )
         self._stream, self._task, self._teacher = stream, task.quickened(), teacher
         self._folder = run / "dagger" / str(ranks.rank)
-        self._seeds = episode_seeds(Split.PRACTICE, seed, EPISODES_PER_SEED)[
-            ranks.rank :: ranks.count
-        ]
+        seeds = episode_seeds(Split.PRACTICE, seed, EPISODES_PER_SEED)
+        self._seeds = seeds[ranks.rank :: ranks.count]
         self._round = lru_cache(maxsize=2)(self._load_round)
 
     def join(self, model: nn.Module, policy: Policy) -> None:

@@ -90,9 +90,8 @@ class Optimiser:
             gradients = torch.stack(
                 [torch.zeros_like(x) if x.grad is None else x.grad for x in group]
             )
-            ahead = gradients.lerp_(momentum.lerp_(gradients, 1 - _MOMENTUM), _MOMENTUM).to(
-                self.dtype
-            )
+            momentum.lerp_(gradients, 1 - _MOMENTUM)
+            ahead = gradients.lerp_(momentum, _MOMENTUM).to(self.dtype)
             tall = shape[0] > shape[1]
             steps = orthogonalised(ahead.mT.contiguous()).mT if tall else orthogonalised(ahead)
             # Scaled to the size of a typical AdamW step, so that one learning rate serves both.

@@ -114,10 +114,8 @@ class Trainer:
                 for name, value in self._update().items():
                     recent[name].append(value)
                 loss, speed = fmean(recent["loss"]), state.frames / state.seconds
-                show(
-                    self.progress,
-                    f"update {state.update:,}, loss {loss:.3f}, {speed:,.0f} frames/s",
-                )
+                status = f"update {state.update:,}, loss {loss:.3f}, {speed:,.0f} frames/s"
+                show(self.progress, status)
                 if state.update % LOG_EVERY == 0 or self.progress >= 1:
                     means = {name: fmean(values) for name, values in recent.items()}
                     metrics.write(self._clock(), "train", means)
@@ -219,9 +217,8 @@ class Trainer:
         done = {key: getattr(self.state, key) for key in ("update", "frames", "finished")}
         weights = self.objective.model.state_dict()
         header = {"metadata": self.metadata.to_json(), "state": done}
-        write_checkpoint(
-            self.run / MODEL, weights, header | {"profile": self.profile(self.state.finished)}
-        )
+        profile = self.profile(self.state.finished)
+        write_checkpoint(self.run / MODEL, weights, {**header, "profile": profile})
 
     def _save(self) -> None:
         own = with_prefix("objective", self.objective.get_state())

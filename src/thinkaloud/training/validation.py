@@ -25,14 +25,12 @@ def validator(
 
     def on_held_out() -> Validation:
         score = score_offline(policy, spaces, held_out)
-        metrics = {
-            "action_match" if score.action_rmse is None else "variance_explained": score.success
-        }
+        name = "action_match" if score.action_rmse is None else "variance_explained"
+        metrics = {name: score.success}
         if score.reasoning_accuracy is not None:
             metrics["reasoning_match"] = score.reasoning_accuracy
-        return Validation(
-            score.success, _width(score.interval), min(metrics.values()) == 1, metrics
-        )
+        perfect = min(metrics.values()) == 1
+        return Validation(score.success, _width(score.interval), perfect, metrics)
 
     if task is not None and seeds:
         return in_environment

@@ -80,11 +80,8 @@ class _Painter:
         return image
 
     def _readings(self, step: StepView) -> None:
-        shown, middle, width = (
-            list(step.readings.items())[:14],
-            PADDING + WORLD // 2,
-            WORLD // 2 - 8,
-        )
+        shown = list(step.readings.items())[:14]
+        middle, width = PADDING + WORLD // 2, WORLD // 2 - 8
         for row, (name, value) in enumerate(shown):
             y = HEIGHT // 2 + (2 * row + 1 - len(shown)) * 16
             self._line((middle - 8, y), name, font(18), "muted", "rm", width)

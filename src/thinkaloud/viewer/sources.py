@@ -184,9 +184,8 @@ def _add_rollouts(
 def _add_predictions(source: PageSource, run: Run, recordings: Recordings, seed: int) -> None:
     """The page keeps the dataset's own values, and the agent reads them in its spaces."""
     dataset, shown, spaces = recordings.dataset, recordings.episodes, run.metadata.spaces
-    translation = Translation(
-        dataset.spaces, data_for_agent(dataset, allowing_unseen(spaces)).spaces
-    )
+    fitted = data_for_agent(dataset, allowing_unseen(spaces))
+    translation = Translation(dataset.spaces, fitted.spaces)
     episodes = [translation.episode(e, f"{dataset.path}, episode {n}") for n, e in shown.items()]
     policy, task = run.policy(), recordings.task
     score = score_offline(policy, spaces, episodes, seed)

@@ -87,8 +87,8 @@ class ProcedureObjective(Objective):
         self.finish()  # a save follows, and an unfinished run has a program too
         return {"place": torch.tensor([self._drawn, self._drawn_labelled, self._racing])}
 
-    def set_state(self, get_state: Mapping[str, Tensor]) -> None:
-        self._drawn, self._drawn_labelled, racing = get_state["place"].tolist()
+    def set_state(self, state: Mapping[str, Tensor]) -> None:
+        self._drawn, self._drawn_labelled, racing = state["place"].tolist()
         self._racing = bool(racing)
 
     def finish(self) -> None:

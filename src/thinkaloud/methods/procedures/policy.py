@@ -61,10 +61,8 @@ class ProcedurePolicy(Policy[ProgramState]):
         rows = [row for row, state in enumerate(states) if state.depth > 0]
         if rows and model.head is not None:
             slots = machine.action_slots.searchsorted(machine.slots[[states[i].move for i in rows]])
-            outputs, samplers = (
-                model.head(hidden[0, slots, rows]),
-                [states[i].sampler for i in rows],
-            )
+            outputs = model.head(hidden[0, slots, rows])
+            samplers = [states[i].sampler for i in rows]
             for row, choice in zip(rows, model.head.choose(outputs, samplers, 1.0), strict=True):
                 states[row].choice = choice
         return [Reasoning(stack=stack) for stack in stacks]

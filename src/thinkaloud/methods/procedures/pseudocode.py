@@ -47,18 +47,16 @@ def fit_to_episodes(model: ProcedureModel, episodes: Iterable[Episode]) -> Progr
 
 
 def _numbers_shown(task: Task, episode: Episode) -> Columns:
-    """The number that each image shows, where the task's scene has it."""
-    images = [field.name for field in task.spaces.observation if field.kind is Kind.IMAGE]
-    if not images or task.scene is None:
+    """The number that each image shows, where the task can tell."""
+    if task.image_values is None:
         return {}
     with task.make_env() as env:
         env.reset(seed=episode.seed)
-        scenes = [task.scene(env)]
+        shown = [task.image_values(env)]
         for action in episode.actions:
             env.step(task.spaces.action.decode(action))
-            scenes.append(task.scene(env))
-    shown = [name for name in images if isinstance(scenes[0].get(name), int)]
-    return {name: np.array([scene[name] for scene in scenes]) for name in shown}
+            shown.append(task.image_values(env))
+    return {name: np.array([each[name] for each in shown]) for name in shown[0]}
 
 
 @torch.no_grad()

@@ -40,7 +40,7 @@ def make_task(spec: TaskSpec) -> Task:
         call_graph=CALL_GRAPH,
         difficulties={"distance": _distance},
         draw=draw,
-        scene=lambda env: {name: env.get_wrapper_attr(name) for name in ("floor", "target")},
+        image_values=lambda env: {"floor": env.floor, "target": env.target},
     )
 
 
