@@ -22,6 +22,8 @@ def compile_pattern(given: str | re.Pattern[str]) -> re.Pattern[str]:
         raise UserError(f"A guard's pattern must be some text, not {text!r}.")
     if not flags & re.VERBOSE:
         text = re.sub(r"\s+", " ", text)
+        # A space at either end marks the edge of a word, which the text's own edge is too.
+        text = re.sub(r"^ (?![*+?{])", r"(?<!\\S)", re.sub(r"(?<!\\) $", r"(?!\\S)", text))
     # ASCII is left alone, since \W isn't \w. A letter may have accents after it.
     text = re.sub(r"[A-Za-z]?[^\x00-\x7f]+", _fold_literally, text)
     try:

@@ -40,7 +40,7 @@ class GuardProfile:
         count: int,
         language: Language,
         with_acts: bool,
-        inferred: Iterable[Episode] | None = None,
+        inferred: Sequence[Episode] = (),
     ) -> Self:
         """With what the episodes add. Only the first are read, so give them in a random order.
 
@@ -49,9 +49,8 @@ class GuardProfile:
         observed = self._observed_words(episodes())
         uses: Counter[str] = Counter()  # in how many episodes each thought stands
         limit = _SURVEYED_STEPS if with_acts else _SURVEYED_STEPS // 20
-        first = list(inferred or ())
         labelled = _reasoning(
-            chain(first, islice(episodes(), len(first), None)), language, uses, limit
+            chain(inferred, islice(episodes(), len(inferred), None)), language, uses, limit
         )
         common = [word for word, n in observed.most_common(_TESTED_WORDS) if n >= _COMMON]
         table = ActTable.fit(self.spaces, labelled, count, common) if with_acts else None

@@ -1,6 +1,8 @@
 """Making the profile that a checkpoint carries for guards."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from thinkaloud.core.errors import UserError
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -11,7 +13,7 @@ from thinkaloud.core.task import Task
 from thinkaloud.data.stream import EpisodeStream
 from thinkaloud.guards.profile import GuardProfile
 
-_INFERRED_STEPS = 5000
+_INFERRED_STEPS = 3000
 
 
 def profiler(
@@ -29,10 +31,11 @@ def profiler(
         def shuffled() -> Iterator[Episode]:
             return (stream[position] for position in range(len(stream)))
 
-        inferred = None
+        inferred: list[Episode] = []
         if infers:
             count = max(1, _INFERRED_STEPS * len(stream) // stream.steps)
-            inferred = label(islice(shuffled(), count))
+            with suppress(UserError):  # a trace that can't be labelled mustn't cost the run
+                inferred += label(islice(shuffled(), count))
         return earlier.learn(shuffled, len(stream), language, with_acts, inferred).to_json()
 
     lacks_stacks = language.call_graph is not None and stream.labelled_steps < stream.steps
