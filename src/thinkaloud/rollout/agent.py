@@ -6,7 +6,7 @@ from typing import Any
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.spaces import Columns, Spaces
 from thinkaloud.guards.guard import Guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.guards.understanding import Understanding
@@ -27,6 +27,7 @@ class Agent:
         self._state = self.policy.start(seed)
         self._guard_states = [self.guard.start()] if self.guard else []
         self._last: Step | None = None
+        self._readings: Columns | None = None
 
     def step(self, observation: Any, thought: str | None = None, *, taken: Any = None) -> Step:
         """Think about an observation and act.
@@ -49,6 +50,7 @@ class Agent:
         if last is not None and (last.done or (stays_halted and taken is None)):
             return last
         previous = taken if taken is not None or last is None else last.action
+        observation, self._readings = self.spaces.hold_readings(observation, self._readings)
         (step,) = take_steps(
             self.policy,
             [self._state],
