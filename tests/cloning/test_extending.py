@@ -110,7 +110,7 @@ class ReflexObjective(Objective):
     def get_state(self):
         return {}
 
-    def set_state(self, get_state):
+    def set_state(self, state):
         pass
 
 

@@ -66,7 +66,7 @@ class Objective(nn.Module, ABC):
         """All that an exact resume needs, beyond `state_dict` and torch's global generator."""
 
     @abstractmethod
-    def set_state(self, get_state: Mapping[str, Tensor]) -> None: ...
+    def set_state(self, state: Mapping[str, Tensor]) -> None: ...
 
     def finish(self) -> None:
         """Settle `model` after the last update, for example by keeping the best restart."""

@@ -53,5 +53,5 @@ class CloningObjective(Objective):
     def get_state(self) -> dict[str, Tensor]:
         return self.windows.get_state()
 
-    def set_state(self, get_state: Mapping[str, Tensor]) -> None:
-        self.windows.set_state(get_state)
+    def set_state(self, state: Mapping[str, Tensor]) -> None:
+        self.windows.set_state(state)
