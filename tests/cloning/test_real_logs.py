@@ -9,7 +9,7 @@ from thinkaloud import Origin, UserError
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import ImageEncoder
 from thinkaloud.nets.observation import choose_encoders
-from thinkaloud.nets.scaling import standardise, unstandardise
+from thinkaloud.nets.scaling import standardise
 from thinkaloud.runs.run import open_run
 
 SMALL = {"width": 32, "validation_episodes": 0, "learning_rate": 6e-3}
@@ -57,7 +57,6 @@ def test_sparse_flags_and_heavy_tails_keep_their_order_and_hide_their_rows():
     scale = scale_of(tail)
     scaled = standard(tail, scale)
     assert (np.diff(scaled[::10]) > 0).all() and scaled.max() < 20
-    assert unstandardise(scaled[:, None], scale)[500:, 0] == pytest.approx(tail[500:], rel=1e-4)
     assert not np.isin(scale, tail).any()
 
 

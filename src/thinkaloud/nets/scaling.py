@@ -1,7 +1,7 @@
 """Bringing numbers to unit scale, so that a few odd readings don't hide the rest."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,6 @@ import torch
 from torch import Tensor
 
 from thinkaloud.core.spaces import Columns, Field, Kind
-
-type Scales = Mapping[str, Sequence[Any]]
-"""A `Scale` for each numeric field, as JSON."""
 
 _SAMPLED_NUMBERS = 2_000_000
 _FEWEST_ROWS = 1000
@@ -44,13 +41,6 @@ def standardise(values: np.ndarray, scale: Sequence[Any]) -> Tensor:
     linear = standard.clip(-knee, knee)
     tail = np.copysign(np.log1p(abs(standard - linear)), standard)
     return torch.from_numpy((linear + tail).astype(np.float32))
-
-
-def unstandardise(standard: np.ndarray, scale: Sequence[Any]) -> np.ndarray:
-    """[..., elements] back in the user's units."""
-    centre, spread, knee, *_ = map(np.asarray, Scale(*scale))
-    linear = standard.clip(-knee, knee)
-    return centre + spread * (linear + np.copysign(np.expm1(abs(standard - linear)), standard))
 
 
 def measure_scale(values: np.ndarray) -> Scale:
