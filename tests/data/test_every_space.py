@@ -11,6 +11,7 @@ import pytest
 import thinkaloud
 from thinkaloud import Origin, open_dataset
 from thinkaloud.cli import main
+from thinkaloud.tasks import choose_task
 
 MODULE = """
 import gymnasium as gym
@@ -95,7 +96,7 @@ def test_an_environment_with_every_kind_of_observation(command, contents, method
         assert command("label run data --out labelled")["labelled_steps"] == 30
         assert set(list(open_dataset("labelled"))[-1].origins) == {Origin.INFERRED}
 
-    env = thinkaloud.data.fitting.choose_task(task, options={"actions": actions}).make_env()
+    env = choose_task(task, options={"actions": actions}).make_env()
     step = thinkaloud.load("run").step(env.reset(seed=99)[0])
     assert env.action_space.contains(step.action)
 
@@ -156,7 +157,8 @@ def test_thousands_of_sentences_and_words_and_then_unseen_ones(command):
     command(f"train data --updates 2 --out run {SMALL['tc']}")
     agent = thinkaloud.load("run")
     assert agent.step({"page": "κάτι νέο"}).action in (0, 1)
-    assert agent.step({"page": ""}, thought="unheard of").thought == "unheard of"
+    with pytest.raises(thinkaloud.UserError, match="unheard"):
+        agent.step({"page": ""}, thought="unheard of")
 
 
 def test_with_no_budget_and_no_environment_training_validates_and_stops(command):

@@ -47,7 +47,9 @@ def retyped(draw, text):
 def test_no_way_of_typing_changes_what_is_understood_or_matched(thought, data):
     typed = data.draw(retyped(f" {thought} "))
     assert understand(typed) == thought
-    pattern = compile_pattern(data.draw(retyped(data.draw(st.sampled_from([thought, f" {thought} "])))))
+    pattern = compile_pattern(
+        data.draw(retyped(data.draw(st.sampled_from([thought, f" {thought} "]))))
+    )
     require_sayable(pattern, WORDS, None)
     matched = [each for each in TAUGHT if any(map(pattern.search, spellings(each, None)))]
     assert matched == [thought]

@@ -133,7 +133,9 @@ def test_an_interrupted_run_of_format_1_is_told_to_go_on_with_init(
     tensors, header = checkpoint.read_checkpoint(maze_run / "model.safetensors")
     content = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
     header |= {"format_version": 1, "sha256": hashlib.sha256(content).hexdigest()}
-    header["state"]["finished"] = False
+    header["card"], header["tally"] = header.pop("metadata"), header.pop("state")
+    header["card"]["blueprint"] = header["card"].pop("model_spec")
+    header["tally"]["finished"] = False
     save_file(tensors, tmp_path / "resume.safetensors", {"thinkaloud": json.dumps(header)})
     with pytest.raises(UserError, match=r"earlier thinkaloud.*--init"):
         thinkaloud.train(maze_data, tmp_path, updates=3, settings=tiny, resume=True)

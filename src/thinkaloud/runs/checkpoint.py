@@ -62,13 +62,13 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         require_known_format(path, header["format_version"], FORMAT_VERSION)
         digest = header.pop("sha256")
+        if header["format_version"] == 1:
+            header["metadata"], header["state"] = header.pop("card"), header.pop("tally")
+            header["metadata"]["model_spec"] = header["metadata"].pop("blueprint")
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged, or isn't a thinkaloud checkpoint: {error}") from error
     if digest != _digest(tensors, header):
         raise UserError(f"{path} is damaged: its contents don't match their checksum.")
-    if header["format_version"] == 1:
-        header["metadata"], header["state"] = header.pop("card"), header.pop("tally")
-        header["metadata"]["model_spec"] = header["metadata"].pop("blueprint")
     return tensors, header
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from thinkaloud.core.errors import UserError
 from functools import cache
 from itertools import islice
 from typing import Any
 
 from thinkaloud.core.episode import Episode
+from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Language
 from thinkaloud.core.task import Task
 from thinkaloud.data.stream import EpisodeStream
