@@ -44,7 +44,7 @@ def test_a_code_for_no_reading_leaves_the_other_readings_at_unit_scale(wild):
 def test_a_drift_keeps_a_nearly_constant_column_where_it_was_seen(level):
     column = level + np.random.default_rng(0).uniform(-1e-7, 1e-7, 1000)
     assert standard(column, scale_of(column)).std() == pytest.approx(1, abs=0.1)
-    assert standard([level + 1e-5], scale_of(column))[0] <= 2
+    assert standard([level + 2e-7, level + 1e-5], scale_of(column)).tolist() == [2, 0]
     assert standard([level + 5], scale_of(np.full(9, level)))[0] == 0
 
 

@@ -16,6 +16,7 @@ _OUTLYING = 10  # median deviations
 _KNEE = 8.0
 _NO_LIMIT = 1e30
 _NEARLY_CONSTANT = 1e-5  # a spread under this, or under this share of the centre
+_DRIFT = 4  # reaches, beyond which such a column says nothing, and is read as its centre
 _CODE_SPREADS, _CODE_SIZE = 1000, 100  # a value beyond both is a code such as -9999
 
 
@@ -36,8 +37,10 @@ class Scale(NamedTuple):
 
 def standardise(values: np.ndarray, scale: Sequence[Any]) -> Tensor:
     """[rows, ...] in the user's units to [rows, elements]."""
-    centre, spread, knee, limit, _ = map(np.asarray, Scale(*scale))
-    standard = ((values.reshape(len(values), len(centre)) - centre) / spread).clip(-limit, limit)
+    centre, spread, knee, limit, reach = map(np.asarray, Scale(*scale))
+    standard = (values.reshape(len(values), len(centre)) - centre) / spread
+    drifted = (limit == reach) & (abs(standard) > _DRIFT * reach)
+    standard = np.where(drifted, 0, standard.clip(-limit, limit))
     linear = standard.clip(-knee, knee)
     tail = np.copysign(np.log1p(abs(standard - linear)), standard)
     return torch.from_numpy((linear + tail).astype(np.float32))

@@ -1,6 +1,7 @@
 """Encoding texts: each distinct one once."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -68,6 +69,9 @@ class TextEncoder(Encoder):
         """Without gradients, and remembered for as long as the module stays in eval mode."""
         if self._cached_tokens > _CACHED_TOKENS:
             self._clear_cache()
+        return self._recent(tuple(texts))
+
+    def _from_cache(self, texts: tuple[str, ...]) -> EncodedText:
         if new := [text for text in dict.fromkeys(texts) if text not in self._cache]:
             with torch.no_grad():
                 summaries, states, present, rows = self.encode(*self.collate_distinct(new))
@@ -76,7 +80,7 @@ class TextEncoder(Encoder):
                 self._cache[new[row]] = EncodedText._make([each[None] for each in (*own, rows[0])])
                 self._cached_tokens += length
         if len(texts) == 1:
-            return self._cache[next(iter(texts))]
+            return self._cache[texts[0]]
         distinct, rows = distinct_texts(texts)
         each_summary, each_states, *_ = zip(*(self._cache[text] for text in distinct), strict=True)
         lengths, tokens = np.array([x.shape[1] for x in each_states]), torch.cat(each_states, 1)[0]
@@ -88,6 +92,7 @@ class TextEncoder(Encoder):
     def _clear_cache(self) -> None:
         self._cache: dict[str, EncodedText] = {}
         self._cached_tokens = 0
+        self._recent = lru_cache(maxsize=8)(self._from_cache)  # batches recur from step to step
 
     def train(self, mode: bool = True) -> Self:
         self._clear_cache()
