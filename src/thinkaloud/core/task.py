@@ -35,9 +35,8 @@ class Ending(NamedTuple):
 class Memory(Protocol):
     """A record of what an agent has seen and done, which it reads in place of the observation.
 
-    It is a function of the agent's own observations and actions alone. In a SET field, a row of
-    zeros is no item, and the last two attributes number the one or two places that an item is in
-    (0 for none, 1 for the agent's own).
+    It is a function of the agent's own observations and actions alone. A SET field's empty rows are
+    zeros and come last, and an `EntitySet` can name a relation.
     """
 
     name: str  # stored in checkpoints: a changed layout needs a new name
