@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -162,3 +163,14 @@ def test_an_empty_folder_is_taken_where_nothing_can_be_renamed_onto_one(varied, 
     monkeypatch.setattr(Path, "replace", replace_as_windows_does)
     spaces, episodes = varied
     assert len(write_dataset("data", episodes, spaces)) == len(episodes)
+
+
+def test_written_arrays_are_not_kept_in_memory(varied, monkeypatch):
+    monkeypatch.setattr("thinkaloud.data.shards.PART_BYTES", 16)
+    spaces, (episode, *_) = varied
+    frames = episode.observations["camera"].copy()
+    kept = weakref.ref(frames)
+    seen = episode.observations | {"camera": frames}
+    write_dataset("data", [replace(episode, observations=seen)], spaces)
+    del frames, seen
+    assert kept() is None

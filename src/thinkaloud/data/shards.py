@@ -96,7 +96,7 @@ def _row_groups(episodes: Sequence[Episode]) -> Iterator[pa.Table]:
             if any(array.ndim > 1 for array in filled):
                 blobs[name], metadata = _as_bytes(arrays, filled)
                 fields.append(pa.field(name, pa.large_binary(), metadata=metadata))
-                starts = [None if blob is None else blob[:PART_BYTES] for blob in blobs[name]]
+                starts = [None if blob is None else _part(blob, 0) for blob in blobs[name]]
                 columns[name] = pa.array(starts, pa.large_binary())
             elif filled:
                 columns[name] = _as_lists(arrays, filled)
@@ -110,9 +110,14 @@ def _row_groups(episodes: Sequence[Episode]) -> Iterator[pa.Table]:
                 if written <= row:
                     yield table[written : row + 1]
                     written = row + 1
-                yield pa.Table.from_pylist([{name: blob[start : start + PART_BYTES]}], table.schema)
+                yield pa.Table.from_pylist([{name: _part(blob, start)}], table.schema)
     if written < len(table):
         yield table[written:]
+
+
+def _part(blob: memoryview, start: int) -> bytes:
+    """A copy, since PyArrow never lets go of a view that it is given, nor so of its array."""
+    return blob[start : start + PART_BYTES].tobytes()
 
 
 def _array_columns(episodes: Sequence[Episode]) -> Iterator[tuple[str, list[np.ndarray | None]]]:
