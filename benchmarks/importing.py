@@ -3,11 +3,13 @@
     python benchmarks/importing.py [ROWS]
 
 Each import is a process of its own, so its time includes starting Python. The baseline is a
-process that only parses the CSV file, with PyArrow on one thread, and holds all of it.
+process that only parses the CSV file, with PyArrow on one thread, and holds all of it. The video
+has a frame of 640x480 for each row, in H.264.
 """
 
 import shutil
 import sys
+from collections.abc import Callable
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -63,16 +65,44 @@ def write_tables(folder: Path, rows: int) -> None:
             file.writelines(f"{{{template % row}}}\n" for row in zip(*cells, strict=True))
 
 
+def write_video(folder: Path, rows: int) -> None:
+    """A textured scene that pans."""
+    import av
+    import numpy as np
+
+    scene = np.random.default_rng(0).integers(256, size=(60, 80, 3), dtype=np.uint8)
+    scene = scene.repeat(8, 0).repeat(8, 1)
+    with av.open(folder / "run.mp4", "w") as container:
+        stream = container.add_stream("libx264", rate=30, options={"preset": "ultrafast"})
+        stream.cctx.height, stream.cctx.width = scene.shape[:2]
+        for row in range(rows):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(scene, 2 * row, 1))))
+        container.mux(stream.encode())
+    lines = (f"{row // EPISODE_STEPS},{row % 2}\n" for row in range(rows))
+    (folder / "steps.csv").write_text("episode,action\n" + "".join(lines))
+
+
+def write_apart(write: Callable[[Path, int], None], folder: Path, rows: int) -> None:
+    """In another process, since a child's peak memory starts from its parent's."""
+    writer = get_context("spawn").Process(target=write, args=(folder, rows))
+    writer.start()
+    writer.join()
+
+
+def time_video(rows: int) -> None:
+    with TemporaryDirectory() as scratch:
+        write_apart(write_video, folder := Path(scratch), rows)
+        options = "--out", folder / "dataset", "--cameras", f"front={folder / 'run.mp4'}"
+        print(f"A video of {rows:,} frames: {command('import', folder / 'steps.csv', *options)}")
+
+
 def main(rows: int) -> None:
     results: dict[str, list[str]] = {name: [] for name in (*CASES, "Baseline: parsing the CSV")}
     sizes = (rows // 10, rows)
     for size in sizes:
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            # Apart, since a child's peak memory starts from its parent's.
-            writer = get_context("spawn").Process(target=write_tables, args=(folder, size))
-            writer.start()
-            writer.join()
+            write_apart(write_tables, folder, size)
             for name, file in CASES.items():
                 out = folder / "dataset"
                 results[name].append(str(command("import", folder / file, "--out", out)))
@@ -83,6 +113,8 @@ def main(rows: int) -> None:
     print(f"| Table | {sizes[0]:,} rows | {sizes[1]:,} rows |\n|---|---|---|")
     for name, cells in results.items():
         print(f"| {name} | {' | '.join(cells)} |")
+    for size in sizes:
+        time_video(size // 100)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import itertools
+import os
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -44,6 +45,43 @@ def refused(imported):
         return str(caught.value)
 
     return run
+
+
+@pytest.fixture
+def film():
+    """Save a video whose frames are grey, each at eight times its number."""
+    import av
+
+    def save(path, numbers, rate=10, codec="libx264", size=(32, 48), pixels="yuv420p"):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with av.open(path, "w") as container:
+            stream = container.add_stream(codec, rate=rate)
+            stream.cctx.height, stream.cctx.width = size
+            stream.cctx.pix_fmt = pixels
+            for number in numbers:
+                frame = np.full((*size, 3), 8 * number, np.uint8)
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+            container.mux(stream.encode())
+
+    return save
+
+
+@pytest.fixture
+def filmed():
+    """For each episode of a dataset, the numbers of such frames."""
+
+    def numbers(dataset, camera):
+        frames = (episode.observations[camera] for episode in thinkaloud.open_dataset(dataset))
+        return [(each.mean((1, 2, 3)) / 8).round().tolist() for each in frames]
+
+    return numbers
+
+
+@pytest.fixture
+def outside():
+    if "THINKALOUD_TEST_DATA" not in os.environ:
+        pytest.skip("THINKALOUD_TEST_DATA isn't set")
+    return Path(os.environ["THINKALOUD_TEST_DATA"])
 
 
 @pytest.fixture

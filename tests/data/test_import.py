@@ -101,7 +101,7 @@ def test_every_format_and_a_named_encoding_mean_the_same(imported, contents):
         ("colour", "x", "line 1: two columns are called 'x'"),
         ("colour", "Action", "Action and action could each be the action"),
         ("colour", "", "a column has values but no name"),
-        ("red", "frames/0.png", "column colour: it names files"),
+        ("red", "frames/0.npy", "column colour: it names files"),
         (CLEAN, "", "steps.csv is empty"),
         (CLEAN, LINES[0], "steps.csv has no rows"),
     ],

@@ -1,7 +1,6 @@
 """Datasets that Minari wrote."""
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -18,10 +17,8 @@ minari = pytest.importorskip("minari")
 
 
 @pytest.fixture(params=["hdf5", "arrow"])
-def real(request):
-    if "THINKALOUD_TEST_DATA" not in os.environ:
-        pytest.skip("THINKALOUD_TEST_DATA isn't set")
-    return Path(os.environ["THINKALOUD_TEST_DATA"], f"minari/gotolocal/bot-{request.param}-v0")
+def real(request, outside):
+    return outside / f"minari/gotolocal/bot-{request.param}-v0"
 
 
 def test_a_babyai_dataset_has_the_tasks_fields_and_each_thought_by_its_action(real):

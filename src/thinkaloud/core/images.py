@@ -1,4 +1,4 @@
-"""Telling a camera's frames from other arrays, and putting their pixels on one scale."""
+"""Telling a camera's frames from other arrays, and bringing them to one size and scale."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ type Range = tuple[float, float]
 
 LARGEST_SYMBOL = 63  # a grid of integers that go higher holds measurements, not symbols
 LARGEST_EXACT = 2**24  # of the whole numbers that a float32 holds
+IMAGE_SIZE = 96  # pixels on the shorter side, to which a camera's frames are shrunk
 BYTES: Range = (0.0, 255.0)
 UNIT_RANGES: tuple[Range, ...] = ((0.0, 1.0), (-1.0, 1.0))
 STANDARDISED: Range = (-4.0, 4.0)  # for frames whose space has no bounds
@@ -21,6 +22,32 @@ def channels_last(frame: np.ndarray) -> np.ndarray:
 def _side_and_channels(shape: Shape) -> tuple[int, int]:
     height, width, channels = channels_last(np.broadcast_to(0, shape)).shape
     return min(height, width), channels
+
+
+def is_colour_frame(shape: Shape) -> bool:
+    return len(shape) == 3 and _side_and_channels(shape)[1] == 3 and is_frame(shape, BYTES)
+
+
+def shrunk_shape(shape: Shape, side: int | None) -> Shape:
+    """[H, W, C] in a frame's proportions, with at most `side` pixels on its shorter side."""
+    height, width, channels = channels_last(np.broadcast_to(0, shape)).shape
+    scale = min(1, side / min(height, width)) if side else 1
+    return round(height * scale), round(width * scale), channels
+
+
+def shrinks_to(shape: Shape, small: Shape) -> bool:
+    return is_colour_frame(shape) and shrunk_shape(shape, min(small[:2])) == small
+
+
+def shrink(frames: np.ndarray, shape: Shape) -> np.ndarray:
+    """Colour frames of bytes, with each new pixel the mean of those that it covers."""
+    from PIL import Image  # only here, as it would slow the start of every command
+
+    small = np.empty((len(frames), *shape), np.uint8)
+    for at, frame in enumerate(frames):
+        picture = Image.fromarray(channels_last(frame))
+        small[at] = np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.BOX))
+    return small
 
 
 def guess_kind(shape: Shape, lows: np.ndarray, highs: np.ndarray, whole: bool, floats: bool) -> str:

@@ -19,6 +19,12 @@ def bare(name: str) -> str:
     return re.sub(r"^obs(ervations?)?(_|$|(?=\d))", "", plain(name))
 
 
+def natural_order(name: str) -> list[str | float]:
+    """A key that puts frame 2 before frame 10, and 1.25 seconds before 1.5."""
+    parts = re.split(r"(\d+(?:\.\d+)?)", name)
+    return [float(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
 class Names[Value]:
     """Values by name: the exact one, or else the only one that is spelled nearly so."""
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.images import BYTES, rescale
+from thinkaloud.core.images import BYTES, rescale, shrink, shrinks_to
 from thinkaloud.core.names import Names
 
 type Columns = dict[str, np.ndarray]
@@ -40,7 +40,8 @@ class Field:
     each entry on the last axis of a grid or set. `labels`, if given, holds for each element of a
     category the user's own values, which `encode` takes and `decode` gives back.
 
-    An image is bytes, or floats whose scale goes from `low[0]` to `high[0]`.
+    An image is bytes, or floats whose scale goes from `low[0]` to `high[0]`. One of colour bytes
+    also takes larger frames of the same proportions, which it shrinks.
 
     A field has a `fill`, for each element or for all, if its log missed some readings. The last
     reading stands in for a missing one, and the fill does until an episode's first.
@@ -71,6 +72,10 @@ class Field:
             loose = spellings if len(set(spellings)) == len(labels) else []
             tables.append({key: code for keys in (loose, labels) for code, key in enumerate(keys)})
         return tables
+
+    def takes(self, shape: tuple[int, ...]) -> bool:
+        shrinks = self.kind is Kind.IMAGE and self.dtype == "uint8"
+        return shape == self.shape or (shrinks and shrinks_to(shape, self.shape))
 
     def code(self, element: int, value: Any) -> int:
         """The symbol that stands for a label, which may be in another case or written as text."""
@@ -108,6 +113,8 @@ class Field:
             raise UserError(f"{self.name} has no {error}; {self._expected()}.") from error
         except (TypeError, ValueError, IndexError, OverflowError) as error:
             raise UserError(f"{self.name} can't be read ({error}); {self._expected()}.") from error
+        if array.shape[1:] != self.shape and self.takes(array.shape[1:]):
+            array = shrink(array, self.shape)
         if array.shape[1:] != self.shape:
             fits = array.size == len(values) * math.prod(self.shape)
             if not fits or (len(self.shape) > 1 and len(values)):
@@ -123,7 +130,7 @@ class Field:
     def _numbers(self, given: np.ndarray) -> np.ndarray:
         if given.dtype.kind not in "biuf":
             given = np.where(np.vectorize(_is_missing, [bool])(given), "nan", given).astype(float)
-        if self.kind is Kind.IMAGE and given.shape[1:] == self.shape:
+        if self.kind is Kind.IMAGE and self.takes(given.shape[1:]):
             pixels = (self.low[0], self.high[0]) if self.low else BYTES
             given = rescale(given, pixels, self.dtype)
         if given.dtype == self.dtype:

@@ -20,6 +20,9 @@ class Element:
     def shape(self) -> tuple[int, ...]:
         return self.field.shape if self.index is None else ()
 
+    def takes(self, other: Element) -> bool:
+        return self.field.takes(other.shape) if self.index is None else not other.shape
+
     @property
     def fill(self) -> tuple[float | None, ...]:
         if not self.field.fill:
@@ -59,7 +62,7 @@ def match_observations(found: Sequence[Field], wanted: Sequence[Field]) -> Match
     if len(by_name | by_order) < len(need) == len(have) and (_nameless(found) or _nameless(wanted)):
         by_order = dict(zip(need, have, strict=True))
     links = by_name | by_order
-    fitting = [each for each in need if each in links and links[each].shape == each.shape]
+    fitting = [each for each in need if each in links and each.takes(links[each])]
     used = {links[each] for each in fitting}
     if len(used) < len(need) or _cuts_a_vector(have, used, names, wanted):
         raise UserError(f"it has {_outline(found)}, where {_outline(wanted)} is wanted.")

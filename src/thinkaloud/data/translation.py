@@ -101,13 +101,13 @@ def _in_words(field: Field) -> bool:
 
 def _storage(field: Field) -> tuple[object, ...]:
     scale = (field.low, field.high) if field.kind is Kind.IMAGE else None
-    return field.kind, field.dtype, field.labels, scale
+    return field.kind, field.shape, field.dtype, field.labels, scale
 
 
 def _gather(field: Field, sources: list[Element], columns: Columns) -> np.ndarray:
     origin = sources[0].field
     in_order = all(e.field is origin and e.index in (None, at) for at, e in enumerate(sources))
-    if in_order and origin.shape == field.shape:
+    if in_order and field.takes(origin.shape):
         if _storage(origin) == _storage(field):
             return field.checked(columns[origin.name])
         return field.encode(origin.values(columns[origin.name]))

@@ -53,7 +53,8 @@ def from_arrays(
         if spaces and (missing := [f.name for f in spaces.observation if f.name not in found]):
             raise UserError(f"The observations lack {', '.join(sorted(missing))}, which env has.")
         reader = EpisodeReader(schema)
-        dataset = write_dataset(out, reader, schema.spaces, source={"command": "from_arrays"})
+        spaces, read = reader.read()
+        dataset = write_dataset(out, read, spaces, source={"command": "from_arrays"})
     for name, gaps in reader.describe_gaps().items():
         log.warning("%s: %s.", name, gaps)
     return dataset

@@ -25,7 +25,13 @@ METADATA = "metadata.json"
 def minari_folder(path: Path) -> Path | None:
     """The folder with the data, given it, its parent or a file in it."""
     inside = path.parent if path.name in (METADATA, "main_data.hdf5") else path
-    return next((each for each in (path / "data", inside) if (each / METADATA).is_file()), None)
+    for folder in (path / "data", inside):
+        # A folder of step tables may have a metadata.json too.
+        if (metadata := folder / METADATA).is_file() and (
+            (folder / "main_data.hdf5").is_file() or b'"data_format"' in metadata.read_bytes()
+        ):
+            return folder
+    return None
 
 
 def read_minari(folder: Path, scratch: IO[bytes]) -> tuple[SpooledTable, TableMetadata]:

@@ -1,24 +1,30 @@
 """An import from start to end: read a source, find its schema, join labels, and write episodes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
+from thinkaloud.core.console import progress_bar
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.core.transcript import transcript
 from thinkaloud.data.dataset import MANIFEST, write_dataset
 from thinkaloud.data.fitting import translation_to_task
 from thinkaloud.data.summary import DatasetSummary, describe_field, summarise
+from thinkaloud.importing.folders import read_folder
+from thinkaloud.importing.lerobot import is_lerobot, read_lerobot
 from thinkaloud.importing.minari import find_thought_offset, minari_folder, read_minari
+from thinkaloud.importing.replay_buffers import is_replay_buffer, read_replay_buffer
+from thinkaloud.importing.tables.cameras import join_camera
 from thinkaloud.importing.tables.episodes import EpisodeReader
 from thinkaloud.importing.tables.label_files import LabelFile
 from thinkaloud.importing.tables.metadata import TableMetadata, read_metadata
 from thinkaloud.importing.tables.readers import read_table
-from thinkaloud.importing.tables.roles import ImportOptions, role_of
+from thinkaloud.importing.tables.roles import ImportOptions
 from thinkaloud.importing.tables.schema import TableSchema
 from thinkaloud.importing.tables.spans import LabelJoiner
 from thinkaloud.importing.tables.table import SpooledTable, scratch_file
@@ -33,13 +39,18 @@ def import_dataset(
     options = replace(options, label_columns=labels.columns if labels else ())
     with scratch_file(out) as scratch:
         table, metadata = _read(path, options, scratch)
+        for name, recording in options.cameras.items():
+            join_camera(table, name, recording)
         schema = TableSchema(table, metadata, options)
         if (thought_offset := options.thought_offset) is None:
             thought_offset = find_thought_offset(schema) if minari_folder(path) else 0
         joiner = LabelJoiner(labels, schema, options) if labels else None
-        reader = EpisodeReader(schema, joiner, thought_offset, options.hold)
-        episodes: Iterable[Episode] = reader
-        spaces, spec = schema.spaces, schema.task
+        image_size = None if chosen else options.image_size  # a task has its own
+        reader = EpisodeReader(schema, joiner, thought_offset, options.hold, image_size)
+        spaces, episodes = reader.read()
+        columns, spec = _describe_columns(schema, spaces, thought_offset), schema.task
+        if schema.cameras:
+            episodes = _with_progress(episodes, table.rows)
         if chosen := chosen or _babyai_level(schema):
             translation = translation_to_task(spaces, chosen, path)
             episodes = (translation.episode(e, f"{path}, episode {e.id}") for e in episodes)
@@ -48,7 +59,7 @@ def import_dataset(
         facts = metadata.source if metadata.exported else facts | metadata.source
         dataset = write_dataset(out, episodes, spaces, spec, facts)
     details: dict[str, Any] = {
-        "columns": _describe_columns(schema, thought_offset),
+        "columns": columns,
         "rows": None if schema.contiguous else {"interleaved": "grouped by episode"},
         "missing_readings": reader.describe_gaps(),
         "labels": joiner and joiner.summary(),
@@ -64,12 +75,21 @@ def _read(
         return read_minari(folder, scratch)
     if (path / MANIFEST).is_file():
         raise UserError(f"{path} is a dataset already.")
+    if is_lerobot(path):
+        return read_lerobot(path, scratch), TableMetadata()
+    if is_replay_buffer(path):
+        return read_replay_buffer(path, scratch), TableMetadata()
     if path.is_dir():
-        raise UserError(f"{path} is a folder with no Minari dataset. Name a table's file.")
-    table = read_table(
-        path, options.encoding, lambda name: role_of(name) or name in options.rename, scratch
-    )
-    return table, read_metadata(path)
+        return read_folder(path, options, scratch), TableMetadata()
+    return read_table(path, options.encoding, options.is_heading, scratch), read_metadata(path)
+
+
+def _with_progress(episodes: Iterator[Episode], steps: int) -> Iterator[Episode]:
+    with progress_bar("Reading frames") as show:
+        done = 0
+        for episode in episodes:
+            yield episode
+            show((done := done + len(episode)) / steps, "")
 
 
 def _babyai_level(schema: TableSchema) -> Task | None:
@@ -85,7 +105,7 @@ def _babyai_level(schema: TableSchema) -> Task | None:
     return level if same and level.spaces.action == schema.spaces.action else None
 
 
-def _describe_columns(schema: TableSchema, thought_offset: int) -> dict[str, str]:
+def _describe_columns(schema: TableSchema, spaces: Spaces, thought_offset: int) -> dict[str, str]:
     roles = schema.roles
     described = dict.fromkeys(roles.notes.values(), "note, which the agent doesn't see")
     described |= {column: role.replace(".", " ") for role, column in roles.columns.items()}
@@ -95,10 +115,11 @@ def _describe_columns(schema: TableSchema, thought_offset: int) -> dict[str, str
     if "time" in roles.columns and math.isnan(schema.first_time):
         described[roles.columns["time"]] = "note, since it isn't seconds, a clock or ISO 8601"
     headings = {}
-    for found in (*schema.observations, schema.action):
+    fields = *spaces.observation, spaces.action
+    for field, found in zip(fields, (*schema.observations, schema.action), strict=True):
         role = "action" if found is schema.action else "observation"
         first, *others = found.columns
-        described[first] = f"{role}, {describe_field(found.field)}"
+        described[first] = f"{role}, {describe_field(field)}"
         headings[first] = ", ".join([first, *(others if len(others) < 4 else ["...", others[-1]])])
     described |= roles.ignored
     return {headings.get(each, each): described[each] for each in roles.names if each in described}

@@ -187,6 +187,21 @@ def nested(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
     return cells.take(pa.array(np.cumsum(present) - 1, mask=~present))
 
 
+def episode_ids(cells: Cells) -> np.ndarray:
+    def read(text: str) -> str:
+        if not text:
+            raise UserError("it is empty. Every row must name its episode.")
+        return text if cells.verbatim else episode_id(text)
+
+    return cells.map(read)
+
+
+def episode_id(text: str) -> str:
+    """Spreadsheets and pandas turn 12 into 12.0, and it is the same episode."""
+    whole, mark, fraction = text.replace(",", ".").partition(".")
+    return whole if mark and whole.isdecimal() and not fraction.strip("0") else text
+
+
 def one_spelling(text: str) -> str:
     """Text that looks the same is the same, whichever system or web page it came from."""
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")

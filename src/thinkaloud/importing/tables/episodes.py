@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ import pyarrow as pa
 
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Columns, Field, Kind
+from thinkaloud.core.images import IMAGE_SIZE, shrunk_shape
+from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
 from thinkaloud.core.text import LONGEST_TEXT, split_words
 from thinkaloud.data.checks import placed
 from thinkaloud.importing.tables.roles import PER_EPISODE
 from thinkaloud.importing.tables.schema import TableSchema
 from thinkaloud.importing.tables.spans import LabelJoiner
 from thinkaloud.importing.tables.steps import Steps, read_steps
+from thinkaloud.importing.tables.table import FILE_ROWS, EpisodeRows
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,18 @@ class EpisodeReader:
     labels: LabelJoiner | None = None
     thought_offset: int = 0  # the reasoning behind the action in row t is in row t + this
     hold: bool = False  # reasoning lasts until the next is given
+    image_size: int | None = IMAGE_SIZE  # the most pixels on the shorter side of a camera's frames
+    _cameras: dict[str, Field] = field(default_factory=dict)  # as their first frames show them
     _gaps: Counter[str] = field(default_factory=Counter)  # steps that missed a reading, by field
     _first_gaps: dict[str, str] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[Episode]:
+    def read(self) -> tuple[Spaces, Iterator[Episode]]:
+        episodes, spaces = self._episodes(), self.schema.spaces
+        first = next(episodes)
+        fields = tuple(self._cameras.get(each.name, each) for each in spaces.observation)
+        return replace(spaces, observation=fields), chain([first], episodes)
+
+    def _episodes(self) -> Iterator[Episode]:
         batches = (read_steps(batch, self.schema) for batch in self.schema.table)
         for block in _blocks(batches, self.schema.block_sizes):
             numbers = pa.array(block["episode"], pa.string()).dictionary_encode().indices.to_numpy()
@@ -48,9 +58,17 @@ class EpisodeReader:
 
     def _check_rows(self, block: Steps, numbers: np.ndarray) -> None:
         columns = self.schema.roles.columns
+        table, lines = self.schema.table, block["line"]
+        same = np.diff(block["step"]) == 0 if "step" in block else np.ones(len(lines) - 1, bool)
+        if (twice := _in_episode(same & (np.diff(lines // FILE_ROWS) != 0), numbers)).any():
+            reason = (
+                f"the episode is in {table.locate(lines[twice.argmax() - 1])[0]} too. If each file "
+                "numbers its own, add --ids-per-file; if it goes on here, number its steps."
+            )
+            self._refuse(block, twice, columns["episode"], reason)
         if "step" in block:
-            repeated = _in_episode(np.diff(block["step"]) == 0, numbers)
-            earlier = f"{self.schema.table.unit} {block['line'][np.argmax(repeated) - 1]}"
+            repeated = _in_episode(same, numbers)
+            _, earlier = table.locate(lines[repeated.argmax() - 1])
             reason = f"the episode has this step already, in {earlier}. Do two share an id?"
             self._refuse(block, repeated, columns["step"], reason)
         elif column := columns.get("time"):
@@ -96,7 +114,7 @@ class EpisodeReader:
         if "advised.thought" in rows and any(rows["advised.thought"][:count]):
             facts["advised_thoughts"] = rows["advised.thought"][:count]
         return Episode(
-            observations={f.name: self._observed(rows, f) for f, _ in self.schema.observations},
+            observations={f.name: self._observed(rows, f, c) for f, c in self.schema.observations},
             actions=rows["action"][:count],
             rewards=_rewards(rows["reward"], count) if "reward" in rows else None,
             thoughts=reasoning.get("thought"),
@@ -107,7 +125,9 @@ class EpisodeReader:
             **facts,
         )
 
-    def _observed(self, rows: Steps, field: Field) -> np.ndarray:
+    def _observed(self, rows: Steps, field: Field, columns: tuple[str, ...]) -> np.ndarray:
+        if columns[0] in self.schema.cameras:
+            return self._frames(rows, field, columns[0])
         values = rows["observations", field.name]
         if field.kind is Kind.TEXT:
             self._check_words(rows, field.name, values)
@@ -117,6 +137,25 @@ class EpisodeReader:
         self._gaps[field.name] += len(missed)
         self._first_gaps.setdefault(field.name, _place(rows, missed[0]))
         return field.filled(_held(values, ~gaps), None)
+
+    def _frames(self, rows: Steps, field: Field, column: str) -> np.ndarray:
+        """A camera's frames, made small one by one, exactly as an agent will make them."""
+        name, times = field.name, rows.get("time")
+        times = None if times is None or np.isnan(times).any() else times
+        told = EpisodeRows(rows["episode"][0], rows["line"], times, rows["observations", name])
+        frames = []
+        try:
+            for frame in self.schema.cameras[column](told):
+                if name not in self._cameras:
+                    shape = shrunk_shape(frame.shape, self.image_size)
+                    self._cameras[name] = replace(field, shape=shape)
+                frames.append(self._cameras[name].encode([frame]))
+        except UserError as error:
+            raise UserError(
+                f"{self.schema.table.name}, episode {told.episode}: {error} To leave this camera "
+                f"out, add --drop {column}."
+            ) from error
+        return np.concatenate(frames)
 
     def _check_words(self, rows: Steps, name: str, texts: np.ndarray) -> None:
         for row, text in enumerate(texts.tolist()):

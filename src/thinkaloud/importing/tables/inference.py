@@ -1,7 +1,6 @@
 """From what a column holds, to the field that stores it."""
 
 import math
-import re
 import unicodedata
 from dataclasses import replace
 from typing import Any
@@ -17,8 +16,6 @@ from thinkaloud.importing.tables.profile import MOST_CATEGORIES, ColumnProfile
 MOST_WORDS = 64  # a column with more distinct words is text
 LONGEST_WORD = 24  # bytes, so that a sentence in a script without spaces isn't taken for a word
 MOST_ACTIONS = 256  # whole numbers with more distinct values are a continuous action
-
-_PICTURE_FILE = re.compile(r"\S.*\.(png|jpe?g|bmp|gif|tiff?|webp|npy)", re.IGNORECASE)
 
 
 def infer_field(name: str, profile: ColumnProfile, chosen: Kind | None, is_action: bool) -> Field:
@@ -103,10 +100,10 @@ def _guess_kind(profile: ColumnProfile, is_action: bool) -> Kind:
         )
     if is_action or shape:
         return Kind.CATEGORY
-    if _PICTURE_FILE.fullmatch(profile.sample):
+    if profile.sample.lower().endswith(".npy"):
         raise profile.refusal(
             f"it names files, such as {profile.sample!r}, which an import doesn't open. Put the "
-            f"pixels in the table, use thinkaloud.from_arrays, or add --drop {column}."
+            f"values in the table, use thinkaloud.from_arrays, or add --drop {column}."
         )
     if distinct > MOST_WORDS or profile.distinct is None:
         return Kind.TEXT

@@ -13,11 +13,10 @@ import numpy as np
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
-from thinkaloud.importing.tables.cells import Cells, one_spelling
+from thinkaloud.importing.tables.cells import Cells, episode_id, episode_ids, one_spelling
 from thinkaloud.importing.tables.profile import ColumnProfile, check_decimal_marks
 from thinkaloud.importing.tables.readers import open_text, read_table
 from thinkaloud.importing.tables.roles import ImportOptions, role_of
-from thinkaloud.importing.tables.schema import episode_id, episode_ids
 from thinkaloud.importing.tables.steps import read_reasoning
 from thinkaloud.importing.tables.table import SpooledTable
 

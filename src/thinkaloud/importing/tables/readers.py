@@ -3,8 +3,8 @@
 import csv
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain, product
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -17,7 +17,13 @@ import pyarrow.parquet as pq
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
 from thinkaloud.importing.tables.cells import column_of
-from thinkaloud.importing.tables.table import BATCH_BYTES, BATCH_ROWS, RawBatch, SpooledTable
+from thinkaloud.importing.tables.table import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    FILE_ROWS,
+    RawBatch,
+    SpooledTable,
+)
 
 SUFFIXES = {
     "csv": (".csv", ".txt"),
@@ -39,25 +45,68 @@ def format_of(path: Path) -> str:
     raise UserError(f"{path} must end in .csv, .tsv, .jsonl or .parquet: save it as one of them.")
 
 
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
+        raise UserError(f"{path} is only a Git LFS pointer. Fetch the file with `git lfs pull`.")
+
+
 def read_table(
     path: Path, encoding: str, is_heading: Callable[[str], object], scratch: IO[bytes]
 ) -> SpooledTable:
     """`is_heading` knows some of the columns' names, by which a header is told from a title."""
-    if not path.is_file():
-        raise UserError(f"There is no file {path}.")
+    require_file(path)
+    return read_tables(path, [path], encoding, is_heading, scratch, lambda _, batch: batch)
+
+
+def read_tables(
+    name: Path,
+    paths: list[Path],
+    encoding: str,
+    is_heading: Callable[[str], object],
+    scratch: IO[bytes],
+    adapt: Callable[[Path, RawBatch], RawBatch],
+) -> SpooledTable:
+    """Files of one format, end to end, with each batch as `adapt` makes it."""
+    files: list[tuple[str, set[str]]] = []
+    delimiters = set[str]()
+
+    def batches() -> Generator[RawBatch]:
+        for at, path in enumerate(paths):
+            files.append((str(path), names := set[str]()))
+            for batch in _batches(path, encoding, is_heading, delimiters):
+                if len(batch[1]):
+                    columns, numbers = adapt(path, batch)
+                    names.update(columns)
+                    yield columns, at * FILE_ROWS + numbers
+
+    unit = "row" if all(format_of(path) == "parquet" for path in paths) else "line"
+    with closing(batches()) as stream:
+        table = SpooledTable(str(name), stream, scratch, unit)
+    table.files, table.delimiter = files, delimiters.pop() if len(delimiters) == 1 else None
+    return table
+
+
+def _batches(
+    path: Path, encoding: str, is_heading: Callable[[str], object], delimiters: set[str]
+) -> Iterator[RawBatch]:
+    """A file's rows. Its delimiter, if it has one, is added to `delimiters`."""
+    require_file(path)
     if format_of(path) == "parquet":
-        return SpooledTable(str(path), _parquet_batches(path), scratch, "row")
+        yield from _parquet_batches(path)
+        return
     with open_text(path, encoding) as file, ExitStack() as stack:
         if format_of(path) == "jsonl":
-            return SpooledTable(str(path), _json_batches(file), scratch)
+            yield from _json_batches(file)
+            return
         stack.callback(csv.field_size_limit, csv.field_size_limit(LONGEST_CELL))
         head = file.readlines(BATCH_BYTES // 16)
         if not "".join(head).strip():
             raise UserError(f"{path} is empty.")
         skipped, delimiter = _find_header(head, is_heading)
-        table = SpooledTable(str(path), _csv_batches(file, head, skipped, delimiter), scratch)
-        table.delimiter = delimiter
-        return table
+        delimiters.add(delimiter)
+        yield from _csv_batches(file, head, skipped, delimiter)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from thinkaloud.core.errors import UserError, unknown
+from thinkaloud.core.images import IMAGE_SIZE
 from thinkaloud.core.names import bare, plain
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.importing.tables.table import SpooledTable
@@ -40,7 +41,7 @@ _ABOUT_THE_ANSWER = re.compile(
 )
 _ROLE_OF = {plain(name): role for role in ROLES for name in (role, *_SYNONYMS.get(role, ()))}
 _ROW_NUMBERS = re.compile(r"unnamed:_0|index_level_\d+")
-_ACTION_PART = re.compile(r"actions?(_(?!masks?(_|$)).+|\d+)")
+_ACTION_PART = re.compile(r"actions?(_(?!(masks?|is_pad|timestamps?)(_|$)).+|\d+)")
 _COUNTER = re.compile(
     r"index|idx|tick|seq|level_0|frame|(row|frame|sample|step)_(id|idx|index|number|num|no|count)"
     r"|(global|total|elapsed|episode)_(time)?steps?"
@@ -49,12 +50,18 @@ _END_FLAG = re.compile(
     r"(next_)?(is_(first|last|terminal|done|terminated|truncated)|time_?outs?|discounts?|step_type"
     r"|timelimit_truncated|episode_(starts?|ends?|done))"
 )
+_CLOCK_OR_PADDING = re.compile(r"(.+_)?(timestamps?(_[mun]?s)?|is_pad(ded|ding)?|pad(ding)?_mask)")
 
 
-def is_bookkeeping(name: str, largest: float) -> bool:
-    """Whether whole numbers count a log's rows or mark its episodes' ends, which no agent sees."""
+def is_bookkeeping(name: str, largest: float | None) -> bool:
+    """Whether a column counts, times or pads a log's rows, or marks its episodes' ends.
+
+    `largest` is its greatest value, if it holds single whole numbers.
+    """
     key = plain(name)
-    return bool(_COUNTER.fullmatch(key) or (largest <= 2 and _END_FLAG.fullmatch(key)))
+    counts = largest is not None and _COUNTER.fullmatch(key)
+    flags = largest is not None and largest <= 2 and _END_FLAG.fullmatch(key)
+    return bool(counts or flags or _CLOCK_OR_PADDING.fullmatch(key))
 
 
 def role_of(name: str) -> str | None:
@@ -90,11 +97,17 @@ class ImportOptions:
     decimal_comma: bool = False
     thought_offset: int | None = None
     hold: bool = False
+    cameras: Mapping[str, Path] = field(default_factory=dict)
+    image_size: int = IMAGE_SIZE
+    ids_per_file: bool = False
     labels: Path | None = None
     labels_unit: str | None = None
     labels_ends: str | None = None
     labels_start: float | None = None
     label_columns: Sequence[str] = ()  # `rename` and `drop` may be meant for these
+
+    def is_heading(self, name: str) -> bool:
+        return bool(role_of(name)) or name in self.rename
 
 
 class ColumnRoles:
@@ -110,6 +123,13 @@ class ColumnRoles:
         if len({self.names[column] for column in kept}) < len(kept):
             raise UserError("--rename gives two columns the same name.")
         self.columns = self._claim(table.name, [each for each in kept if each not in noted])
+        for column, kind in table.kinds.items():
+            # What the source says holds unless the user has given the column a kind or a name.
+            if column in kept and column not in self.kinds and self.names[column] == column:
+                if kind is not None:
+                    self.kinds[column] = kind
+                elif "action" in self.columns or not _ACTION_PART.fullmatch(plain(column)):
+                    noted.add(column)
         self._sort_the_rest(kept, noted)
         for role, found in (("episode", "episode" in self.columns), ("action", self.actions)):
             if not found:

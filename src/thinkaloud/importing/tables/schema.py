@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
 from thinkaloud.core.spaces import Field, Kind, Spaces
-from thinkaloud.importing.tables.cells import Cells
+from thinkaloud.importing.tables.cameras import PICTURES, pictures_in_cells
+from thinkaloud.importing.tables.cells import Cells, episode_ids
 from thinkaloud.importing.tables.inference import infer_field, note_field
 from thinkaloud.importing.tables.metadata import TableMetadata
 from thinkaloud.importing.tables.profile import ColumnProfile, check_decimal_marks
@@ -20,7 +22,7 @@ from thinkaloud.importing.tables.roles import (
     column_names,
     is_bookkeeping,
 )
-from thinkaloud.importing.tables.table import SpooledTable
+from thinkaloud.importing.tables.table import Camera, SpooledTable
 
 _ELEMENT = re.compile(r"(.+)\[(\d+)\]")
 _NUMBERED = re.compile(r"(.*?)(\d+)\]?")
@@ -51,6 +53,7 @@ class TableSchema:
             FieldColumns(f, (roles.notes[f.name],)) for f in metadata.notes if f.name in roles.notes
         ]
         self._profile([*known, *notes])
+        self.cameras = self._find_cameras(known)
         self.observations = known + self._infer_observations(known)
         if not self.observations:
             raise UserError(f"{table.name} has no column of observations for an agent to see.")
@@ -59,6 +62,7 @@ class TableSchema:
             if all(name != each.field.name for each in notes):
                 notes.append(FieldColumns(note_field(name, self._profiles[column]), (column,)))
         self.notes = notes
+        self._check_files()
         self._check_decimal_marks(options.decimal_comma)
         self.task = metadata.task if action and self.observations == described else None
         self.observations = list(map(self._with_fill, self.observations))
@@ -93,6 +97,7 @@ class TableSchema:
         }
         # A described array needs no second reading, and text could look like anything.
         wanted -= {column for column, kind in roles.kinds.items() if kind is Kind.TEXT}
+        wanted -= set(table.cameras)
         wanted -= {
             c for f, columns in described if f.kind is Kind.TEXT or f.shape[1:] for c in columns
         }
@@ -119,12 +124,34 @@ class TableSchema:
         self.contiguous = len(np.unique(np.concatenate(hashes))) == sum(map(len, hashes))
         self.block_sizes = np.diff(np.unique([0, *(cuts if self.contiguous else ()), count]))
 
+    def _find_cameras(self, known: list[FieldColumns]) -> dict[str, Camera]:
+        """The source's own, and columns that name pictures."""
+        cameras = {}
+        for column in set(self.roles.observations).difference(*(each.columns for each in known)):
+            profile = self._profiles[column]
+            names_pictures = profile.shape == () and profile.sample.lower().endswith(PICTURES)
+            if column in self.table.cameras:
+                cameras[column] = self.table.cameras[column]
+            elif names_pictures and self.roles.kinds.get(column) in (None, Kind.IMAGE):
+                cameras[column] = partial(pictures_in_cells, self.table)
+        return cameras
+
+    def _check_files(self) -> None:
+        """A file that lacks a column would otherwise pass for one with missing readings."""
+        needed = [column for each in (*self.observations, self.action) for column in each.columns]
+        for column in (each for each in needed if each not in self.cameras):
+            for file in (file for file, names in self.table.files if names and column not in names):
+                raise UserError(
+                    f"{file} has no column {column}, as other files have. Correct it, move it out "
+                    f"of the folder, or add --drop {column}."
+                )
+
     def _infer_observations(self, known: list[FieldColumns]) -> list[FieldColumns]:
         """A field for each column, except that `x[0]`, `x[1]`, ... make one vector."""
         taken, names = {column for each in known for column in each.columns}, self.roles.names
         families: dict[str, list[str]] = {}
         for column in self._in_order(self.roles.observations):
-            if column not in taken and self._is_observed(column):
+            if column in self.cameras or (column not in taken and self._is_observed(column)):
                 match = _ELEMENT.fullmatch(names[column])
                 families.setdefault(f"{match[1]}[]" if match else names[column], []).append(column)
         found: list[tuple[Field, tuple[str, ...]]] = []
@@ -151,7 +178,7 @@ class TableSchema:
             )
         guessed = column not in roles.kinds and self.table.unit  # arrays say what is observed
         counts = profile.shape == () and profile.is_numeric and profile.whole
-        if guessed and counts and is_bookkeeping(name, profile.high[0]):
+        if guessed and is_bookkeeping(name, profile.high[0] if counts else None):
             roles.notes[name] = column
             return False
         return True
@@ -174,6 +201,8 @@ class TableSchema:
 
     def _field(self, column: str, is_action: bool) -> Field:
         name, chosen = self.roles.names[column], self.roles.kinds.get(column)
+        if column in self.cameras:  # its first frame will give its shape
+            return Field(name, Kind.IMAGE, dtype="uint8", columns=(column,) * (name != column))
         return infer_field(name, self._profiles[column], chosen, is_action)
 
     def _in_order(self, columns: Sequence[str]) -> list[str]:
@@ -225,18 +254,3 @@ def _vector(name: str, fields: list[Field]) -> Field | None:
         low=tuple(bound for each in fields for bound in each.low),
         high=tuple(bound for each in fields for bound in each.high),
     )
-
-
-def episode_ids(cells: Cells) -> np.ndarray:
-    def read(text: str) -> str:
-        if not text:
-            raise UserError("it is empty. Every row must name its episode.")
-        return text if cells.verbatim else episode_id(text)
-
-    return cells.map(read)
-
-
-def episode_id(text: str) -> str:
-    """Spreadsheets and pandas turn 12 into 12.0, and it is the same episode."""
-    whole, mark, fraction = text.replace(",", ".").partition(".")
-    return whole if mark and whole.isdecimal() and not fraction.strip("0") else text

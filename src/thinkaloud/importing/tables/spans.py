@@ -13,8 +13,8 @@ from thinkaloud.importing.tables.label_files import LabelFile, LabelSpan
 from thinkaloud.importing.tables.roles import ImportOptions
 from thinkaloud.importing.tables.schema import TableSchema
 from thinkaloud.importing.tables.steps import Steps
+from thinkaloud.importing.tables.table import CALENDAR
 
-CALENDAR = 1e8  # so many seconds are a date, and not the time since a recording began
 ROUNDING = 5.1e-4  # seconds; subtitles round to a thousandth
 
 type Track = list[LabelSpan]

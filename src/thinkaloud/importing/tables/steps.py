@@ -12,9 +12,9 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.data.checks import locating
-from thinkaloud.importing.tables.cells import Cells
+from thinkaloud.importing.tables.cells import Cells, episode_id, episode_ids
 from thinkaloud.importing.tables.inference import number_label
-from thinkaloud.importing.tables.schema import TableSchema, episode_id, episode_ids
+from thinkaloud.importing.tables.schema import TableSchema
 from thinkaloud.importing.tables.table import RowBatch
 
 type Steps = dict[str | tuple[str, str], np.ndarray]
@@ -34,6 +34,9 @@ def read_steps(batch: RowBatch, schema: TableSchema) -> Steps:
     cells_of = partial(Cells.of, batch)
     steps: Steps = {"line": batch.numbers}
     for field, columns in schema.observations:
+        if columns[0] in schema.cameras:  # its frames are read once the episode is in order
+            steps["observations", field.name] = np.array(cells_of(columns[0]).array.tolist(), "O")
+            continue
         if field.kind is Kind.IMAGE and (verbatim or schema.metadata.spaces is None):
             field = replace(field, kind=Kind.NUMBER)  # it is on its own scale already
         cells = [cells_of(column, verbatim and field.kind is Kind.TEXT) for column in columns]
