@@ -71,7 +71,7 @@ def test_one_flipped_bit_is_noticed(stored, position):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: {"format_version": 2}, "has format 2.*Upgrade"),
+        (lambda manifest: {"format_version": 3}, "has format 3.*Upgrade"),
         (lambda manifest: [], "manifest.json is damaged"),
         (lambda manifest: {**manifest, "spaces": {}}, "manifest.json is damaged"),
         (

@@ -31,7 +31,8 @@ def transcript(episode: Episode, spaces: Spaces) -> str:
             lines.append("       ...")
             break
         steps = list(span)
-        actions = [action_text(spaces, episode.actions[t]) for t in steps[:MOST_ACTIONS]]
+        with np.printoptions(threshold=8, edgeitems=2):  # a robot may have dozens of joints
+            actions = [action_text(spaces, episode.actions[t]) for t in steps[:MOST_ACTIONS]]
         actions += ["..."] * (len(steps) > MOST_ACTIONS)
         quoted = f'"{text}"' if text else "(no reasoning)"
         lines.append(f"  {steps[0]:4} {quoted} -> {', '.join(actions)}")

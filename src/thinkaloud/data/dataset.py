@@ -20,7 +20,7 @@ from thinkaloud.core.task import TaskSpec
 from thinkaloud.data.checks import check_episodes
 from thinkaloud.data.shards import Shard, read_distinct_texts, read_shard, write_shard
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SHARD_BYTES = 16 << 20
 SHARD_EPISODES = 10_000
