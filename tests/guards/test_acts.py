@@ -130,11 +130,14 @@ def test_the_split_is_the_one_that_brute_force_finds(seed):
     random = np.random.default_rng(seed)
     features, labels = random.random((40, 3)).round(2), random.integers(4, size=40)
 
-    def left_over(above):
-        return sum(side.sum() * entropy(np.bincount(labels[side])) for side in (above, ~above))
+    def cost(column, threshold):
+        above = column >= threshold
+        if not 5 <= above.sum() <= 35:
+            return np.inf
+        nll = sum(side.sum() * entropy(np.bincount(labels[side])) for side in (above, ~above))
+        return nll - np.log((column[above].min() - column[~above].max()) / np.ptp(column))
 
-    splits = (column >= value for column in features.T for value in column)
-    least = min(left_over(above) for above in splits if 5 <= above.sum() <= 35)
+    least = min(cost(column, value) for column in features.T for value in column)
     feature, threshold, _ = _best_split(features, labels)
-    assert left_over(features[:, feature] >= threshold) == pytest.approx(least)
+    assert cost(features[:, feature], threshold) == pytest.approx(least)
     assert threshold not in features[:, feature]

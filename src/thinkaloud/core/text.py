@@ -29,13 +29,18 @@ def split_words(text: str) -> list[str]:
     return tokens
 
 
+def visible(text: str) -> str:
+    """Without format characters, such as a soft hyphen or a zero-width space."""
+    return "".join(each for each in text if unicodedata.category(each) != "Cf")
+
+
 @lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """The normal form: one for all spacings, cases and Unicode forms of a text."""
     if not text.isascii():
-        # Format characters, such as a soft hyphen or a zero-width space, can't be seen.
-        text = "".join(each for each in text if unicodedata.category(each) != "Cf")
-        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
+        text = unicodedata.normalize(
+            "NFKC", unicodedata.normalize("NFKD", visible(text)).casefold()
+        )
     return " ".join(text.casefold().translate(_QUOTES).split())
 
 

@@ -10,7 +10,14 @@ from typing import Any
 from thinkaloud.core.call_graph import CallGraph
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Language
-from thinkaloud.core.text import SEPARATOR, fold, folded_words, split_thought, without_counters
+from thinkaloud.core.text import (
+    SEPARATOR,
+    fold,
+    folded_words,
+    split_thought,
+    visible,
+    without_counters,
+)
 
 _MOST_STACKS = 10_000
 
@@ -21,7 +28,7 @@ def compile_pattern(given: str | re.Pattern[str]) -> re.Pattern[str]:
     if not isinstance(text, str) or not text.strip():
         raise UserError(f"A guard's pattern must be some text, not {text!r}.")
     if not flags & re.VERBOSE:
-        text = re.sub(r"\s+", " ", text)
+        text = re.sub(r"\s+", " ", visible(text))
         # A space at either end marks the edge of a word, which the text's own edge is too.
         text = re.sub(r"^ (?![*+?{])", r"(?<!\\S)", re.sub(r"(?<!\\) $", r"(?!\\S)", text))
     # ASCII is left alone, since \W isn't \w. A letter may have accents after it.

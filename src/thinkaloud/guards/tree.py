@@ -73,7 +73,7 @@ def find_leaves(nodes: list[Node], at: int, read: Callable[[int], float]) -> lis
 
 
 def _best_split(features: np.ndarray, labels: np.ndarray) -> tuple[int, float, float] | None:
-    """The feature, threshold and margin that leave the least entropy in the labels."""
+    """The feature, threshold and margin that best explain the labels."""
     size, totals = len(labels), np.bincount(labels)
     if size < 2 * _FEWEST_ROWS or not features.size or np.count_nonzero(totals) < 2:
         return None
@@ -86,7 +86,9 @@ def _best_split(features: np.ndarray, labels: np.ndarray) -> tuple[int, float, f
     rises = np.diff(n_log_n)
     gains = (rises[earlier] - rises[totals[ordered] - 1 - earlier]).cumsum(1)[:, :-1]
     gains -= n_log_n[1:-1] + n_log_n[-2:0:-1]
-    gains[values[:, 1:] == values[:, :-1]] = -np.inf
+    # A threshold is as likely anywhere, so a wide gap in the data is the likelier place for it.
+    shares = np.diff(values) / np.ptp(values, axis=1, keepdims=True).clip(1e-300)
+    gains += np.log(shares, out=np.full_like(shares, -np.inf), where=shares > 0)
     gains[:, : _FEWEST_ROWS - 1] = gains[:, size - _FEWEST_ROWS :] = -np.inf
     feature, at = np.unravel_index(gains.argmax(), gains.shape)
     if gains[feature, at] == -np.inf:
@@ -94,7 +96,7 @@ def _best_split(features: np.ndarray, labels: np.ndarray) -> tuple[int, float, f
     before, _, low, high, _, after = values[feature, at - 2 : at + 4].tolist()
     margin = (high - low) / 3  # most of a gap in the data belongs to both sides
     if (values[feature] % 1).any():  # and where there is no gap, so do the nearest few rows
-        margin = max(margin, min(after - before, _WIDEST_MARGIN * values[feature].std()))
+        margin = max(margin, min((after - before) / 2, _WIDEST_MARGIN * values[feature].std()))
     return int(feature), _round_between(low, high), float(f"{margin:.2g}")
 
 
