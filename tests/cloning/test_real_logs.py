@@ -48,6 +48,12 @@ def test_a_drift_keeps_a_nearly_constant_column_where_it_was_seen(level):
     assert standard([level + 5], scale_of(np.full(9, level)))[0] == 0
 
 
+def test_a_signal_that_settles_is_scaled_by_its_swing():
+    column = np.outer(np.linspace(-2, 2, 10), 0.8 ** np.arange(200)).ravel()
+    small, large = standard([0.0001, 0.01], scale_of(column))
+    assert small < 0.1 and 0.1 < large < 2
+
+
 def test_sparse_flags_and_heavy_tails_keep_their_order_and_hide_their_rows():
     flag = np.zeros(3_000_000)
     flag[12345] = 73_219

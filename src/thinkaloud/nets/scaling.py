@@ -13,6 +13,7 @@ from thinkaloud.core.spaces import Columns, Field, Kind
 _SAMPLED_NUMBERS = 2_000_000
 _FEWEST_ROWS = 1000
 _OUTLYING = 10  # median deviations
+_MANY_VALUES, _MOST_OUTLIERS = 100, 0.05  # with so many distinct values, this share of them
 _KNEE = 8.0
 _NO_LIMIT = 1e30
 _NEARLY_CONSTANT = 1e-5  # a spread under this, or under this share of the centre
@@ -60,7 +61,10 @@ def _measure(column: np.ndarray) -> Scale:
     middle = _weighted_median(distinct, counts**0.5)
     others = distinct != middle
     typical = _weighted_median(abs(distinct - middle)[others], counts[others] ** 0.5)
-    usual = column[abs(column - middle) <= _OUTLYING * typical]
+    bound = _OUTLYING * typical
+    if len(distinct) >= _MANY_VALUES:  # a signal that settles has a tiny median, and no outliers
+        bound = max(bound, np.quantile(abs(distinct - middle), 1 - _MOST_OUTLIERS, method="lower"))
+    usual = column[abs(column - middle) <= bound]
     digits = 1 - math.floor(math.log10(usual.std() or typical))
     centre, spread = round(usual.mean(), digits), round(usual.std() or typical, digits)
 
