@@ -32,6 +32,9 @@ class Head(nn.Module):
     The features are [rows, width]. `texts` are those that the acting level reads, encoded.
     """
 
+    horizon = 1  # the actions that it predicts at each step
+    reads: Sequence[str] = ()  # fields of numbers, which follow the features, as do their changes
+
     def __init__(self, field: Field, config: Any, width: int) -> None:
         super().__init__()
         self.field, self.config = field, config
@@ -105,15 +108,12 @@ class CategoricalHead(Head):
         return [Choice(self.field.decode(row), p) for row, p in zip(actions, probs, strict=True)]
 
 
-@register_head("gaussian")
-class GaussianHead(Head):
-    """It acts with its mean."""
+class NumericHead(Head):
+    """It works in standardised units."""
 
     def __init__(self, field: Field, config: Any, width: int) -> None:
         super().__init__(field, config, width)
-        self.scale = Scale(*config).for_targets()
-        self.output = FullPrecisionLinear(width, math.prod(field.shape))
-        self.log_std = nn.Parameter(torch.zeros(math.prod(field.shape)))
+        self.scale = Scale(*config["scale"]).for_targets()
 
     @classmethod
     def accepts(cls, field: Field) -> bool:
@@ -122,10 +122,30 @@ class GaussianHead(Head):
     @staticmethod
     def measure(field: Field, episodes: Iterable[Episode]) -> Any:
         sample = sample_rows([field], ({field.name: each.actions} for each in episodes))
-        return list(measure_scale(sample[field.name]))
+        return {"scale": list(measure_scale(sample[field.name]))}
 
     def collate(self, targets: np.ndarray) -> Tensor:
-        return standardise(targets, self.scale)
+        actions = targets.reshape(-1, *self.field.shape)
+        return standardise(actions, self.scale).reshape(len(targets), -1)
+
+    def decode(self, standard: np.ndarray) -> list[Choice]:
+        field, scale = self.field, self.scale
+        actions = standard * np.array(scale.spread) + scale.centre
+        if field.low:
+            actions = actions.clip(field.low, field.high)
+        if np.dtype(field.dtype).kind != "f":
+            actions = actions.round()
+        return [Choice(field.decode(row)) for row in actions.reshape(-1, *field.shape)]
+
+
+@register_head("gaussian")
+class GaussianHead(NumericHead):
+    """The head of checkpoints of format 1. It acts with its mean."""
+
+    def __init__(self, field: Field, config: Any, width: int) -> None:
+        super().__init__(field, config, width)
+        self.output = FullPrecisionLinear(width, math.prod(field.shape))
+        self.log_std = nn.Parameter(torch.zeros(math.prod(field.shape)))
 
     def forward(self, features: Tensor, texts: Sequence[Any] = ()) -> Tensor:
         return self.output(features)
@@ -138,10 +158,4 @@ class GaussianHead(Head):
         return self.log_std.clamp(min=_LEAST_LOG_STD).sum()
 
     def choose(self, outputs: Tensor, samplers: Sequence[Sampler], cutoff: float) -> list[Choice]:
-        field, scale = self.field, self.scale
-        actions = outputs.cpu().numpy() * np.array(scale.spread) + scale.centre
-        if field.low:
-            actions = actions.clip(field.low, field.high)
-        if np.dtype(field.dtype).kind != "f":
-            actions = actions.round()
-        return [Choice(field.decode(row)) for row in actions.reshape(-1, *field.shape)]
+        return self.decode(outputs.cpu().numpy())

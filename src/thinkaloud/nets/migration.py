@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from thinkaloud.core.spaces import Field
+from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import ENCODERS
 from thinkaloud.nets.heads import HEADS
 
@@ -19,7 +19,9 @@ def encoder_specs(fields: Iterable[Field], scales: Mapping[str, Any]) -> dict[st
 
 
 def head_spec(field: Field, scales: Mapping[str, Any]) -> dict[str, Any]:
-    return HEADS.choose(field, built_in=True) | {"config": scales.get(field.name)}
+    if field.kind is Kind.NUMBER:
+        return {"name": "gaussian", "module": None, "config": {"scale": scales[field.name]}}
+    return HEADS.choose(field, built_in=True)
 
 
 def rename_weights(weights: Mapping[str, Tensor], **more: str) -> dict[str, Tensor]:

@@ -16,6 +16,7 @@ class Sampler:
 
     random: Random
     state: dict[Hashable, Any] = field(default_factory=dict)
+    chunk: list[Any] = field(default_factory=list)  # actions to come, unless it is interrupted
 
     def is_overdue(self, key: Hashable) -> bool:
         return self.state.get(key, NO_STREAK)[1] >= 1

@@ -25,6 +25,15 @@ class BatchLayout(NamedTuple):
         lengths = episode[: self.real].bincount()
         return self._replace(cells=(lengths[episode] - 1 - step) * self.episodes + episode)
 
+    def to_grid(self, frames: Tensor) -> Tensor:
+        """[frames, width] as [steps, episodes, width]."""
+        grid = frames.new_zeros(self.steps * self.episodes, frames.shape[1])
+        grid = grid.index_copy(0, self.cells[: self.real].to(grid.device), frames[: self.real])
+        return grid.view(self.steps, self.episodes, -1)
+
+    def from_grid(self, grid: Tensor) -> Tensor:
+        return grid.flatten(0, 1).index_select(0, self.cells.to(grid.device))
+
     def by_step(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The frames of each step in turn, and their episodes."""
         step, episode = np.divmod(self.cells[: self.real].numpy(), self.episodes)
@@ -43,13 +52,23 @@ def run_lstm(
         assert state is not None
         hidden, cell = step_lstm(lstm, inputs, state.chunk(2, 1))
         return hidden, torch.cat([hidden, cell], 1)
-    cells, start = layout.cells.to(inputs.device), None
+    start = None
     if state is not None:
         start = [each.contiguous().to(inputs.dtype) for each in state[None].chunk(2, 2)]
-    grid = inputs.new_zeros(layout.steps * layout.episodes, inputs.shape[1])
-    grid = grid.index_copy(0, cells[: layout.real], inputs[: layout.real])
-    outputs, last = lstm(grid.view(layout.steps, layout.episodes, -1), start)
-    return outputs.flatten(0, 1).index_select(0, cells), torch.cat(last, 2)[0]
+    outputs, last = lstm(layout.to_grid(inputs), start)
+    return layout.from_grid(outputs), torch.cat(last, 2)[0]
+
+
+def last_change(values: Tensor, state: Tensor, layout: BatchLayout | None) -> tuple[Tensor, Tensor]:
+    """Each frame's values less those a step earlier, or zero at an episode's first step.
+
+    Also each episode's next state, which is its last values and a 1.
+    """
+    before, after = state, nn.functional.pad(values, (0, 1), value=1.0)
+    if layout is not None:
+        grid = layout.to_grid(after)
+        before, after = layout.from_grid(torch.cat([state[None], grid])), grid[-1]
+    return (values - before[:, :-1]) * before[:, -1:], after
 
 
 class RecurrentBlock(nn.Module):

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.methods.base import TaskInfo
-from thinkaloud.methods.thought_cloning.block import BatchLayout, RecurrentBlock
+from thinkaloud.methods.thought_cloning.block import BatchLayout, RecurrentBlock, last_change
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Network
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.spec import TEXT, ModelSpec, input_fields
@@ -45,6 +45,7 @@ class EncodedObservation(NamedTuple):
     vectors: list[Tensor]  # for each level
     entities: Entities | None
     texts: list[EncodedText]
+    numbers: list[Tensor]  # of the fields that the head reads
 
 
 class LayeredCore(Network):
@@ -78,7 +79,12 @@ class LayeredCore(Network):
                 self.decoders.append(
                     TextDecoder(len(self.vocabulary), width, features, recipe.heads)
                 )
-        self.state_size = 2 * width * len(self.levels)
+        plain: list[Any] = list(self.observation.plain)
+        self._read = [i for i, each in enumerate(plain) if each.field.name in self.head.reads]
+        self.state_sizes = [2 * width] * len(self.levels)
+        if self._read:
+            self.state_sizes.append(1 + sum(plain[i].size for i in self._read))
+        self.state_size = sum(self.state_sizes)
 
     def forward(
         self,
@@ -95,7 +101,7 @@ class LayeredCore(Network):
         seen = self.observe(inputs.fields, inputs.entities, texts, future)
         clauses = [self.text.encode(*each) for each in inputs.clauses]
         previous, spoken, heard = ([each.take(role) for each in clauses] for role in range(3))
-        states, gates, contexts = list(state.chunk(len(self.levels), 1)), [], []
+        states, gates, contexts = list(state.split(self.state_sizes, 1)), [], []
         for depth in range(self.clauses):
             gate, context, states[depth] = self.upper_step(
                 depth, seen, spoken, previous[depth], states[depth], layout
@@ -114,9 +120,8 @@ class LayeredCore(Network):
         vectors = list(self.to_levels(self.observation(fields).relu()).chunk(len(self.levels), 1))
         for depth, summary in enumerate(() if future is None else future.chunk(self.clauses, 1)):
             vectors[depth] = vectors[depth] + summary
-        return EncodedObservation(
-            vectors, self.entities(entities) if self.entities else None, texts
-        )
+        encoded = self.entities(entities) if self.entities else None
+        return EncodedObservation(vectors, encoded, texts, [fields[i] for i in self._read])
 
     def upper_step(
         self,
@@ -151,7 +156,12 @@ class LayeredCore(Network):
                 seen.vectors[depth], conditions, seen.entities, states[depth], layout
             )
             above.append(features)
-        action = self.action_output(features, self._visible(depth, seen.texts, heard))
+        direct = []
+        if seen.numbers:
+            numbers = torch.cat(seen.numbers, 1)
+            change, states[-1] = last_change(numbers, states[-1], layout)
+            direct = [numbers, change]
+        action = self.action_output(features, self._visible(depth, seen.texts, heard), direct)
         return action, torch.cat(states, 1)
 
     def _visible(self, depth: int, texts: Sequence[Any], above: Sequence[Any]) -> list[Any]:

@@ -29,18 +29,19 @@ class StepCache:
     """A step whose thoughts are chosen, and whose action is yet to be."""
 
     seen: EncodedObservation
-    states: list[Tensor]  # of each level
+    states: list[Tensor]  # of each level, and of the numbers that the head reads
     confidence: np.ndarray  # the probability of the choices that made each thought
     context: DecoderContext | None = None  # of the last clause
 
     def take(self, rows: np.ndarray) -> StepCache:
         """Copies of some frames, with their confidence reset."""
         index = torch.from_numpy(rows).to(self.states[0].device)
-        vectors, entities, texts = self.seen
+        vectors, entities, texts, numbers = self.seen
         seen = EncodedObservation(
             [each[index] for each in vectors],
             entities and entities.take(index),
             [each.take(index) for each in texts],
+            [each[index] for each in numbers],
         )
         states = [each[index] for each in self.states]
         return StepCache(
@@ -163,7 +164,7 @@ class LayeredModel(LayeredCore):
     ) -> tuple[list[str | None], StepCache]:
         texts = [self.text.cached(inputs[name]) for name in self.text_names]
         seen = self.observe(*self._collate_fields(inputs), texts, future)
-        states = list(state.to(self.info.device).chunk(len(self.levels), 1))
+        states = list(state.to(self.info.device).split(self.state_sizes, 1))
         cache, cutoff = (
             StepCache(seen, states, np.ones(len(state))),
             cutoff or self.recipe.thought_cutoff,

@@ -47,9 +47,11 @@ class Network(nn.Module, ABC):
         self.head: Head = HEADS.build(info.spaces.action, spec.head, width)
         self.stop = FullPrecisionLinear(width, 1) if info.spaces.self_ending else None
 
-    def action_output(self, features: Tensor, texts: Sequence[Any] = ()) -> ActionOutput:
+    def action_output(
+        self, features: Tensor, texts: Sequence[Any] = (), direct: Sequence[Tensor] = ()
+    ) -> ActionOutput:
         stop = self.stop(features)[:, 0] if self.stop else None
-        return ActionOutput(self.head(features, texts), stop)
+        return ActionOutput(self.head(torch.cat([features, *direct], 1), texts), stop)
 
     def action_nll(
         self, action: ActionOutput, frames: Frames, rows: np.ndarray | slice = slice(None)

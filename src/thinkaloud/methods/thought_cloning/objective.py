@@ -14,6 +14,7 @@ from thinkaloud.nets.layers import round_up
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
+_FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
 
 
 class CloningObjective(Objective):
@@ -22,7 +23,8 @@ class CloningObjective(Objective):
     def __init__(self, recipe: CloningRecipe, data: TrainingData, model: Network) -> None:
         super().__init__()
         self.recipe, self.data, self.model = recipe, data, model
-        fitting = round_up(max(data.steps // _BATCHES_PER_EPOCH, recipe.window), _FEWEST_FRAMES)
+        fewest = _FEWEST_CHUNKS if model.head.horizon > 1 else _FEWEST_FRAMES
+        fitting = round_up(max(data.steps // _BATCHES_PER_EPOCH, recipe.window), fewest)
         self.batch_frames = min(recipe.frames, fitting)
         self.windows = Windows(self._frames, self.batch_frames, recipe.window)
         passes = int(recipe.epochs * data.steps / self.batch_frames)

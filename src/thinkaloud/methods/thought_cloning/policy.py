@@ -21,6 +21,7 @@ class CloningState:
     memory: Any
     recurrent: Tensor
     thought: str | None = None
+    action: Any = None  # the last that it chose
     cache: Any = None  # shared by the batch, from `think` until `act`
     row: int = 0
     untried: list[str] | None = None
@@ -75,13 +76,22 @@ class CloningPolicy(Policy[CloningState]):
             inputs, history, recurrent, samplers, self.thought_cutoff
         )
         for row, (state, thought) in enumerate(zip(states, thoughts, strict=True)):
+            if state.sampler.chunk and not (
+                thought == state.thought and self._was_taken(state.action, previous_actions[row])
+            ):
+                state.sampler.chunk.clear()
             state.thought, state.cache, state.row, state.untried = thought, cache, row, None
         return [Reasoning(thought) for thought in thoughts]
+
+    def _was_taken(self, action: Any, taken: Any) -> bool:
+        """But for rounding, since an environment's actions may have another precision."""
+        return taken is not None and np.allclose(*self.info.spaces.action.encode([action, taken]))
 
     def steer(self, state: CloningState, thought: str) -> None:
         if not self.network.clauses:
             super().steer(state, thought)
         state.thought = thought
+        state.sampler.chunk.clear()
 
     @torch.inference_mode()
     def reconsider(self, state: CloningState) -> Reasoning | None:
@@ -90,7 +100,7 @@ class CloningPolicy(Policy[CloningState]):
             state.untried = [thought for thought in others if thought != state.thought]
         if not state.untried:
             return None
-        state.thought = state.untried.pop(0)
+        self.steer(state, state.untried.pop(0))
         return Reasoning(state.thought)
 
     @torch.inference_mode()
@@ -102,4 +112,6 @@ class CloningPolicy(Policy[CloningState]):
         choices = self.network.head.choose(action.head, samplers, self.action_cutoff)
         for row in [] if action.stop is None else (action.stop > 0).nonzero()[:, 0].tolist():
             choices[row] = choices[row]._replace(action=None)
+        for state, choice in zip(states, choices, strict=True):
+            state.action = choice.action
         return choices

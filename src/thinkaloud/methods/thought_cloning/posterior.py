@@ -142,5 +142,5 @@ def _explain_actions(
         best = best[(remaining[best] < _SURPRISING) & (merit.max(1) > -excess[doubtful])]
         thoughts[tried[best]], state[tried[best]] = others[best], states[best]
         cache.confidence[tried[best]] = copies.confidence[best]
-    cache.states = list(state.chunk(len(cache.states), 1))
+    cache.states = list(state.split(model.state_sizes, 1))
     return thoughts

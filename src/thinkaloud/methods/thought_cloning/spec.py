@@ -8,20 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from thinkaloud.core.episode import Episode
+from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import split_thought, split_words
 from thinkaloud.methods.base import TaskInfo, TrainingData
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
+from thinkaloud.nets.chunking import measure_chunking
+from thinkaloud.nets.encoders import NumberEncoder
 from thinkaloud.nets.heads import choose_head
-from thinkaloud.nets.observation import choose_encoders
+from thinkaloud.nets.observation import choose_encoders, encoded_by
+from thinkaloud.nets.scaling import Scale
 from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words
 
 PREVIOUS_ACTION, ACTION = "(previous action)", "(action)"
 TEXT = Field("(text)", Kind.TEXT, dtype="object")  # stands for all that a model reads
 _SURVEYED_EPISODES = 20_000
 _SURVEYED_THOUGHTS = 20_000
+_MISTAKES = Origin.NOISE, Origin.DETOUR
 _SHARED_WORDS = 0.6
 _USUAL = 0.9  # the share of thoughts that decides their form
 _FEW_MISSING = 0.02  # of the thoughts, too few to be worth inferring
@@ -160,5 +164,20 @@ def survey(
     fields = [each for each in encoded_fields(info) if infers or each.name != ACTION]
     encoders = choose_encoders(fields, columns)
     head = choose_head(info.spaces.action, islice(data.episodes, _SURVEYED_EPISODES))
+    if layered and head["name"] == "mixture" and not info.spaces.self_ending:
+        head["config"]["chunking"] = _chunking(info, data, encoders, head["config"]["scale"])
     longest = max((len(split_words(part)) for part in parts), default=0)
     return asdict(ModelSpec(words, encoders, head, clauses, longest, sees_all, infers))
+
+
+def _chunking(
+    info: TaskInfo, data: TrainingData, encoders: dict[str, Any], action_scale: list[Any]
+) -> dict[str, Any]:
+    """Empty if a teacher made deliberate mistakes, which would be imitated as parts of chunks."""
+    for episode in islice(data.episodes, _SURVEYED_EPISODES):
+        if episode.origins is not None and np.isin(episode.origins, _MISTAKES).any():
+            return {}
+    numeric = encoded_by(NumberEncoder, input_fields(info), encoders)
+    scales = {field.name: encoders[field.name]["config"] for field in numeric}
+    episodes = ((episode_inputs(e, info, len(e)), e.actions) for e in data.episodes if len(e))
+    return measure_chunking(episodes, scales, Scale(*action_scale).for_targets())._asdict()

@@ -1,0 +1,78 @@
+"""What the data says about chunks of continuous actions: their length, and what they follow."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thinkaloud.core.spaces import Columns
+from thinkaloud.nets.scaling import Scale, standardise
+
+_MEASURED_STEPS = 50_000
+_MOST_NUMBERS = 256  # read directly; a larger field is an embedding or a scan
+_MOST_EXECUTED = 8
+_LOOKAHEAD = 4  # a chunk's length, over the part that is executed
+_CHUNKS_PER_EPISODE = 4
+_AUTOCORRELATION = 0.93  # of actions that are as far apart as the executed part is long
+_RIDGE = 1e-3
+_UNEXPLAINED = 0.25  # the most variance that a linear fit may leave, if it is to be used
+_LEAST_SPREAD, _FARTHEST = 0.02, 8
+
+
+class Chunking(NamedTuple):
+    """The defaults are for single actions. Numbers and actions are standardised."""
+
+    horizon: int = 1  # actions in a chunk
+    executed: int = 1  # of them, before the next chunk is drawn
+    reads: Sequence[str] = ()  # numeric fields
+    fit: Any = ((0.0,),)  # [numbers + 1, elements]: a chunk is relative to [numbers, 1] @ fit
+    spread: Any = 1.0  # of what that leaves, for each element of a chunk
+
+
+def chunks_of(actions: np.ndarray, horizon: int) -> np.ndarray:
+    """[steps, horizon, ...]: the actions from each step on. The last one is held."""
+    steps = np.arange(len(actions))[:, None] + np.arange(horizon)
+    return actions[steps.clip(max=len(actions) - 1)]
+
+
+def measure_chunking(
+    episodes: Iterable[tuple[Columns, np.ndarray]], scales: Mapping[str, Any], action_scale: Scale
+) -> Chunking:
+    """From each episode's inputs and actions, and the scales of the numeric inputs."""
+    reads = [name for name, scale in scales.items() if len(scale[0]) <= _MOST_NUMBERS]
+    numbers, actions, steps = [], [], 0
+    for inputs, taken in episodes:
+        columns = [standardise(inputs[name], scales[name]).numpy() for name in reads]
+        numbers.append(np.column_stack([*columns, np.ones(len(taken))]))
+        actions.append(standardise(taken, action_scale).numpy())
+        if (steps := steps + len(taken)) >= _MEASURED_STEPS:
+            break
+    executed = _steady_steps(actions)
+    if executed == 1:
+        return Chunking()
+    horizon, observed = _LOOKAHEAD * executed, np.concatenate(numbers)
+    fit = _linear_fit(observed, np.concatenate(actions)).round(4)
+    chunks = np.concatenate([chunks_of(each, horizon) for each in actions])
+    left = (chunks - (observed @ fit)[:, None]).reshape(steps, -1)
+    spread = np.maximum(left.std(0), abs(left).max(0) / _FARTHEST).clip(_LEAST_SPREAD)
+    return Chunking(horizon, executed, reads, fit.tolist(), spread.round(3).tolist())
+
+
+def _steady_steps(episodes: Sequence[np.ndarray]) -> int:
+    """For how many steps actions stay much the same, within a small part of an episode."""
+    length = np.median([len(each) for each in episodes]) if episodes else 0
+    most = min(_MOST_EXECUTED, math.floor(length / (_LOOKAHEAD * _CHUNKS_PER_EPISODE)))
+    for lag in range(2, most + 1):
+        changes = np.concatenate([each[lag:] - each[:-lag] for each in episodes])
+        variance = np.concatenate(episodes).var(0).sum()
+        if np.square(changes).mean(0).sum() >= 2 * variance * (1 - _AUTOCORRELATION):
+            return lag - 1
+    return max(most, 1)
+
+
+def _linear_fit(inputs: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """Finds, for example, that an action is a target near the present position."""
+    rows, columns = inputs.shape
+    fit = np.linalg.solve(inputs.T @ inputs + _RIDGE * rows * np.eye(columns), inputs.T @ actions)
+    return fit * ((actions - inputs @ fit).var(0) < _UNEXPLAINED * actions.var(0))
