@@ -1,7 +1,11 @@
 import json
+import sys
 from functools import partial
 
+import gymnasium as gym
+import numpy as np
 import pytest
+import zarr
 
 import thinkaloud
 from thinkaloud.experiments.common import Experiment, Percentages
@@ -26,7 +30,7 @@ def shrunk(monkeypatch):
     monkeypatch.setattr("thinkaloud.training.dagger.ROUND", 4)
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "push-t"])
 def test_an_experiment_runs_and_keeps_its_results(name, tmp_path, shrunk):
     options = {"seeds": 1, "scale": 0.0001, "workers": 1}
     report = thinkaloud.reproduce(name, tmp_path, **options)
@@ -38,6 +42,46 @@ def test_an_experiment_runs_and_keeps_its_results(name, tmp_path, shrunk):
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.json")}
     assert thinkaloud.reproduce(name, tmp_path, **options) == report
     assert {path: path.stat().st_mtime_ns for path in written} == written
+
+
+class Table(gym.Env):
+    """Stands in for the simulator. Its best reward comes first, and is 1 for even seeds."""
+
+    observation_space, action_space = gym.spaces.Box(0, 512, (5,)), gym.spaces.Box(0, 512, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        self.rewards = [0.1, 0.5 if seed % 2 else 1.0]
+        return np.ones(5), {}
+
+    def step(self, action):
+        return np.ones(5), self.rewards.pop(), not self.rewards, False, {}
+
+
+def test_push_t_learns_from_a_replay_buffer_and_scores_the_best_reward(
+    tmp_path, shrunk, monkeypatch
+):
+    buffer, random = tmp_path / "replay.zarr", np.random.default_rng(0)
+    states = random.uniform(0, 6, (12, 5))
+    corners = states[:, 2:4] + np.c_[np.cos(states[:, 4]), np.sin(states[:, 4])]
+    steps = {"state": states, "keypoint": corners[:, None], "action": states[:, :2]}
+    for name, values in steps.items():
+        zarr.create_array(buffer, name=f"data/{name}", data=values)
+    zarr.create_array(buffer, name="meta/episode_ends", data=np.array([5, 12]))
+    reproduce = partial(thinkaloud.reproduce, "push-t", tmp_path, scale=0.001, workers=1)
+
+    monkeypatch.setitem(sys.modules, "gym_pusht", None)
+    for data, message in ((None, "--data"), (tmp_path, "isn't Push-T's"), (buffer, "--no-deps")):
+        with pytest.raises(thinkaloud.UserError, match=message):
+            reproduce(data=data)
+
+    monkeypatch.setattr(
+        "thinkaloud.experiments.robots.SIMULATOR", gym.envs.registration.EnvSpec("Table", Table)
+    )
+    results = reproduce(data=buffer).results
+    assert [(run["score"], run["success"]) for (run,) in results.values()] == [(0.75, 0.5)] * 2
+    stored = thinkaloud.open_dataset(tmp_path / "scale-0.001/data/keypoints")
+    (seen,) = min(stored, key=len).observations.values()
+    assert seen == pytest.approx(np.c_[states[:5, :2], corners[:5]], abs=1e-5)
 
 
 def test_a_sweep_runs_only_what_is_missing(tmp_path):

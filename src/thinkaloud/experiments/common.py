@@ -35,6 +35,7 @@ class Experiment:
     seeds: int | None  # None for the experiment's own number
     scale: float  # multiplies budgets and numbers of episodes
     parallel: Mapping[str, Any]  # `workers` and `backend`
+    data: Path | None = None  # demonstrations that can't be collected
 
     def scaled(self, count: int, least: int = 2) -> int:
         return max(least, round(count * self.scale))

@@ -8,6 +8,8 @@ KAREL = {  # from 8 labelled traces of 8, 16, 32 and 64
 }
 BUBBLE_SORT_ERROR = 24  # their abstract doesn't say from how many traces
 
+PUSH_T = {"best": 95, "last": 91}  # Chi et al. (2023): from keypoints, with 90 demonstrations
+
 # Hu and Clune (2023). Those by difficulty are read off their plots.
 SUCCESS = {"TC": 96.2, "BC": 91.2, "TC, no thought imitation": 65.5}
 LEARNING_CURVE = {3e7: 74.0, 1e8: 85.0, 3e8: 90.0, 7e8: 96.2}  # by frames

@@ -14,6 +14,7 @@ EXPERIMENTS = {
     **dict.fromkeys(("bosslevel", "generalisation", "precrime"), "bosslevel"),
     **dict.fromkeys(("thought-cloning", "teacher-forcing", "fine-tuning", "few-labels"), "cloning"),
     **dict.fromkeys(("karel", "elevator", "bubble-sort"), "procedures"),
+    "push-t": "robots",
 }
 
 
@@ -32,6 +33,7 @@ def reproduce(
     /,
     out: OptionalPath = None,
     *,
+    data: OptionalPath = None,
     seeds: int | None = None,
     scale: float = 1.0,
     workers: int | None = None,
@@ -41,9 +43,10 @@ def reproduce(
 
     Args:
         name: bosslevel, thought-cloning, teacher-forcing, generalisation, fine-tuning, precrime,
-            few-labels, karel, elevator or bubble-sort.
+            few-labels, karel, elevator, bubble-sort or push-t.
         out: A folder for its data, runs and figures; runs/NAME by default. Running again with the
             same folder goes on where it stopped.
+        data: For push-t: the folder of Diffusion Policy's Zarr replay buffer.
         seeds: How many times to repeat each training run.
         scale: Shrinks or grows the budgets, for a quick look or a closer one.
         workers: Processes to use; all the cores by default.
@@ -57,7 +60,8 @@ def reproduce(
         folder /= f"scale-{scale:g}"
     (folder / "results").mkdir(parents=True, exist_ok=True)
     run = getattr(import_module(f"{__package__}.{EXPERIMENTS[name]}"), name.replace("-", "_"))
-    found = run(Experiment(folder, seeds, scale, {"workers": workers, "backend": backend}))
+    parallel = {"workers": workers, "backend": backend}
+    found = run(Experiment(folder, seeds, scale, parallel, Path(data) if data else None))
     verdicts = [
         f"The finding that {finding} {'holds' if holds else 'is not borne out'} here."
         for finding, holds in found.verdicts.items()
