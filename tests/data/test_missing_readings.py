@@ -49,11 +49,11 @@ def test_arrays_and_json_hold_too(imported, caplog):
 def test_an_agent_holds_the_readings_that_its_log_missed_and_no_others(imported):
     spaces, last, held = imported(LOG.format("")).spaces, None, []
     for reading in (None, 2.5, float("nan"), "", 7):
-        observation, last = spaces.hold_readings({"range": reading, "y": 0}, last)
-        held.append(observation["range"])
+        last = spaces.encode([{"range": reading, "y": 0}], last)
+        held.append(last["range"].item())
     assert held == [4, 2.5, 2.5, 2.5, 7]
     with pytest.raises(UserError, match="y holds NaN"):
-        spaces.hold_readings({"range": 1, "y": float("nan")}, last)
+        spaces.encode([{"range": 1, "y": float("nan")}], last)
 
 
 def test_an_environments_vector_takes_the_gaps_of_its_columns(imported):

@@ -235,8 +235,9 @@ def test_a_missing_reading_is_held_from_the_last_step(tmp_path):
     episodes = [{"observations": {"x": [1.0, np.nan, 9.0, 2.0]}, "actions": [0, 0, 1, 0]}] * 3
     thinkaloud.from_arrays(episodes, tmp_path / "data")
     thinkaloud.train(tmp_path / "data", tmp_path / "run", method="bc", updates=1, settings=SMALL)
-    seen = []
-    agent = thinkaloud.load(tmp_path / "run", lambda observation: seen.append(observation["x"]))
-    for value in (7.0, None, np.nan):
-        agent.step({"x": value})
-    assert seen == [7.0] * 3
+
+    def probs(*values):
+        agent = thinkaloud.load(tmp_path / "run")
+        return [agent.step({"x": value}).probabilities.tolist() for value in values]
+
+    assert probs(7.0, None, np.nan) == probs(7.0, 7.0, 7.0) != probs(7.0, 2.0, 2.0)

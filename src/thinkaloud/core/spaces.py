@@ -218,6 +218,8 @@ class Spaces:
 
     def encode(self, observations: Sequence[Any], last: Columns | None = None) -> Columns:
         """Turn observations, from an environment or rows of a table, into one array per field."""
+        if isinstance(observations, EncodedBatch) and observations.spaces is self:
+            return dict(observations.columns)
         columns = {}
         searched: list[Names[Any]] = []
         for field in self.observation:
@@ -227,16 +229,6 @@ class Spaces:
                 values = [self._search(field, each) for each in searched]
             columns[field.name] = field.encode(values, last[field.name] if last else None)
         return columns
-
-    def hold_readings(self, observation: Any, last: Columns | None) -> tuple[Any, Columns | None]:
-        """An observation with its missing readings held from the `last`, as an import holds them.
-
-        Returns it, and the `last` for the episode's next step.
-        """
-        if not any(field.fill for field in self.observation):
-            return observation, None
-        columns = self.encode([observation], last)
-        return self.decode(columns, 0), columns
 
     def _name_values(self, observation: Any) -> Names[Any]:
         if hasattr(observation, "keys"):  # a dict, or a row of pandas
@@ -283,6 +275,17 @@ class Spaces:
             stored["self_ending"],
             tuple(stored["action_names"]),
         )
+
+
+class EncodedBatch(list[Any]):
+    """Observations that are encoded once, though both a policy and its guard read them.
+
+    Missing readings are held from the `last` step's columns, as an import holds them.
+    """
+
+    def __init__(self, spaces: Spaces, observations: Sequence[Any], last: Columns | None) -> None:
+        super().__init__(observations)
+        self.spaces, self.columns = spaces, spaces.encode(observations, last)
 
 
 def field_from_json(stored: dict[str, Any]) -> Field:

@@ -6,7 +6,7 @@ from typing import Any
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.core.spaces import Columns, Spaces
+from thinkaloud.core.spaces import Columns, EncodedBatch, Spaces
 from thinkaloud.guards.guard import Guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.guards.understanding import Understanding
@@ -50,11 +50,12 @@ class Agent:
         if last is not None and (last.done or (stays_halted and taken is None)):
             return last
         previous = taken if taken is not None or last is None else last.action
-        observation, self._readings = self.spaces.hold_readings(observation, self._readings)
+        batch = EncodedBatch(self.spaces, [observation], self._readings)
+        self._readings = batch.columns
         (step,) = take_steps(
             self.policy,
             [self._state],
-            [observation],
+            batch,
             [previous],
             [understood],
             self.guard,
