@@ -185,7 +185,7 @@ def test_a_run_is_never_overwritten_or_shared(maze_data, maze_run, tiny, tmp_pat
         (lambda stored: stored[: len(stored) // 2], "damaged"),
         (lambda stored: stored[:-1] + bytes([stored[-1] ^ 1]), "checksum"),
         (lambda stored: stored.replace(b'version\\": 2', b'version\\": 9'), "Upgrade"),
-        (lambda stored: stored.replace(b'version\\": 2', b'version\\": 1'), "checksum"),
+        (lambda stored: stored.replace(b'version\\": 2', b'version\\": 1'), "damaged"),
         (lambda stored: stored.replace(b'"pickup', b'"toggle', 1), "checksum"),
         (lambda stored: stored.replace(b'"F32"', b'"I32"', 1), "checksum"),
     ],
