@@ -22,6 +22,9 @@ class Origin(IntEnum):
     INFERRED = 5
 
 
+MISTAKES = Origin.NOISE, Origin.DETOUR  # a teacher's deliberate ones
+
+
 class Outcome(StrEnum):
     SUCCESS = "success"
     FAILURE = "failure"
@@ -79,6 +82,13 @@ class Episode:
             if reasoning is not None:
                 known |= reasoning.astype(bool)
         return known
+
+    @property
+    def mistaken(self) -> np.ndarray:
+        """Whether each step is a teacher's deliberate mistake."""
+        if self.origins is None:
+            return np.zeros(len(self), bool)
+        return np.isin(self.origins, MISTAKES)
 
     @property
     def total_reward(self) -> float:

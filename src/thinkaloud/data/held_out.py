@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkaloud.core.episode import Episode, Origin
+from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Kind, Spaces
 
 # The choice is made within a sample, so that a huge dataset takes no longer.
@@ -74,8 +74,7 @@ def _classes(episode: Episode, spaces: Spaces) -> set[tuple[str, Hashable]]:
         if field.kind is Kind.CATEGORY:
             elements = arrays[field.name].reshape(-1, len(field.element_names)).T
             columns |= zip(field.element_names, elements, strict=True)
-    mistakes = (Origin.NOISE, Origin.DETOUR)
-    taught = slice(None) if episode.origins is None else ~np.isin(episode.origins, mistakes)
+    taught = ~episode.mistaken
     return {
         (name, value)
         for name, values in columns.items()

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkaloud.core.episode import Episode, Origin
+from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
@@ -81,9 +81,7 @@ class OfflineScore:
 
 def scored_steps(episode: Episode) -> np.ndarray:
     """Whether each step is a demonstration, and not a teacher's deliberate mistake."""
-    if episode.origins is None:
-        return np.ones(len(episode), bool)
-    return ~np.isin(episode.origins, (Origin.NOISE, Origin.DETOUR))
+    return ~episode.mistaken
 
 
 def unseen_steps(spaces: Spaces, episode: Episode) -> dict[str, np.ndarray]:

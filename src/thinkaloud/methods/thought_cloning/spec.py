@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from thinkaloud.core.episode import Episode, Origin
+from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import split_thought, split_words
@@ -25,7 +25,6 @@ PREVIOUS_ACTION, ACTION = "(previous action)", "(action)"
 TEXT = Field("(text)", Kind.TEXT, dtype="object")  # stands for all that a model reads
 _SURVEYED_EPISODES = 20_000
 _SURVEYED_THOUGHTS = 20_000
-_MISTAKES = Origin.NOISE, Origin.DETOUR
 _SHARED_WORDS = 0.6
 _USUAL = 0.9  # the share of thoughts that decides their form
 _FEW_MISSING = 0.02  # of the thoughts, too few to be worth inferring
@@ -174,9 +173,8 @@ def _chunking(
     info: TaskInfo, data: TrainingData, encoders: dict[str, Any], action_scale: list[Any]
 ) -> dict[str, Any]:
     """Empty if a teacher made deliberate mistakes, which would be imitated as parts of chunks."""
-    for episode in islice(data.episodes, _SURVEYED_EPISODES):
-        if episode.origins is not None and np.isin(episode.origins, _MISTAKES).any():
-            return {}
+    if any(episode.mistaken.any() for episode in islice(data.episodes, _SURVEYED_EPISODES)):
+        return {}
     numeric = encoded_by(NumberEncoder, input_fields(info), encoders)
     scales = {field.name: encoders[field.name]["config"] for field in numeric}
     episodes = ((episode_inputs(e, info, len(e)), e.actions) for e in data.episodes if len(e))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from thinkaloud.core.episode import Episode, Origin
+from thinkaloud.core.episode import MISTAKES, Episode, Origin
 from thinkaloud.core.spaces import Columns
 from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
@@ -49,7 +49,7 @@ def frames_of(episode: Episode, info: TaskInfo, head: Head, reads_thoughts: bool
     thoughts = padded(episode.thoughts, None, object)
     origins = padded(episode.origins, Origin.NONE, np.uint8)
     targets = thoughts.copy()
-    mistaken = (origins == Origin.NOISE) | (origins == Origin.DETOUR)
+    mistaken = np.isin(origins, MISTAKES)
     targets[mistaken] = None
     if episode.advised_thoughts is not None:
         advised = padded(episode.advised_thoughts, None, object)
