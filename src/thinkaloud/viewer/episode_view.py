@@ -1,9 +1,8 @@
 """An episode made ready to show: what a page or a GIF says at each step."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -110,17 +109,6 @@ def action_names(spaces: Spaces) -> list[str]:
     """Where the action is one of several."""
     choices = spaces.action.sizes[0] if spaces.action.sizes and not spaces.action.shape else 0
     return [action_text(spaces, action) for action in range(choices)]
-
-
-def spans_of[Label: Hashable](labels: Iterable[Label | None]) -> list[tuple[int, int, Label]]:
-    """Each run of one label: its first step, the step after its last, and the label."""
-    spans, start = [], 0
-    for label, run in groupby(labels):
-        stop = start + len(list(run))
-        if label:
-            spans.append((start, stop, label))
-        start = stop
-    return spans
 
 
 def ending_text(outcome: Outcome, truncated: bool, halt_reason: str | None) -> str:

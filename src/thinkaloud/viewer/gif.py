@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from PIL.ImageFont import FreeTypeFont as Font
 
+from thinkaloud.core.spans import spans_of
 from thinkaloud.core.text import split_thought
-from thinkaloud.viewer.episode_view import EpisodeView, StepView, spans_of
+from thinkaloud.viewer.episode_view import EpisodeView, StepView
 from thinkaloud.viewer.observations import reading_text
 from thinkaloud.viewer.page import SIGNATURE
 from thinkaloud.viewer.render import DARK, LIGHT, font, to_pixels

@@ -9,9 +9,10 @@ from typing import Any
 from thinkaloud.core.drawing import Layer, Picture, Sprite
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.files import without_paths
+from thinkaloud.core.spans import spans_of
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.core.text import split_thought, without_counters
-from thinkaloud.viewer.episode_view import EpisodeView, rounded, spans_of
+from thinkaloud.viewer.episode_view import EpisodeView, rounded
 from thinkaloud.viewer.render import MARGIN, to_svg
 
 type Track = list[list[tuple[int, int, str]]]  # rows of spans

@@ -37,7 +37,7 @@ def write_table(dataset: Dataset, out: Path) -> None:
         if suffix == "parquet":
             _write_parquet(scratch, iter(tables), tables.metadata)
         else:
-            _write_text(scratch, tables, suffix)
+            write_text(scratch, tables, suffix)
             with atomic_write(sidecar(out)) as beside:
                 beside.write_text(tables.metadata.to_json(), "utf-8")
 
@@ -50,15 +50,15 @@ class _ShardTables:
         # Observations that an import made floating point, and that needn't look it.
         fields = dataset.spaces.observation
         self._whole = {each.name for each in fields if (each.dtype, each.shape) == ("float64", ())}
-        found, ids = dict[str, Field](), set[str | None]()
+        found, ids = dict[str, Field](), list[str | None]()
         for episode in dataset:
             self._whole = {name for name in self._whole if _is_whole(episode.observations[name])}
-            ids.add(episode.id)
+            ids.append(episode.id)
             for name, values in _extras(episode).items():
                 dtype = np.result_type(values, found.get(name, values).dtype)
                 kind = Kind.TEXT if dtype.kind == "O" else Kind.NUMBER
                 found[name] = Field(name.removeprefix(NOTE), kind, values.shape[1:], dtype.name)
-        numbered = len(ids - {None, ""}) < len(dataset)
+        numbered = needs_numbering(ids)
         self._counted = all(_INTEGER.fullmatch(each or "") for each in ids)
         self._step = found.get("step", Field("step", Kind.NUMBER))
         roles = [role for role in ROLES if role not in ("step", "time")]
@@ -112,6 +112,11 @@ class _ShardTables:
         for _ in values.shape[1:]:
             kind = pa.list_(kind)
         return nested(values, present).cast(kind)
+
+
+def needs_numbering(ids: list[str | None]) -> bool:
+    """Whether some episode lacks an id of its own."""
+    return len(set(ids) - {None, ""}) < len(ids)
 
 
 def _row_count(episode: Episode) -> int:
@@ -175,7 +180,7 @@ def _write_parquet(path: Path, tables: Iterator[pa.Table], metadata: TableMetada
             writer.write_table(table)
 
 
-def _write_text(path: Path, tables: Iterable[pa.Table], suffix: str) -> None:
+def write_text(path: Path, tables: Iterable[pa.Table], suffix: str) -> None:
     encode = json.JSONEncoder(ensure_ascii=False).encode
 
     def cell(value: Any) -> Any:
