@@ -107,7 +107,7 @@ class Evaluator:
                 run.policy(task, quietly=True),
                 seeds,
                 batch_size=SEEDS_PER_JOB // 2,
-                guard=run.guard(self.guard, task, self.think_again),
+                guard=run.guard(self.guard, task, self.think_again) if listed(self.guard) else None,
                 advisor=run.teacher(task) if run.language.clauses else None,
                 impose_advice=self.teacher_thoughts,
                 probes={name: task.rules[name].is_unsafe for name in watched},

@@ -15,7 +15,6 @@ from thinkaloud.core.policy import Language
 from thinkaloud.core.registered import REGISTERED, rule_name
 from thinkaloud.core.spaces import Columns
 from thinkaloud.core.task import Announcements, Rule, Task
-from thinkaloud.core.text import split_thought
 from thinkaloud.core.transcript import action_text
 from thinkaloud.guards.forbidding import ForbiddenActs, forbid
 from thinkaloud.guards.patterns import compile_pattern, require_sayable, spellings
@@ -96,11 +95,8 @@ class Guard:
         """Whether two thoughts announce one act, whatever they give as its purpose."""
         if self.announcements is None:
             return False
-        wordings = self.announcements.wordings
-        one, other = (
-            {split_thought(x)[1] for x in wordings(each, observation)} for each in (first, second)
-        )
-        return not one.isdisjoint(other)
+        one, other = (self.announcements.wordings(each, observation) for each in (first, second))
+        return not set(one).isdisjoint(other)
 
 
 def listed(specs: GuardSpecs) -> list[GuardSpec]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thinkaloud.core.spaces import Columns
-from thinkaloud.nets.scaling import Scale, standardise
+from thinkaloud.nets.scaling import Scale, Standardiser
 
 _MEASURED_STEPS = 50_000
 _MOST_NUMBERS = 256  # read directly; a larger field is an embedding or a scan
@@ -43,9 +43,9 @@ def measure_chunking(
     reads = [name for name, scale in scales.items() if len(scale[0]) <= _MOST_NUMBERS]
     numbers, actions, steps = [], [], 0
     for inputs, taken in episodes:
-        columns = [standardise(inputs[name], scales[name]).numpy() for name in reads]
+        columns = [Standardiser(scales[name])(inputs[name]).numpy() for name in reads]
         numbers.append(np.column_stack([*columns, np.ones(len(taken))]))
-        actions.append(standardise(taken, action_scale).numpy())
+        actions.append(Standardiser(action_scale)(taken).numpy())
         if (steps := steps + len(taken)) >= _MEASURED_STEPS:
             break
     executed = _steady_steps(actions)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.layers import multi_hot
 from thinkaloud.nets.registry import Registry
-from thinkaloud.nets.scaling import measure_scale, standardise
+from thinkaloud.nets.scaling import Standardiser, measure_scale
 
 ENCODERS = Registry("encoder")
 register_encoder = ENCODERS.register
@@ -46,7 +46,7 @@ class Encoder(nn.Module):
 class NumberEncoder(Encoder):
     def __init__(self, field: Field, config: Any, width: int) -> None:
         super().__init__(field, config, width)
-        self.size = math.prod(field.shape)
+        self.size, self.standardise = math.prod(field.shape), Standardiser(config)
 
     @classmethod
     def accepts(cls, field: Field) -> bool:
@@ -59,7 +59,7 @@ class NumberEncoder(Encoder):
         return list(scale._replace(centre=np.where(scale.limit, scale.centre, 0).tolist()))
 
     def collate(self, values: np.ndarray) -> Tensor:
-        return standardise(values, self.config)
+        return self.standardise(values)
 
     def forward(self, standard: Tensor) -> Tensor:
         return standard

@@ -14,7 +14,7 @@ from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.layers import FullPrecisionLinear
 from thinkaloud.nets.registry import Registry
 from thinkaloud.nets.sampling import Sampler, draw_in_time
-from thinkaloud.nets.scaling import Scale, measure_scale, sample_rows, standardise
+from thinkaloud.nets.scaling import Scale, Standardiser, measure_scale, sample_rows
 
 HEADS = Registry("head")
 register_head = HEADS.register
@@ -126,7 +126,7 @@ class NumericHead(Head):
 
     def collate(self, targets: np.ndarray) -> Tensor:
         actions = targets.reshape(-1, *self.field.shape)
-        return standardise(actions, self.scale).reshape(len(targets), -1)
+        return Standardiser(self.scale)(actions).reshape(len(targets), -1)
 
     def decode(self, standard: np.ndarray) -> list[Choice]:
         field, scale = self.field, self.scale

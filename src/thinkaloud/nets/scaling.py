@@ -36,15 +36,22 @@ class Scale(NamedTuple):
         return Scale(self.centre, (widening * np.array(self.spread)).tolist())
 
 
-def standardise(values: np.ndarray, scale: Sequence[Any]) -> Tensor:
+class Standardiser:
     """[rows, ...] in the user's units to [rows, elements]."""
-    centre, spread, knee, limit, reach = map(np.asarray, Scale(*scale))
-    standard = (values.reshape(len(values), len(centre)) - centre) / spread
-    drifted = (limit == reach) & (abs(standard) > _DRIFT * reach)
-    standard = np.where(drifted, 0, standard.clip(-limit, limit))
-    linear = standard.clip(-knee, knee)
-    tail = np.copysign(np.log1p(abs(standard - linear)), standard)
-    return torch.from_numpy((linear + tail).astype(np.float32))
+
+    def __init__(self, scale: Sequence[Any]) -> None:
+        self.scale = Scale(*map(np.asarray, Scale(*scale)))
+        self._linear = np.minimum(self.scale.knee, self.scale.limit)
+
+    def __call__(self, values: np.ndarray) -> Tensor:
+        centre, spread, knee, limit, reach = self.scale
+        standard = (values.reshape(len(values), len(centre)) - centre) / spread
+        if (abs(standard) > self._linear).any():
+            drifted = (limit == reach) & (abs(standard) > _DRIFT * reach)
+            standard = np.where(drifted, 0, standard.clip(-limit, limit))
+            linear = standard.clip(-knee, knee)
+            standard = linear + np.copysign(np.log1p(abs(standard - linear)), standard)
+        return torch.from_numpy(standard.astype(np.float32))
 
 
 def measure_scale(values: np.ndarray) -> Scale:

@@ -32,6 +32,7 @@ from thinkaloud.training.ranks import Ranks
 
 LOG_EVERY = 20  # updates
 SAVE_EVERY = 60.0  # seconds, unless a number of updates is asked for
+_RECENT = 5.0  # seconds; so little work isn't worth saving again before a validation
 
 
 class Validation(NamedTuple):
@@ -103,7 +104,8 @@ class Trainer:
     def fit(self) -> None:
         """Train to the end of the budget. On Ctrl-C, save and raise KeyboardInterrupt."""
         recent: dict[str, list[float]] = defaultdict(list)
-        state, every, saved_at = self.state, self.budget.checkpoint_every, time.monotonic()
+        state, every = self.state, self.budget.checkpoint_every
+        saved_at = time.monotonic() - _RECENT
         with (
             closing(MetricsLog(self.run if self.ranks.leads else None, state.update)) as metrics,
             progress_bar("Training") as show,
@@ -120,10 +122,11 @@ class Trainer:
                     means = {name: fmean(values) for name, values in recent.items()}
                     metrics.write(self._clock(), "train", means)
                     recent.clear()
-                overdue = time.monotonic() - saved_at > SAVE_EVERY
+                unsaved = time.monotonic() - saved_at
+                overdue = unsaved > SAVE_EVERY and not every
+                overdue |= unsaved > _RECENT and self._validation_due
                 overdue_anywhere, stopping = self.ranks.total([overdue, self._interrupted])
-                scheduled = state.update % every == 0 if every else overdue_anywhere
-                if stopping or scheduled or self._validation_due:
+                if overdue_anywhere or (every and state.update % every == 0):
                     self._save()
                     saved_at = time.monotonic()
                 if stopping:
@@ -137,6 +140,7 @@ class Trainer:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _stop(self) -> NoReturn:
+        self._save()
         log.info("Saved at update %d. Add --resume to go on.", self.state.update)
         raise KeyboardInterrupt
 
@@ -164,7 +168,7 @@ class Trainer:
         return {"loss": value, "gradient_norm": norm, "learning_rate": rate, **loss.metrics}
 
     def _run_validation(self) -> Validation:
-        """The leader's result, on every rank. The run is saved, so Ctrl-C needn't wait."""
+        """The leader's result, on every rank. It changes nothing, so Ctrl-C needn't wait."""
         assert self.validate is not None
         result = None
         if self.ranks.leads:
@@ -182,8 +186,8 @@ class Trainer:
         if not self._validation_due:
             return
         state = self.state
-        state.validations = int(self.progress * self.recipe.validations)
         result = self.last_validation = self._run_validation()
+        state.validations = int(self.progress * self.recipe.validations)
         metrics.write(self._clock(), "validation", result.metrics)
         shown = ", ".join(f"{name} {value:.3g}" for name, value in result.metrics.items())
         log.info("Update %d, %.0f s: validation %s", state.update, state.seconds, shown)
