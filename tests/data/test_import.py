@@ -83,8 +83,8 @@ def test_every_format_and_a_named_encoding_mean_the_same(imported, contents):
     [
         ("-2.5", "inf", "steps.csv, line 3 (episode 1, step 1), column x: 'inf' isn't"),
         ("-2.5", "#DIV/0!", "line 3 (episode 1, step 1), column x: '#DIV/0!'"),
-        ("turn", "1.5 " * 1001, "steps.csv, episode 2, step 0, thought: Texts are limited"),
-        ("blue", "a " * 1001, "steps.csv, episode 1, step 1, colour: Texts are limited"),
+        ("turn", "1.5 " * 10_001, "steps.csv, episode 2, step 0, thought: Texts are limited"),
+        ("blue", "a " * 10_001, "steps.csv, episode 1, step 1, colour: Texts are limited"),
         ("-2.5", '"1,234.5"', "line 3 (episode 1, step 1), column x: '1,234.5'"),
         ("-2.5", '"1,234"', "line 3 (episode 1, step 1), column x: '1,234' has a comma"),
         ("right", "Left", "line 3 (episode 1, step 1), column action: 'Left' is nearly 'left'"),

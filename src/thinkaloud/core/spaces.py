@@ -15,6 +15,7 @@ import numpy as np
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.images import BYTES, rescale, shrink, shrinks_to
 from thinkaloud.core.names import Names
+from thinkaloud.core.tool_calls import canonical
 
 type Columns = dict[str, np.ndarray]
 """One array per field name, with time or batch first. Text is an object array of str."""
@@ -332,6 +333,8 @@ def _is_missing(value: Any) -> bool:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        value = canonical(value)
     if isinstance(value, str):
         return unicodedata.normalize("NFC", str(value))
     if isinstance(value, float):

@@ -7,8 +7,8 @@ from functools import lru_cache
 from thinkaloud.core.errors import UserError
 
 SEPARATOR = ": "  # between a thought's intention and its plan
-LONGEST_TEXT = 1000  # in words, as spaces divide them
-_MOST_TOKENS = 10 * LONGEST_TEXT
+LONGEST_TEXT = 10_000  # in words, as spaces divide them
+_MOST_TOKENS = 5 * LONGEST_TEXT
 
 # Thai, Lao, Burmese, Khmer, kana and Han are written without spaces: each character is a token.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"

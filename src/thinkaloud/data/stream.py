@@ -89,11 +89,14 @@ class EpisodeStream:
         self.steps, self.labelled_steps = self._whole.steps, self._whole.labelled_steps
         self._texts: dict[str, set[Any]] = defaultdict(set)
         observed = [each.name for each in self.dataset.spaces.observation if each.kind is Kind.TEXT]
+        columns = ["thoughts", "advised_thoughts", "stacks"]
+        if self.dataset.spaces.action.kind is Kind.TEXT:
+            columns += ["actions", "advised_actions"]
         for index in np.flatnonzero(~is_whole).tolist():
             for episode in self._training(index):
                 self.steps += len(episode)
                 self.labelled_steps += int(np.count_nonzero(episode.labelled))
-                for name in ("thoughts", "advised_thoughts", "stacks"):
+                for name in columns:
                     if (texts := getattr(episode, name)) is not None:
                         self._texts[name].update(texts.tolist())
                 for name in observed:

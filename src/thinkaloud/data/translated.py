@@ -31,6 +31,9 @@ class TranslatedDataset(Dataset):
 
     def distinct_texts(self, column: str) -> set[str]:
         group, _, name = column.partition(".")
+        if group in ("actions", "advised_actions"):
+            arrays = (getattr(episode, group) for episode in self)
+            return {text for each in arrays if each is not None for text in each.tolist()}
         if group != "observations":
             return super().distinct_texts(column)
         return {text for episode in self for text in episode.observations[name].tolist()}

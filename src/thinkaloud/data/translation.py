@@ -75,8 +75,9 @@ def translate_actions(
     found, wanted = source.action, target.action
     if _in_words(found) and not wanted.labels and not wanted.shape and wanted.sizes:
         if not (names := target.action_names or source.action_names):
+            example = f", such as {found.labels[0][0]!r}" if found.labels else ""
             raise UserError(
-                f"the actions are words, such as {found.labels[0][0]!r}, and the environment's are "
+                f"the actions are words{example}, and the environment's are "
                 "numbers. List the words in the environment's order with `import --actions`."
             )
         wanted = replace(wanted, labels=(names,))
@@ -96,7 +97,8 @@ def _named(field: Field, sources: list[Element]) -> Field:
 
 
 def _in_words(field: Field) -> bool:
-    return any(isinstance(label, str) for labels in field.labels for label in labels)
+    labels = (label for each in field.labels for label in each)
+    return field.kind is Kind.TEXT or any(isinstance(label, str) for label in labels)
 
 
 def _storage(field: Field) -> tuple[object, ...]:

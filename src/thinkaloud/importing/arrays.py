@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
+from thinkaloud.core.tool_calls import canonical
 from thinkaloud.data.checks import placed
 from thinkaloud.data.dataset import Dataset, write_dataset
 from thinkaloud.importing.tables.cells import column_of, nested
@@ -84,7 +85,7 @@ def _batches(episode: Mapping[str, Any], number: int) -> Iterator[RawBatch]:
         name: cells
         for key, column in _PER_STEP.items()
         if episode.get(key) is not None
-        for name, cells in _leaves(_untupled(episode[key]), column)
+        for name, cells in _leaves(_unnested(episode[key]), column)
     }
     noted = dict(_leaves(episode.get("notes") or {}, NOTE.rstrip(".")))
     steps = next((len(cells) for name, cells in done.items() if name.startswith("action")), 0)
@@ -112,11 +113,11 @@ def _batches(episode: Mapping[str, Any], number: int) -> Iterator[RawBatch]:
         yield batch, steps_here
 
 
-def _untupled(values: Any) -> Any:
-    """A tuple is a nested observation, but only a way to write a vector as an action."""
+def _unnested(values: Any) -> Any:
+    """A tuple or a dict is a nested observation, but as an action a vector or a tool call."""
     if not isinstance(values, list | tuple):
         return values
-    return [list(each) if isinstance(each, tuple) else each for each in values]
+    return [list(each) if isinstance(each, tuple) else canonical(each) for each in values]
 
 
 def _leaves(values: Any, name: str) -> Iterator[tuple[str, Any]]:

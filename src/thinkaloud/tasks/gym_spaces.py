@@ -34,8 +34,6 @@ def spaces_from_recording(
 
 def _spaces(observation: gym.Space, action: gym.Space, symbols: conventions.Sizes) -> Spaces:
     field = _leaf(action, "action")
-    if field.kind is Kind.TEXT:
-        raise UserError(f"Actions must be discrete, multi-discrete or continuous, not {action}.")
     if isinstance(action, gym.spaces.Box):
         field = _with_bounds(Field("action", Kind.NUMBER, field.shape, str(action.dtype)), action)
     leaves = tuple(

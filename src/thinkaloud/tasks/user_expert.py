@@ -11,8 +11,9 @@ import numpy as np
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Reasoning
-from thinkaloud.core.spaces import Field
+from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.core.stacks import parse_stack
+from thinkaloud.core.tool_calls import canonical
 from thinkaloud.tasks.stepwise import StepwiseTeacher
 from thinkaloud.tasks.user_code import blamed_on, find_callable, import_users_module
 
@@ -35,6 +36,8 @@ class FunctionTeacher(StepwiseTeacher):
     """
 
     def __init__(self, name: str, field: Field, noise: float | None) -> None:
+        if noise and field.kind is Kind.TEXT:
+            raise UserError("--noise needs actions that can be drawn at random, and text can't.")
         module, _, attribute = name.rpartition(":")
         self._expert = find_callable(import_users_module(module), attribute)
         self._name, self._field, self._noise = name, field, noise or 0.0
@@ -49,7 +52,7 @@ class FunctionTeacher(StepwiseTeacher):
             answer = state.expert(deepcopy(observation))  # the original is being recorded
         field = self._field
         try:
-            action, thought, stack = _read_answer(answer)
+            action, thought, stack = _read_answer(canonical(answer))
             stored = field.bounded(field.encode([action]))[0]
         except UserError as error:
             place = f"step {state.steps} of the episode with seed {state.seed}"

@@ -97,6 +97,8 @@ class EpisodeReader:
         reasoning = self._reasoning(rows, count, notes)
         if "thought" in reasoning:
             self._check_words(rows, "thought", reasoning["thought"])
+        if self.schema.spaces.action.kind is Kind.TEXT:
+            self._check_words(rows, "action", rows["action"][:count])
         origins = np.zeros(count, np.uint8)
         if "step.origin" in rows:
             origins[:] = [origin or Origin.NONE for origin in rows["step.origin"][:count]]

@@ -1,6 +1,7 @@
 """From what a column holds, to the field that stores it."""
 
 import math
+import re
 import unicodedata
 from dataclasses import replace
 from typing import Any
@@ -10,20 +11,24 @@ import numpy as np
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.images import guess_kind, pixel_range
 from thinkaloud.core.spaces import MISSING, Field, Kind
+from thinkaloud.core.tool_calls import parse_tool_call
 from thinkaloud.importing.tables.cells import Cells
 from thinkaloud.importing.tables.profile import MOST_CATEGORIES, ColumnProfile
 
 MOST_WORDS = 64  # a column with more distinct words is text
 LONGEST_WORD = 24  # bytes, so that a sentence in a script without spaces isn't taken for a word
 MOST_ACTIONS = 256  # whole numbers with more distinct values are a continuous action
+MOST_COMMANDS = 20  # an action with more distinct ones of several words is text
+_FEW_LABELS = 8
+_COMMAND = re.compile(r"\S\s+\S|\w[(\[].+[)\]]")  # go north, or click[Buy]
 
 
 def infer_field(name: str, profile: ColumnProfile, chosen: Kind | None, is_action: bool) -> Field:
     text = Field(
         name, Kind.TEXT, dtype="object", columns=(profile.column,) * (name != profile.column)
     )
-    if is_action and chosen not in (None, Kind.NUMBER, Kind.CATEGORY):
-        raise profile.refusal(f"an action is a number or a category, not {chosen}.")
+    if is_action and chosen not in (None, Kind.NUMBER, Kind.CATEGORY, Kind.TEXT):
+        raise profile.refusal(f"an action is a number, a category or text, not {chosen}.")
     if profile.shape is None and chosen is not Kind.TEXT:
         raise profile.refusal("it is empty.")
     kind = chosen or _guess_kind(profile, is_action)
@@ -95,11 +100,11 @@ def _guess_kind(profile: ColumnProfile, is_action: bool) -> Kind:
     if (numeric and mostly) or not profile.sample:
         raise UserError(
             f"{profile.first_non_number} isn't a plain finite number, though the column seems to "
-            f"hold numbers. Correct it, or give the column's kind: --kinds {column}=category"
-            + ("." if is_action else " or text.")
+            f"hold numbers. Correct it, or give the column's kind: --kinds {column}=category "
+            "or text."
         )
     if is_action or shape:
-        return Kind.CATEGORY
+        return Kind.TEXT if not shape and _holds_commands(profile) else Kind.CATEGORY
     if profile.sample.lower().endswith(".npy"):
         raise profile.refusal(
             f"it names files, such as {profile.sample!r}, which an import doesn't open. Put the "
@@ -111,6 +116,16 @@ def _guess_kind(profile: ColumnProfile, is_action: bool) -> Kind:
         len(w.split()) == 1 and len(w.encode()) <= LONGEST_WORD for w in profile.distinct[0]
     )
     return Kind.CATEGORY if words else Kind.TEXT
+
+
+def _holds_commands(profile: ColumnProfile) -> bool:
+    """Whether a column of actions is open-ended, and not a fixed list of labels."""
+    if profile.distinct is None:
+        return True
+    (actions,) = profile.distinct
+    commands = sum(bool(_COMMAND.search(action)) for action in actions)
+    seldom_repeats = len(actions) > max(_FEW_LABELS, profile.entries / 2)
+    return commands > MOST_COMMANDS or seldom_repeats or any(map(parse_tool_call, actions))
 
 
 def _category(field: Field, profile: ColumnProfile, is_action: bool, guessed: bool) -> Field:

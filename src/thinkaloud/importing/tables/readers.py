@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.names import plain
+from thinkaloud.core.tool_calls import canonical
 from thinkaloud.importing.tables.cells import column_of
 from thinkaloud.importing.tables.table import (
     BATCH_BYTES,
@@ -228,6 +229,8 @@ def _json_columns(records: list[dict[str, Any]], prefix: str) -> Iterator[tuple[
     for key in dict.fromkeys(chain.from_iterable(records)):
         name = prefix + (key.strip() or "Unnamed: 0")
         values = [record.get(key) for record in records]
+        if dict in map(type, values):
+            values = [canonical(v) if type(v) is dict else v for v in values]
         if dict in (types := set(map(type, values))):
             yield from _json_columns([v if type(v) is dict else {} for v in values], f"{name}.")
             values = [None if type(value) is dict else value for value in values]

@@ -57,7 +57,7 @@ class TableSchema:
         self.observations = known + self._infer_observations(known)
         if not self.observations:
             raise UserError(f"{table.name} has no column of observations for an agent to see.")
-        self.action = action or self._infer_action()
+        self.action = action or self._infer_action(bool(options.actions))
         for name, column in roles.notes.items():
             if all(name != each.field.name for each in notes):
                 notes.append(FieldColumns(note_field(name, self._profiles[column]), (column,)))
@@ -183,17 +183,22 @@ class TableSchema:
             return False
         return True
 
-    def _infer_action(self) -> FieldColumns:
+    def _infer_action(self, is_listed: bool) -> FieldColumns:
         columns = tuple(self._in_order(self.roles.actions))
         fields = [self._field(column, True) for column in columns]
-        if plain(fields[0].name) in ("action", "actions"):
+        for at, column in enumerate(columns):
+            guessed = fields[at].kind is Kind.TEXT and column not in self.roles.kinds
+            if guessed and (is_listed or len(columns) > 1):
+                fields[at] = infer_field(column, self._profiles[column], Kind.CATEGORY, True)
+        is_text = len(columns) == 1 and fields[0].kind is Kind.TEXT
+        if is_text or plain(fields[0].name) in ("action", "actions"):
             return FieldColumns(replace(fields[0], name="action", columns=()), columns)
         if any(each.kind is Kind.NUMBER for each in fields):
             fields = [infer_field(c, self._profiles[c], Kind.NUMBER, True) for c in columns]
         if (vector := _vector("action", fields)) is None:
             raise UserError(
                 f"{self.table.name}: each of the action's columns ({', '.join(columns)}) must hold "
-                "one value."
+                "one number or category. A text action is one column."
             )
         if list(columns) != vector.element_names:
             vector = replace(vector, parts=tuple(each.removeprefix("action.") for each in columns))

@@ -11,6 +11,7 @@ from thinkaloud.core.episode import Origin, Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.core.stacks import parse_stack
+from thinkaloud.core.tool_calls import canonical
 from thinkaloud.data.checks import locating
 from thinkaloud.importing.tables.cells import Cells, episode_id, episode_ids
 from thinkaloud.importing.tables.inference import number_label
@@ -41,11 +42,16 @@ def read_steps(batch: RowBatch, schema: TableSchema) -> Steps:
             field = replace(field, kind=Kind.NUMBER)  # it is on its own scale already
         cells = [cells_of(column, verbatim and field.kind is Kind.TEXT) for column in columns]
         steps["observations", field.name] = _read_field(field, cells)
+    is_text = action.kind is Kind.TEXT
     cells = list(map(cells_of, schema.action.columns))
     acted = steps["acted"] = np.logical_or.reduce([each.filled() for each in cells])
+    if verbatim and is_text:
+        cells = [cells_of(cells[0].column, verbatim)]
     if verbatim and schema.task is None:
         action = replace(action, low=())  # bounds that an import measured don't bind added rows
     steps["action"] = _spread(_read_field(action, [c.where(acted) for c in cells], True), acted)
+    if is_text and not verbatim:
+        steps["action"][acted] = list(map(canonical, steps["action"][acted]))
     for field, (column,) in schema.notes:
         note = _read_note(field, cells_of(column, verbatim and field.kind is Kind.TEXT))
         steps["notes", field.name], steps["noted", field.name] = note
@@ -62,7 +68,7 @@ def read_steps(batch: RowBatch, schema: TableSchema) -> Steps:
             given = (rewards := cells_of(column)).filled()
             steps[role] = _spread(_finite(rewards.where(given), ()).astype(float), given)
         elif role == "advised.action":
-            codes = Field(role, Kind.NUMBER, action.shape, action.dtype)
+            codes = Field(role, Kind.TEXT if is_text else Kind.NUMBER, action.shape, action.dtype)
             steps[role], steps["advised"] = _read_note(codes, cells_of(column))
         elif role == "episode.seed":
             steps[role] = cells_of(column).map(_seed)

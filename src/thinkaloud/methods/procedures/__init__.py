@@ -21,7 +21,7 @@ from thinkaloud.core import call_graph
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
 from thinkaloud.methods.procedures.exact import likeliest_stacks
@@ -48,6 +48,11 @@ class Procedures(Method):
 
     def model_spec(self, recipe: Any, info: TaskInfo, data: TrainingData) -> dict[str, Any]:
         spaces, given = info.spaces, data.call_graph if recipe.graph_from == "auto" else None
+        if spaces.action.kind is Kind.TEXT:
+            raise UserError(
+                "Procedures choose among fixed actions, and these are text. Use --method tc or bc, "
+                "or import with --kinds action=category."
+            )
         if given is None:
             graph = _infer_graph(recipe, spaces, data)
         else:
