@@ -19,6 +19,7 @@ def import_data(
     labels: OptionalPath = None,
     thought_offset: int | None = None,
     hold: bool = False,
+    self_ending: bool = False,
     rename: Pairs = None,
     drop: Sequence[str] = (),
     kinds: Pairs = None,
@@ -46,6 +47,7 @@ def import_data(
             subtitles named after each episode.
         thought_offset: The thought behind the action in row t is in row t + this.
         hold: A thought or stack lasts until the next. Otherwise an empty one is unknown.
+        self_ending: Episodes end because the work was done, so agents learn when to stop.
         rename: New names for columns, of the labels too, such as trial=episode key=action.
         drop: Columns or cameras to leave out.
         kinds: Overrides of what is inferred: COLUMN=number, category, text, grid or image, or
@@ -80,4 +82,4 @@ def import_data(
         labels_ends=labels_ends,
         labels_start=labels_start,
     )
-    return import_dataset(Path(source), Path(out), options, task)
+    return import_dataset(Path(source), Path(out), options, task, self_ending)

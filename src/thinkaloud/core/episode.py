@@ -94,6 +94,13 @@ class Episode:
     def total_reward(self) -> float:
         return 0.0 if self.rewards is None else float(self.rewards.sum())
 
+    def observed(self, steps: int) -> Columns:
+        """So many observations. The last is repeated where the final one wasn't recorded."""
+        return {
+            name: rows[:steps] if len(rows) >= steps else np.concatenate([rows, rows[-1:]])
+            for name, rows in self.observations.items()
+        }
+
     def without_reasoning(self) -> Episode:
         """The same steps unlabelled. Noise stays flagged, since its actions are random."""
         origins = self.origins

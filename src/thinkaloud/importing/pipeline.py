@@ -15,6 +15,7 @@ from thinkaloud.core.transcript import transcript
 from thinkaloud.data.dataset import MANIFEST, write_dataset
 from thinkaloud.data.fitting import translation_to_task
 from thinkaloud.data.summary import DatasetSummary, describe_field, summarise
+from thinkaloud.importing.endings import Endings
 from thinkaloud.importing.folders import read_folder
 from thinkaloud.importing.lerobot import is_lerobot, read_lerobot
 from thinkaloud.importing.minari import find_thought_offset, minari_folder, read_minari
@@ -32,7 +33,7 @@ from thinkaloud.tasks import family_of, make_task
 
 
 def import_dataset(
-    path: Path, out: Path, options: ImportOptions, task: str | None
+    path: Path, out: Path, options: ImportOptions, task: str | None, self_ending: bool
 ) -> DatasetSummary:
     chosen = None if task is None else make_task(TaskSpec(task))
     labels = LabelFile(options.labels, options) if options.labels else None
@@ -57,13 +58,16 @@ def import_dataset(
             spaces, spec = translation.target, chosen.spec
         facts = {"command": "import", "file": path.name, "thought_offset": thought_offset or None}
         facts = metadata.source if metadata.exported else facts | metadata.source
-        dataset = write_dataset(out, episodes, spaces, spec, facts)
+        spaces = replace(spaces, self_ending=self_ending or spaces.self_ending)
+        endings = Endings(spaces)
+        dataset = write_dataset(out, endings.watch(episodes), spaces, spec, facts)
     details: dict[str, Any] = {
         "columns": columns,
         "rows": None if schema.contiguous else {"interleaved": "grouped by episode"},
         "missing_readings": reader.describe_gaps(),
         "labels": joiner and joiner.summary(),
         "first_episode": transcript(dataset.read(dataset.shards[0])[0], spaces),
+        "endings": None if spaces.self_ending or spec else endings.advice(),
     }
     return replace(summarise(dataset), details=details)
 

@@ -23,6 +23,7 @@ from thinkaloud.methods.procedures.traces import TraceReader, Traces
 from thinkaloud.nets.heads import HEADS
 
 CHUNK_BYTES = 128 << 20
+_TINY = 1e-30
 _ENCODER_BYTES = 40  # about what convolutions hold for each element of an image
 
 
@@ -107,6 +108,10 @@ class Chunks:
                 nll = head.loss(head(hidden.flatten(0, 2)), repeated).view(hidden.shape[:3])
                 slots = torch.as_tensor(model.machine.action_slots, device=table.device)
                 table = table.index_add(1, slots, -nll.float())
+            if (blind := traces.blind[span]).any():  # it may have seen any of these
+                mean = table.exp().mean(-1, keepdim=True).clamp(min=_TINY).log()
+                table, rows = torch.cat([table, mean], -1), np.where(blind, len(firsts), rows)
+                features = nn.functional.pad(features, (0, 0, 0, 1))
             return MoveScores(table, rows, features)
 
         self.score = score

@@ -40,7 +40,7 @@ def fit_to_episodes(model: ProcedureModel, episodes: Iterable[Episode]) -> Progr
     taken, room = [], TRAINING_STEPS
     for episode in episodes:
         if steps := min(model.reader.count_steps(episode), TRAINING_STEPS // CHECKED_EVERY, room):
-            taken.append({name: values[:steps] for name, values in episode.observations.items()})
+            taken.append(episode.observed(steps))
         if not (room := room - steps):
             break
     return _fit_to_observations(model, taken, [{}] * len(taken))

@@ -25,6 +25,7 @@ class Traces(NamedTuple):
     owners: np.ndarray  # [steps]: the episode of each
     times: np.ndarray  # [steps]: from 0 in each episode
     observations: Columns  # [steps, ...]
+    blind: np.ndarray  # [steps]: at an END whose observation wasn't recorded
     acts: np.ndarray  # [steps]: False at END
     symbols: np.ndarray  # [steps]
     labels: np.ndarray  # [steps, DEEPEST + 1] of LABEL
@@ -55,12 +56,9 @@ class TraceReader:
         self._label = lru_cache(maxsize=65536)(self._read_label)
 
     def count_steps(self, episode: Episode) -> int:
-        """END needs a last observation, and a program that ended of its own accord."""
-        seen = len(next(iter(episode.observations.values())))
+        """END counts where a program ended of its own accord."""
         stopped = episode.truncated or episode.halt_reason is not None
-        return len(episode) + (
-            self._machine.spaces.self_ending and seen > len(episode) and not stopped
-        )
+        return len(episode) + (self._machine.spaces.self_ending and not stopped)
 
     def read(self, episodes: Sequence[Episode]) -> Traces:
         machine = self._machine
@@ -80,17 +78,18 @@ class TraceReader:
                         labels[start + step] = self._label(text, int(shown[step]))
                     except UserError as error:
                         raise UserError(f"In {describe(episode)}, step {step}: {error}") from error
+        seen = list(map(Episode.observed, episodes, counts, strict=True))
         observations = {
-            field.name: np.concatenate(
-                [e.observations[field.name][:n] for e, n in zip(episodes, counts, strict=True)]
-            )
+            field.name: np.concatenate([each[field.name] for each in seen])
             for field in machine.spaces.observation
         }
         owners = np.repeat(np.arange(len(episodes)), counts)
         times = np.arange(len(owners)) - starts[owners]
-        return Traces(
-            episodes, owners, times, observations, symbols != machine.end, symbols, labels
+        blind = (
+            times >= np.array([len(next(iter(e.observations.values()))) for e in episodes])[owners]
         )
+        acts = symbols != machine.end
+        return Traces(episodes, owners, times, observations, blind, acts, symbols, labels)
 
     def _read_label(self, text: str, symbol: int) -> np.ndarray:
         machine, stack = self._machine, parse_stack(text)

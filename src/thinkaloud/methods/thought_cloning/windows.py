@@ -1,7 +1,7 @@
 """Batches for truncated backpropagation: the next few steps of many episodes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,9 @@ def frames_of(episode: Episode, info: TaskInfo, head: Head, reads_thoughts: bool
     """A detour is imitated only by a model that reads the wrong thought that explains it."""
     steps = len(episode)
     ends = info.spaces.self_ending and not episode.truncated
-    count = min(steps + ends, len(next(iter(episode.observations.values()))))
+    count = steps + ends
+    if ends:  # without a final observation, the one before stands in
+        episode = replace(episode, observations=episode.observed(count))
 
     def padded(values: np.ndarray | None, filler: Any, dtype: Any) -> np.ndarray:
         full = np.full((count, *(() if values is None else values.shape[1:])), filler, dtype)
