@@ -45,7 +45,8 @@ def evaluate(
         run: A run's folder, or a shipped agent's name.
         task: Where to run it; by default, the task that it learned.
         data: Score it on this dataset instead, with no environment.
-        episodes: How many to run: 500 by default. With `by`, how many to sort into bins: 50,000.
+        episodes: How many to run: by default 500, or the task's whole test set. With `by`, how many
+            to sort into bins: 50,000.
         seed: Picks the levels, never those of training or validation, and the agent's own draws.
         guard: Halt on a rule of the task, "unfamiliar" or a regular expression. Several all apply.
         think_again: Have the agent look for another thought before the guard halts it.
@@ -78,7 +79,8 @@ def evaluate(
     if chosen is None:
         hint = f" (it learned {opened.metadata.task.name})" if opened.metadata.task else ""
         raise UserError(f"Name an environment with --task{hint}, or give recorded --data.")
-    seeds = episode_seeds(Split.TEST, seed, episodes or (EPISODES_TO_SORT if by else EPISODES))
+    usual = chosen.test_episodes or (EPISODES_TO_SORT if by else EPISODES)
+    seeds = episode_seeds(Split.TEST, seed, episodes or usual)
     # Other processes wouldn't share a function's state, or know what this one has registered.
     if any(map(callable, listed(guard))) or any(REGISTERED.values()):
         workers, backend = 1, "local"

@@ -78,6 +78,7 @@ class Task:
     teachers: Mapping[str, Callable[[float | None], Policy]] = field(default_factory=dict)
     make_quick_env: Callable[[], gym.Env] | None = None  # the same, faster; never for tests
     most_envs: int | None = None  # that a process may have open at once
+    test_episodes: int | None = None  # the size of its test set, if it has a fixed one
     wide_seeds: bool = True  # the environment is known to take seeds of more than 32 bits
     memory: Memory | None = None
     call_graph: Mapping[str, Any] | None = None  # as JSON, in the format of `--graph`
@@ -107,5 +108,7 @@ class Task:
         return episode_seed if self.wide_seeds else in_32_bits(episode_seed)
 
     def quickened(self) -> Task:
-        """The task for recording training data."""
-        return replace(self, make_env=self.make_quick_env or self.make_env)
+        """The task for recording training data, and for validating."""
+        if self.make_quick_env is None:
+            return self
+        return replace(self, make_env=self.make_quick_env, most_envs=None)

@@ -16,7 +16,7 @@ def validator(
 ) -> Callable[[], Validation] | None:
     def in_environment() -> Validation:
         assert task is not None
-        score = score_episodes(task, play_episodes(task, policy, seeds, batch_size=256))
+        score = score_episodes(task, play_episodes(task.quickened(), policy, seeds, batch_size=256))
         metrics = {"mean_reward": score.mean_reward, "median_steps": score.median_steps}
         if score.success is None or score.interval is None or not task.pass_or_fail:
             return Validation(score.mean_reward, _width(score.reward_interval), False, metrics)

@@ -1,4 +1,4 @@
-"""Minigrid levels with their two slowest lookups replaced, for recording training data.
+"""Minigrid levels with their two slowest lookups replaced, for collecting and validating.
 
 Generation, dynamics and verification stay Minigrid's, and the observations are identical.
 Evaluation never uses this.
