@@ -1,0 +1,68 @@
+"""Which game a seed stands for, and in whose words."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from thinkaloud.core.seeds import EPISODES_PER_SEED, Split, split_of
+from thinkaloud.tasks.alfworld.games import (
+    Game,
+    Wording,
+    find_games,
+    read_annotations,
+    read_game,
+)
+
+TEST_GAMES = {"unseen": 134, "seen": 140}
+_PEOPLE_IN_TRAINING = 0.75  # of the goals; there are few templates to learn
+_MIXED_WORDINGS = 0.1  # so that an agent tries the other verb when its first is refused
+
+
+class Level(NamedTuple):
+    game: Game
+    goal: str
+    by_person: bool
+    wording: Wording
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Consecutive seeds go through a split's games, and then again with the next person's goals.
+
+    Training has the training games, in every release's wording, and validation has the seen ones.
+    """
+
+    folder: Path
+    games: str  # for tests: unseen or seen
+    goals: str | None  # templates or people; by default both, but only templates in tests
+    wording: str | None  # put or move; by default both in training, and otherwise the game's
+
+    def __getitem__(self, seed: int) -> Level:
+        split, random = split_of(seed), Random(seed)
+        trains = split in (Split.TRAIN, Split.PRACTICE)
+        games = "seen" if split is Split.VALIDATION else self.games
+        paths = _shuffled(self.folder, "train" if trains else f"valid_{games}")
+        first, episode = divmod(seed, EPISODES_PER_SEED)
+        lap, index = divmod(episode, len(paths))
+        game = read_game(paths[index])
+
+        share = _PEOPLE_IN_TRAINING if trains else 0.5 * (split is Split.VALIDATION)
+        by_person = self.goals == "people" if self.goals else random.random() < share
+        goals = read_annotations(game.path).goals if by_person else [game.template]
+
+        wording = game.wording
+        if self.wording:
+            wording = Wording(*[self.wording == "move"] * 2)
+        elif trains:
+            moves = random.random() < 0.5
+            wording = Wording(moves, moves != (random.random() < _MIXED_WORDINGS))
+        return Level(game, goals[(first + lap) % len(goals)], by_person, wording)
+
+
+@cache
+def _shuffled(folder: Path, split: str) -> list[Path]:
+    """So that a few episodes have every kind of goal."""
+    games = find_games(folder, split)
+    return Random(0).sample(games, len(games))
