@@ -17,7 +17,7 @@ from thinkaloud.importing import arrays
 from thinkaloud.tasks import make_task
 from thinkaloud.tasks.babyai.conventions import sizes_of_sample
 from thinkaloud.tasks.gym_spaces import spaces_from_gymnasium
-from thinkaloud.viewer.observations import draw_observation, guess_spaces
+from thinkaloud.viewer.observations import draw_observations, guess_spaces
 
 
 def frames(shape, high=255, steps=2):
@@ -80,8 +80,10 @@ def test_every_layout_and_scale_is_drawn_alike():
         [frame, frame / 127.5 - 1, [frame.T * 0, np.moveaxis(frame, 2, 0)]]
     ):
         dataset = stored(np.array([seen]), f"data{number}")
-        picture = draw_observation(dataset.spaces, {"observation": np.array(seen)})
-        photo = picture.layers[0][-1][0].shapes[0]
+        (picture,) = draw_observations(
+            dataset.spaces.observation, {"observation": np.array([seen])}
+        )
+        photo = picture.layers[-1][-1][0].shapes[0]
         assert np.array_equal(photo.pixels, frame)
 
 

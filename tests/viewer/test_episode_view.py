@@ -66,14 +66,15 @@ def test_an_episode_that_doesnt_replay_shows_its_observations(local_data, fault)
 def test_a_very_long_episode_is_cut_with_a_notice(cook, kitchen_spaces, monkeypatch):
     monkeypatch.setattr(episode_view, "MOST_STEPS", 3)
     view = EpisodeView(cook("tea", list("abcdef")), kitchen_spaces, None)
-    assert [step.reasoning for step in view.steps] == list("abcd")
+    assert [step.reasoning for step in view.steps] == list("abc")
+    assert view.ending is None
     assert view.notices == ["Only the first 3 of its 6 steps are shown."]
 
 
 def test_a_very_wide_observation_is_cut_with_a_notice():
     episode = thinkaloud.Episode({"lidar": np.ones((1, 360))}, np.array([0]))
     view = EpisodeView(episode, guess_spaces(episode), None)
-    assert list(view.steps[0].readings)[-1] == "lidar[63]"
+    assert list(view.readings)[-1] == "lidar[63]"
     assert view.notices == ["Only the first 64 of the 360 observed values are shown."]
 
 
@@ -136,7 +137,7 @@ def test_a_program_is_held_to_the_teachers_trace(
     )
     advice = list(advice_from_trace(episode, trace, kitchen_spaces))
     assert [each.disagreement for each in advice] == disagreements
-    assert advice[0].reasoning == "a"
+    assert advice[0].stack == "a"
 
 
 def test_long_curves_are_averaged_and_lose_what_json_cant_hold():

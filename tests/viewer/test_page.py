@@ -32,7 +32,7 @@ def test_keys_scrubber_and_timeline_move_through_the_steps(show, kitchen):
         expect(thought).to_have_text(text)
     page.locator("#scrubber").fill("7")
     expect(thought).to_have_text("serve")
-    expect(page.locator("#readings dd")).to_have_text(["27.5", "on"])
+    expect(page.locator("#readings dd.own")).to_have_text(["27.5", "on"])
     expect(page.locator("#probabilities .chosen")).to_have_text("75%stir")
     page.locator("[aria-label=Thoughts] .span", has_text="taste").click()
     expect(thought).to_have_text("taste")
@@ -48,7 +48,7 @@ def test_playing_runs_to_the_end_and_stops(show, kitchen):
 
 def test_one_key_finds_the_first_disagreement_and_another_the_next(show, kitchen):
     page = show(kitchen)
-    expect(page.locator("#verdict")).to_have_text("= agrees")
+    expect(page.locator("#verdict")).to_have_text("= same thought")
     for key, step, advice in [
         ("d", 3, "add sugar"),
         ("n", 7, "let it cool"),
@@ -62,7 +62,7 @@ def test_one_key_finds_the_first_disagreement_and_another_the_next(show, kitchen
 
 def test_noise_detours_inferred_labels_and_halts_are_marked_in_words(show, kitchen):
     page = show(kitchen, place="#episode=1")
-    for mark in ("noise", "detour", "inferred, 62% sure"):
+    for mark in ("noise", "detour", "inferred: 62% sure"):
         page.keyboard.press("ArrowRight")
         expect(page.locator("#mark")).to_have_text(mark)
     expect(page.locator("[aria-label=Marks] .span")).to_have_count(3)
@@ -103,7 +103,14 @@ def test_users_text_stays_text(show, tmp_path, cook):
     )
     data = thinkaloud.write_dataset(tmp_path / "<b>&", [episode], spaces, source={HOSTILE: HOSTILE})
     page = show(data.path)
-    for place in ("h1", "#reasoning", "#action", "#readings dt", "#list .title", ".settings td"):
+    for place in (
+        "h1",
+        "#reasoning",
+        "#action .act",
+        "#readings dt",
+        "#list .title",
+        ".settings td",
+    ):
         assert page.locator(place).text_content() == HOSTILE
     assert page.title() == "<b>& · thinkaloud"
     assert page.locator("img").count() == 0
@@ -151,7 +158,7 @@ def test_a_users_images_and_grids_are_drawn(show, tmp_path):
     page = show(thinkaloud.write_dataset(tmp_path / "robot", [episode], spaces).path)
     expect(page.locator("#world text")).to_have_text(["camera", "board", *"012345"])
     expect(page.locator("#world image")).to_be_visible()
-    expect(page.locator("#readings .plotted dt")).to_have_text("torque")
+    expect(page.locator("#action-values .plotted dt")).to_have_text("torque")
 
 
 def test_the_theme_follows_the_reader_and_can_be_switched(show, kitchen):
@@ -178,7 +185,7 @@ def test_runs_are_compared_on_the_same_unseen_episodes(show, thinker, cloner):
         f"{score.success:.1%}{low:.1%} to {high:.1%}"
     )
     expect(page.locator(".whisker")).to_have_count(2)
-    expect(page.locator(".chart", has_text="train loss").locator(".line")).to_have_count(2)
+    expect(page.locator(".chart", has_text="train loss").locator("> svg .line")).to_have_count(2)
     expect(page.locator(".differs").first).to_have_text("method ≠tcbc")
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -194,7 +201,7 @@ def test_a_program_is_shown_with_its_code_and_its_first_wrong_action(show, progr
     page.locator("#list button", has=page.locator(".failure")).first.click()
     expect(page.locator("#facts .badge")).to_contain_text("failure: ")
     page.keyboard.press("d")
-    expect(page.locator("#verdict")).to_contain_text("≠")
+    expect(page.locator("#action-verdict")).to_contain_text("≠")
     expect(page.locator("#action")).to_contain_text("the teacher's: ")
     assert page.locator("#report pre").text_content() == str(thinkaloud.program(programmer))
 
@@ -212,11 +219,13 @@ def test_a_blocked_act_is_shown_beside_the_one_taken(show, thinker):
     steps = marks.evaluate_all("all => all.map(it => +it.style.getPropertyValue('--steps'))")
     assert sum(steps) == blocked["blocked_acts"] > 0
     marks.first.click()
-    expect(page.locator("#action .blocked")).to_have_text(re.compile("^(pickup|drop|toggle) was"))
+    expect(page.locator("#decision .blocked")).to_have_text(
+        re.compile("blocked: (pickup|drop|toggle)")
+    )
     expect(page.locator("#mark")).to_be_empty()  # the thought was allowed
     expect(page.locator("#legend")).to_contain_text("an act blocked by the guard")
     page.keyboard.press("End")
-    expect(page.locator("#action .blocked")).to_have_count(0)
+    expect(page.locator("#decision .blocked")).to_have_count(0)
 
 
 def test_a_run_is_shown_beside_recorded_episodes(show, thinker, local_data):
@@ -247,4 +256,4 @@ def test_episodes_show_themselves_in_a_notebook(tab, local_data):
     expect(second.locator("#reasoning")).to_contain_text("</script><img")
     second.locator("#forward").click()
     expect(second.locator("#readings")).to_contain_text("2")
-    expect(second.locator("#action")).to_have_text("1")
+    expect(second.locator("#action .act")).to_have_text("1")

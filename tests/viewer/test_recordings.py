@@ -8,8 +8,9 @@ import pytest
 import thinkaloud
 from thinkaloud import Episode, Origin, Step
 from thinkaloud.core.spaces import Field, Kind, Spaces
-from thinkaloud.viewer.advice import advice_from_recording
-from thinkaloud.viewer.sources import ViewOptions, open_source
+from thinkaloud.viewer.advice import verdicts_on_recording
+from thinkaloud.viewer.options import ViewOptions
+from thinkaloud.viewer.sources import open_source
 
 
 def log(path, rooms, actions):
@@ -22,34 +23,35 @@ def test_unseen_values_are_misses_and_are_shown_as_the_log_has_them(tmp_path):
     thinkaloud.train(known, tmp_path / "run", method="bc", updates=2, settings={"width": 16})
     new = log(tmp_path / "new", ["attic", "hall", "shed", "shed"], ["wait", "sing", "wait", "stir"])
     source = open_source(tmp_path / "run", "run", ViewOptions(data=new, episodes=4))
-    *steps, _ = next(iter(source.episodes)).steps
-    assert [step.readings["room"] for step in steps] == ["attic", "hall", "shed", "shed"]
+    view = next(iter(source.episodes))
+    steps = view.steps
+    assert view.readings["room"] == ["attic", "hall", "shed", "shed"]
     assert [step.advice.action for step in steps] == ["wait", "sing", "wait", "stir"]
     kinds = [step.advice.disagreement for step in steps]
     assert kinds[:2] == ["room is new to the agent", "action is new to the agent"]
     score = thinkaloud.evaluate(tmp_path / "run", data=new)
-    assert kinds.count(None) / 4 == source.metrics[0].value == score.success
+    assert kinds.count(None) / 4 == source.measures[0].value == score.success
     assert thinkaloud.view(tmp_path / "run", data=new, out=tmp_path / "page.html").episodes == 4
 
 
 @pytest.mark.parametrize(
-    ("action", "stack", "origin", "verdict"),
+    ("action", "stack", "origin", "verdicts"),
     [
-        (-0.7, "main@3 > left@0", Origin.TEACHER, None),
-        (-1.493, "main > left", Origin.TEACHER, "another action"),
-        (-0.729, "main > other", Origin.TEACHER, "other calls"),
-        (None, None, Origin.TEACHER, "ends too soon"),
-        (-1.493, "main > other", Origin.NOISE, "not scored"),
+        (-0.7, "main@3 > left@0", Origin.TEACHER, [(True, "same calls"), (True, "within 0.1")]),
+        (-1.493, "main > left", Origin.TEACHER, [(True, "same calls"), (False, "off by 0.764")]),
+        (-0.729, "main > other", Origin.TEACHER, [(False, "other calls"), (True, "same action")]),
+        (-0.729, "main > left", Origin.INFERRED, [None, (True, "same action")]),
+        (None, None, Origin.TEACHER, [None, (False, "ends too soon")]),
+        (-1.493, "main > other", Origin.NOISE, [None, None]),
     ],
 )
-def test_continuous_actions_and_stacks_are_compared(action, stack, origin, verdict):
+def test_continuous_actions_and_stacks_are_compared(action, stack, origin, verdicts):
     speed = Field("speed", Kind.NUMBER, dtype="float64")
     spaces = Spaces((speed,), replace(speed, name="torque"))
     labels = {"stacks": np.array(["main > left"], object), "origins": np.array([origin], np.uint8)}
     recorded = Episode({"speed": np.zeros(1)}, np.array([-0.729]), **labels)
     step = Step(action, None, stack, done=action is None)
-    (advice,) = advice_from_recording(recorded, [step], spaces, None, tolerance=0.1)
-    assert (advice.disagreement if advice else "not scored") == verdict
+    assert [*next(verdicts_on_recording(recorded, [step], spaces, None, 0.1))] == verdicts
 
 
 def test_an_action_that_never_varies_is_matched_as_eval_matches_it(tmp_path):
@@ -59,4 +61,4 @@ def test_an_action_that_never_varies_is_matched_as_eval_matches_it(tmp_path):
     thinkaloud.train(known, tmp_path / "run", method="bc", updates=2, settings={"width": 16})
     assert thinkaloud.evaluate(tmp_path / "run", data=near).trace_error == 0
     (view,) = open_source(tmp_path / "run", "run", ViewOptions(data=near)).episodes
-    assert [step.advice.disagreement for step in view.steps[:-1]] == [None] * 5
+    assert [step.advice.disagreement for step in view.steps] == [None] * 5

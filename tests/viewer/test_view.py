@@ -20,7 +20,10 @@ def test_the_command_writes_a_page_and_replaces_its_own(kitchen, tmp_path, capsy
         main(["view", str(kitchen), "--out", str(out), "--episodes", str(episodes), "--json"])
         result = json.loads(capsys.readouterr().out)
         assert (result["episodes"], result["bytes"]) == (episodes, out.stat().st_size)
-    assert "A sample of 2 of the 3 episodes." in out.read_text("utf-8")
+    assert (
+        "A sample of 2 of the 3 episodes is shown, with 1 of the 1 that failed."
+        in out.read_text("utf-8")
+    )
 
 
 @pytest.mark.parametrize(("option", "name"), [("out", "notes.html"), ("gif", "cat.gif")])

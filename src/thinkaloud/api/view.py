@@ -7,8 +7,8 @@ import tyro
 from thinkaloud.api.options import GuardOption, OptionalPath, Pairs, PathLike
 from thinkaloud.core.errors import UserError, require_positive
 from thinkaloud.guards.guard import listed
+from thinkaloud.viewer.options import ViewOptions
 from thinkaloud.viewer.outputs import ViewSummary, write_outputs
-from thinkaloud.viewer.sources import ViewOptions
 
 
 def view(
@@ -35,7 +35,7 @@ def view(
         gif: Write one episode of the first source to this GIF file.
         task: The environment to run agents in and to draw; by default the one remembered.
         data: Show what the agents think of this dataset's episodes, in place of running them.
-        episodes: How many to run, or to sample from a dataset.
+        episodes: How many to run, or to show of a dataset. With `data`, all are scored.
         seed: Picks the unseen levels, as in `eval`, or the sample.
         guard: Halt on a rule of the task, "unfamiliar" or a regular expression. Several all apply.
         think_again: Have the agents look for another thought before the guard halts them.

@@ -14,6 +14,7 @@ _MOST_TOKENS = 5 * LONGEST_TEXT
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?![{_UNSPACED}\d])[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]"
 _TOKEN = re.compile(rf" ?(?:(?:{_LETTER})+|\S)")
+_WHOLE_WORD = re.compile(rf"(?:{_LETTER}|\d)+|[{_UNSPACED}]")
 _QUOTES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d", "'''\"\"")
 
 
@@ -47,6 +48,11 @@ def fold(text: str) -> str:
 @lru_cache(maxsize=4096)
 def folded_words(text: str) -> tuple[str, ...]:
     return tuple(word.strip() for word in _TOKEN.findall(fold(text)))
+
+
+def whole_words(text: str) -> list[str]:
+    """In the normal form, with numbers and ids in one piece, and without punctuation."""
+    return _WHOLE_WORD.findall(fold(text))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -12,13 +13,19 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from thinkaloud.core.episode import Episode
+from thinkaloud.core.episode import Episode, Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.files import atomic_write, require_known_format, require_unused
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.data.checks import check_episodes
-from thinkaloud.data.shards import Shard, read_distinct_texts, read_shard, write_shard
+from thinkaloud.data.shards import (
+    Shard,
+    read_distinct_texts,
+    read_outcomes,
+    read_shard,
+    write_shard,
+)
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -57,6 +64,9 @@ class Dataset:
 
     def read(self, shard: Shard) -> list[Episode]:
         return read_shard(self.path, shard, spaces=self.spaces, task=self.task)
+
+    def count_outcomes(self) -> Counter[Outcome]:
+        return Counter(each for shard in self.shards for each in read_outcomes(self.path, shard))
 
     def distinct_texts(self, column: str) -> set[str]:
         """Every value of a text column, such as `thoughts` or `observations.mission`."""

@@ -199,6 +199,11 @@ def read_distinct_texts(folder: Path, shard: Shard, column: str) -> list[str]:
     ]
 
 
+def read_outcomes(folder: Path, shard: Shard) -> list[Outcome]:
+    tables = _read_row_groups(folder, shard, ["outcome"])
+    return [Outcome(each) for table in tables for each in table["outcome"].drop_null().to_pylist()]
+
+
 def _read_row_groups(
     folder: Path, shard: Shard, columns: list[str] | None = None
 ) -> Iterator[pa.Table]:

@@ -44,6 +44,31 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     return mean - half, mean + half
 
 
+def reward_interval(rewards: Sequence[float]) -> tuple[float, float]:
+    """Student's interval. It keeps to the rewards' sign, and to 1 at most, where they all do."""
+    (low, high), least, most = mean_interval(rewards), min(rewards), max(rewards)
+    if least >= 0:
+        return max(low, 0.0), min(high, 1.0) if most <= 1 else high
+    return low, min(high, 0.0) if most <= 0 else high
+
+
+def difference_interval(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
+    """For the mean difference between two agents' scores on the same episodes.
+
+    Outcomes of 0 or 1 get Wald's interval with one more pair that goes each way, which stays honest
+    when few differ. Other scores get Student's.
+    """
+    scores, differences = np.concatenate([ours, theirs]), (ours - theirs).tolist()
+    if np.isin(scores, (0, 1)).all():
+        padded = np.array([*differences, -1, 1])
+        mean, half = float(padded.mean()), _Z * math.sqrt(padded.var() / len(padded))
+        low, high = mean - half, mean + half
+    else:
+        low, high = mean_interval(differences)
+    bound = 1.0 if scores.min() >= 0 and scores.max() <= 1 else math.inf
+    return max(low, -bound), min(high, bound)
+
+
 def _student(freedom: int) -> float:
     """The 97.5% quantile of Student's t, to four digits: a table, then a series in 1 / freedom."""
     if freedom <= 4:

@@ -1,35 +1,34 @@
 """Scoring a policy on recorded episodes, with no environment.
 
-Episodes may hold symbols beyond their field's `sizes`, which stand for values that the policy never
-saw. A step with one is a miss.
+A step with a value that the policy never saw is a miss.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import batched
-from random import Random
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
-from thinkaloud.core.stacks import same_calls
+from thinkaloud.core.spaces import Kind, Spaces
+from thinkaloud.evaluation.accuracy import Answer, accuracy, answers_at, squared_error
+from thinkaloud.evaluation.comparison import (
+    hashable,
+    is_inferred,
+    same_action,
+    same_reasoning,
+    same_tool,
+    token_f1,
+    tool_name,
+)
 from thinkaloud.evaluation.intervals import mean_interval, share_interval, wilson_interval
-from thinkaloud.rollout.step import Step, take_steps
-
-BATCH = 128
-CLOSE_ENOUGH = 0.1  # of continuous actions' standard deviation
-
-
-class Baselines(NamedTuple):
-    """The same measure, for two rules that ignore the observations."""
-
-    constant: float  # always the scored data's commonest value, or its mean
-    last: float  # the value recorded before, and the constant at first
+from thinkaloud.evaluation.measures import Baselines, Measure
+from thinkaloud.evaluation.replay import replay, unseen_steps
+from thinkaloud.rollout.step import Step
 
 
 @dataclass(frozen=True)
@@ -44,205 +43,183 @@ class OfflineScore:
     interval: tuple[float, float]
     trace_error: float  # the share of episodes with any mismatch
     trace_error_interval: tuple[float, float]
-    action_rmse: float | None  # for continuous actions
-    tolerance: float  # within which an action matches
     action_baselines: Baselines  # of `action_rmse` if there is one, or else of `success`
-    reasoning_accuracy: float | None  # where steps are labelled
-    reasoning_baselines: Baselines | None
     unseen: dict[str, int]  # for each field, the steps at which its value is new to the policy
+    action_rmse: float | None = None  # for continuous actions
+    tolerance: float = 0.0  # within which an action matches
+    action_f1: float | None = None  # for text actions
+    action_f1_baselines: Baselines | None = None
+    tool_accuracy: float | None = None  # where the recorded action is a tool call
+    tool_baselines: Baselines | None = None
+    argument_accuracy: float | None = None  # the right tool, with all the right arguments
+    argument_baselines: Baselines | None = None
+    reasoning_accuracy: float | None = None  # where steps are labelled
+    reasoning_baselines: Baselines | None = None
+    reasoning_f1: float | None = None  # for thoughts
+    reasoning_f1_baselines: Baselines | None = None
+    inferred: int = 0  # steps whose reasoning isn't scored, since a model filled it in
 
     @property
     def title(self) -> str:
         """What `success` measures."""
         return "Actions matched" if self.action_rmse is None else "Variance explained"
 
-    def __str__(self) -> str:
-        (low, high), (constant, last) = self.interval, self.action_baselines
-        # Enough decimals to tell the interval's ends apart.
-        places = next((n for n in range(1, 6) if f"{low:.{n}%}" != f"{high:.{n}%}"), 6)
-        lines = [
-            f"{self.title}: {self.success:.{places}%} (95% interval {low:.{places}%} to "
-            f"{high:.{places}%}) in {self.episodes:,} episodes"
-        ]
+    @property
+    def measures(self) -> list[Measure]:
         if self.action_rmse is None:
-            lines.append(f"  the commonest action: {constant:.1%}; the last action: {last:.1%}")
-            lines.append(f"Episodes with a mismatch: {self.trace_error:.1%}")
+            note = _baselines_text(self.action_baselines, "action")
+            measures = [
+                Measure(self.title, self.success, self.interval, note=note),
+                Measure("Episodes with a mismatch", self.trace_error, self.trace_error_interval),
+            ]
         else:
-            lines.append(f"Root mean squared error: {self.action_rmse:.4g}")
-            lines.append(f"  the mean action: {constant:.4g}; the last action: {last:.4g}")
-        if self.reasoning_baselines is not None:
-            constant, last = self.reasoning_baselines
-            lines.append(f"Reasoning matched: {self.reasoning_accuracy:.1%}")
-            lines.append(f"  the commonest label: {constant:.1%}; the last label: {last:.1%}")
-        for name, count in self.unseen.items():
-            lines.append(f"Missed because {name} is new to the agent: {count:,} steps")
-        return "\n".join(lines)
+            note = "the mean action: {:.4g}; the last action: {:.4g}".format(*self.action_baselines)
+            measures = [
+                Measure(self.title, self.success, self.interval),
+                Measure("Root mean squared error", self.action_rmse, form=".4g", note=note),
+            ]
+        for name, value, baselines, noun in [
+            ("Token F1 of actions", self.action_f1, self.action_f1_baselines, "action"),
+            ("Right tool", self.tool_accuracy, self.tool_baselines, "tool"),
+            ("Right tool and arguments", self.argument_accuracy, self.argument_baselines, "call"),
+            ("Reasoning matched", self.reasoning_accuracy, self.reasoning_baselines, "label"),
+            ("Token F1 of thoughts", self.reasoning_f1, self.reasoning_f1_baselines, "label"),
+        ]:
+            if value is not None and baselines is not None:
+                measures.append(Measure(name, value, note=_baselines_text(baselines, noun)))
+        return measures
 
-
-def scored_steps(episode: Episode) -> np.ndarray:
-    """Whether each step is a demonstration, and not a teacher's deliberate mistake."""
-    return ~episode.mistaken
-
-
-def unseen_steps(spaces: Spaces, episode: Episode) -> dict[str, np.ndarray]:
-    """For each field and the action, whether each stored row holds a symbol that it lacks."""
-    columns = {**episode.observations, spaces.action.name: episode.actions}
-    return {f.name: _unseen_rows(f, columns[f.name]) for f in (*spaces.observation, spaces.action)}
-
-
-def _unseen_rows(field: Field, rows: np.ndarray) -> np.ndarray:
-    if not field.sizes or not len(rows):
-        return np.zeros(len(rows), bool)
-    symbols = rows.reshape(len(rows), -1, len(field.sizes))
-    return ((symbols < 0) | (symbols >= field.sizes)).any(axis=(1, 2))
-
-
-def same_actions(ours: np.ndarray, recorded: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
-    """Whether each pair of rows [steps, elements] matches. NaN, for no action, matches nothing."""
-    return (np.abs(ours - recorded) <= tolerance).all(axis=1)
-
-
-def same_reasoning(ours: str | None, label: str, is_stack: bool) -> bool:
-    if not ours:
-        return False
-    return same_calls(ours, label) if is_stack else ours.split() == label.split()
-
-
-def replay(
-    policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
-) -> Iterator[tuple[Episode, list[Step]]]:
-    """The policy's reasoning and likeliest action at each step, and at the end if it may stop."""
-    random, policy = Random(seed), policy.likeliest()
-    for batch in batched(episodes, BATCH, strict=False):
-        states = [policy.start(random.getrandbits(32)) for _ in batch]
-        observations, previous = zip(*(_inputs(spaces, episode) for episode in batch), strict=True)
-        lengths = [
-            len(next(iter(e.observations.values()))) if spaces.self_ending else len(e)
-            for e in batch
+    @property
+    def remarks(self) -> list[str]:
+        lines = [
+            f"Missed because {name} is new to the agent: {count:,} steps"
+            for name, count in self.unseen.items()
         ]
-        steps: list[list[Step]] = [[] for _ in batch]
-        for t in range(max(lengths)):
-            going = [i for i, n in enumerate(lengths) if t < n and not (t and steps[i][-1].done)]
-            if not going:
-                break
-            seen = [spaces.decode(observations[i], t) for i in going]
-            answers = take_steps(
-                policy, [states[i] for i in going], seen, [previous[i][t] for i in going]
-            )
-            for i, step in zip(going, answers, strict=True):
-                steps[i].append(step)
-        yield from zip(batch, steps, strict=True)
+        if self.inferred:
+            lines.append(f"Reasoning not scored, since it was inferred: {self.inferred:,} steps")
+        return lines
+
+    def __str__(self) -> str:
+        first, newline, rest = "\n".join([*map(str, self.measures), *self.remarks]).partition("\n")
+        return f"{first} in {self.episodes:,} episodes{newline}{rest}"
 
 
-def _inputs(spaces: Spaces, episode: Episode) -> tuple[Columns, list[Any]]:
-    """Observations and previous actions, with stand-ins for those that the policy can't read."""
-    columns, unseen = dict(episode.observations), unseen_steps(spaces, episode)
-    for name in (field.name for field in spaces.observation if unseen[field.name].any()):
-        columns[name] = columns[name].copy()
-        columns[name][unseen[name]] = 0
-    actions = zip(episode.actions, unseen[spaces.action.name], strict=True)
-    return columns, [None, *(None if new else spaces.action.decode(row) for row, new in actions)]
+def _baselines_text(baselines: Baselines, noun: str) -> str:
+    return f"the commonest {noun}: {baselines.constant:.1%}; the last {noun}: {baselines.last:.1%}"
 
 
 def score_offline(
     policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
 ) -> OfflineScore:
-    tables, ended_rightly, labelled = [], [], []
-    unseen: Counter[str] = Counter()
+    scorer = OfflineScorer(spaces)
     for episode, steps in replay(policy, spaces, episodes, seed):
-        if not (scored := scored_steps(episode)).any():
-            continue
-        count = len(episode)
-        recorded = episode.actions.reshape(count, -1).astype(float)
-        ours, last = np.full((2, *recorded.shape), np.nan)
-        acted = spaces.action.encode([step.action for step in steps[:count] if not step.done])
-        ours[: len(acted)], last[1:] = acted.reshape(-1, ours.shape[1]), recorded[:-1]
-        for name, rows in unseen_steps(spaces, episode).items():
-            new = rows[:count] & scored
-            ours[new] = np.nan
-            unseen[name] += int(new.sum())
-        tables.append(np.stack([recorded, ours, last])[:, scored])
-        ended_rightly.append(len(steps) <= count or steps[-1].done or episode.truncated)
-        labelled += _labelled_steps(episode, steps, scored)
-    if not tables:
-        raise UserError("There are no steps to score.")
-
-    lengths = np.array([table.shape[1] for table in tables])
-    recorded, ours, last = np.concatenate(tables, axis=1)
-
-    def by_episode(values: np.ndarray) -> list[float]:
-        return (np.add.reduceat(values, lengths.cumsum() - lengths, dtype=float) / lengths).tolist()
-
-    def filled(rows: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(rows), constant, rows)
-
-    weights, rmse, tolerance = np.repeat(1 / lengths, lengths), None, 0.0
-    if spaces.action.kind is Kind.NUMBER:
-        constant = np.average(recorded, axis=0, weights=weights)
-        # A missing action has no error of its own, so it is given the mean action's.
-        errors = [
-            by_episode(((filled(rows) - recorded) ** 2).mean(axis=1))
-            for rows in (ours, constant, last)
-        ]
-        rmse, *baselines = np.sqrt(np.mean(errors, axis=1)).tolist()
-        spread = baselines[0] if np.ptp(recorded, axis=0).any() else abs(constant).max() or 1.0
-        tolerance, unexplained = CLOSE_ENOUGH * spread, np.divide(errors[0], spread**2)
-        low, high = mean_interval(unexplained.tolist())
-        success, interval = 1 - unexplained.mean(), (1 - high, min(1 - low, 1.0))
-    else:
-        distinct, which = np.unique(recorded, axis=0, return_inverse=True)
-        constant = distinct[np.bincount(which, weights).argmax()]
-        shares = [by_episode(same_actions(x, recorded)) for x in (ours, constant, filled(last))]
-        success, *baselines = np.mean(shares, axis=1).tolist()
-        interval = share_interval(shares[0], len(recorded))
-
-    flawless = np.equal(by_episode(same_actions(ours, recorded, tolerance)), 1) & ended_rightly
-    wrong = int((~flawless).sum())
-    reasoning_accuracy, reasoning_baselines = _score_reasoning(labelled)
-    return OfflineScore(
-        episodes=len(tables),
-        steps=len(recorded),
-        success=float(success),
-        interval=interval,
-        trace_error=wrong / len(tables),
-        trace_error_interval=wilson_interval(wrong, len(tables)),
-        action_rmse=rmse,
-        tolerance=float(tolerance),
-        action_baselines=Baselines(*baselines),
-        reasoning_accuracy=reasoning_accuracy,
-        reasoning_baselines=reasoning_baselines,
-        unseen=dict(+unseen),
-    )
+        scorer.add(episode, steps)
+    return scorer.finish()[0]
 
 
-class _LabelledStep(NamedTuple):
-    label: str
-    is_stack: bool
-    ours: str | None  # None once the policy has ended
-    last: str | None  # the episode's label before this one
+class OfflineScorer:
+    """Takes each episode with the policy's steps on it, as `replay` gives them."""
 
+    def __init__(self, spaces: Spaces) -> None:
+        self._spaces = spaces
+        self._numbers: list[int] = []  # of the episodes that have a step to score
+        self._episodes = self._steps = self._inferred = 0
+        self._ended_rightly: list[bool] = []
+        self._unseen: Counter[str] = Counter()
+        self._vectors: list[np.ndarray] = []
+        self._actions: list[Counter[Answer]] = []
+        self._calls: list[Counter[Answer]] = []
+        self._thoughts: Counter[Answer] = Counter()
+        self._stacks: Counter[Answer] = Counter()
 
-def _labelled_steps(
-    episode: Episode, steps: Sequence[Step], scored: np.ndarray
-) -> list[_LabelledStep]:
-    """The steps that are labelled with the kind of reasoning that the policy gives."""
-    is_stack = any(step.stack for step in steps)
-    labels = episode.stacks if is_stack else episode.thoughts
-    ours = {t: step.stack if is_stack else step.thought for t, step in enumerate(steps)}
-    if labels is None or all(text is None for text in ours.values()):
-        return []
-    times = np.flatnonzero(scored & labels.astype(bool)).tolist()
-    pairs = zip(times, [None, *labels[times]], strict=False)
-    return [_LabelledStep(labels[t], is_stack, ours.get(t), last) for t, last in pairs]
+    def add(self, episode: Episode, steps: Sequence[Step]) -> None:
+        if (scored := ~episode.mistaken).any():
+            self._numbers.append(self._episodes)
+            self._steps += int(scored.sum())
+            ended = len(steps) <= len(episode) or steps[-1].done
+            self._ended_rightly.append(ended or episode.truncated)
+            self._add_actions(episode, steps, scored)
+            self._add_reasoning(episode, steps, scored)
+        self._episodes += 1
 
+    def _add_actions(self, episode: Episode, steps: Sequence[Step], scored: np.ndarray) -> None:
+        count, field = len(episode), self._spaces.action
+        acted = field.encode([step.action for step in steps[:count] if not step.done])
+        answered = np.arange(count) < len(acted)
+        for name, rows in unseen_steps(self._spaces, episode).items():
+            answered &= ~rows[:count]
+            self._unseen[name] += int((rows[:count] & scored).sum())
+        acted = acted[answered[: len(acted)]]
+        if field.kind is Kind.NUMBER:
+            table = np.full((3, *episode.actions.shape), np.nan)
+            table[0], table[1, answered] = episode.actions, acted
+            table[2, 1:] = episode.actions[:-1]
+            self._vectors.append(table.reshape(3, count, -1)[:, scored])
+            return
+        recorded, times = hashable(episode.actions), np.flatnonzero(scored).tolist()
+        ours = dict(zip(np.flatnonzero(answered).tolist(), hashable(acted), strict=True))
+        last = [None, *recorded]
+        self._actions.append(Counter(Answer(recorded[t], ours.get(t), last[t]) for t in times))
+        if field.kind is Kind.TEXT and (calls := [t for t in times if tool_name(recorded[t])]):
+            self._calls.append(answers_at(calls, recorded, ours))
 
-def _score_reasoning(steps: list[_LabelledStep]) -> tuple[float | None, Baselines | None]:
-    if not steps:
-        return None, None
-    [(commonest, _)] = Counter(step.label for step in steps).most_common(1)
-    hits = [
-        [same_reasoning(text, label, is_stack) for text in (ours, commonest, last or commonest)]
-        for label, is_stack, ours, last in steps
-    ]
-    accuracy, *baselines = np.mean(hits, axis=0).tolist()
-    return accuracy, Baselines(*baselines)
+    def _add_reasoning(self, episode: Episode, steps: Sequence[Step], scored: np.ndarray) -> None:
+        """Of the kind that the policy gives."""
+        given, inferred = np.zeros(len(episode), bool), is_inferred(episode)
+        for answers, labels, own in [
+            (self._thoughts, episode.thoughts, [step.thought for step in steps]),
+            (self._stacks, episode.stacks, [step.stack for step in steps]),
+        ]:
+            if labels is not None and any(text is not None for text in own):
+                given = labels.astype(bool) & scored
+                times = np.flatnonzero(given & ~inferred).tolist()
+                answers.update(answers_at(times, labels, dict(enumerate(own))))
+        self._inferred += int((given & inferred).sum())
+
+    def finish(self) -> tuple[OfflineScore, dict[int, float]]:
+        """The score, and each episode's own `success` by its number."""
+        if not (count := len(self._numbers)):
+            raise UserError("There are no steps to score.")
+        more = self._text_scores()
+        if self._vectors:
+            error = squared_error(self._vectors)
+            low, high = mean_interval(error.unexplained.tolist())
+            successes, interval = 1 - error.unexplained, (1 - high, min(1 - low, 1.0))
+            flawless, baselines = error.flawless, error.baselines
+            more |= {"action_rmse": error.root_mean, "tolerance": error.tolerance}
+        else:
+            successes, baselines = accuracy(self._actions, same_action)
+            flawless, interval = successes == 1, share_interval(successes.tolist(), self._steps)
+        wrong = int((~(flawless & self._ended_rightly)).sum())
+        score = OfflineScore(
+            episodes=count,
+            steps=self._steps,
+            success=float(successes.mean()),
+            interval=interval,
+            trace_error=wrong / count,
+            trace_error_interval=wilson_interval(wrong, count),
+            action_baselines=baselines,
+            unseen=dict(+self._unseen),
+            inferred=self._inferred,
+            **more,
+        )
+        return score, dict(zip(self._numbers, successes.tolist(), strict=True))
+
+    def _text_scores(self) -> dict[str, Any]:
+        """Labels are pooled, since some episodes may have few."""
+        found = {}
+        if self._spaces.action.kind is Kind.TEXT:
+            found["action_f1", "action_f1_baselines"] = accuracy(self._actions, token_f1)
+        if self._calls:
+            found["tool_accuracy", "tool_baselines"] = accuracy(self._calls, same_tool, tool_name)
+            found["argument_accuracy", "argument_baselines"] = accuracy(self._calls, same_action)
+        if labels := self._stacks or self._thoughts:
+            same = partial(same_reasoning, is_stack=bool(self._stacks))
+            found["reasoning_accuracy", "reasoning_baselines"] = accuracy([labels], same)
+        if self._thoughts:
+            found["reasoning_f1", "reasoning_f1_baselines"] = accuracy([self._thoughts], token_f1)
+        return {
+            name: value
+            for names, each in found.items()
+            for name, value in zip(names, (each.mean, each.baselines), strict=True)
+        }

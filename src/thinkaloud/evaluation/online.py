@@ -9,7 +9,8 @@ import numpy as np
 from thinkaloud.core.episode import Episode, Outcome
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.task import Task
-from thinkaloud.evaluation.intervals import mean_interval, wilson_interval
+from thinkaloud.evaluation.intervals import reward_interval, wilson_interval
+from thinkaloud.evaluation.measures import Measure
 from thinkaloud.rollout.loop import roll_out
 
 
@@ -24,18 +25,25 @@ class Score:
     median_steps: float
     trace_error: float | None  # for tasks with exact traces
     details: dict[str, Any] = field(default_factory=dict)
+    unknown: int = 0  # episodes with no outcome, which `success` counts as unsuccessful
+
+    @property
+    def measures(self) -> list[Measure]:
+        measures = []
+        if self.success is not None and self.unknown:
+            note = f"{self.unknown:,} of the {self.episodes:,} outcomes are unknown"
+            measures.append(Measure("Known successes", self.success, note=note))
+        elif self.success is not None:
+            measures.append(Measure("Success", self.success, self.interval))
+        if self.trace_error is not None:
+            measures.append(Measure("Trace error", self.trace_error))
+        else:
+            measures.append(Measure("Mean reward", self.mean_reward, self.reward_interval, ".3f"))
+        return [*measures, Measure("Median steps", self.median_steps, form="g")]
 
     def __str__(self) -> str:
-        lines = [f"{self.task}, {self.episodes:,} unseen episodes"]
-        if self.success is not None and self.interval is not None:
-            lines.append(f"Success: {_share(self.success, self.interval)}")
-        if self.trace_error is not None:
-            lines.append(f"Trace error: {self.trace_error:.1%}")
-        else:
-            low, high = self.reward_interval
-            lines.append(f"Mean reward: {self.mean_reward:.3f} ({low:.3f} to {high:.3f})")
-        lines.append(f"Median steps: {self.median_steps:g}")
-        return "\n".join(lines + _outline(self.details, ""))
+        heading = f"{self.task}, {self.episodes:,} unseen episodes"
+        return "\n".join([heading, *map(str, self.measures), *_outline(self.details, "")])
 
 
 def _outline(details: dict[str, Any], indent: str) -> list[str]:
@@ -43,18 +51,14 @@ def _outline(details: dict[str, Any], indent: str) -> list[str]:
     for key, value in details.items():
         name = key.replace("_", " ") if indent else key.replace("_", " ").capitalize()
         if isinstance(value, dict) and "interval" in value:
-            share = _share(value["success"], value["interval"])
-            lines.append(f"{indent}{name}: {share}, {value['episodes']} episodes")
+            share = Measure(name, value["success"], value["interval"])
+            lines.append(f"{indent}{share}, {value['episodes']} episodes")
         elif isinstance(value, dict):
             lines += [f"{indent}{name}:", *_outline(value, indent + "  ")] if value else []
         elif value is not None:
             shown = round(value, 4) if isinstance(value, float) else value
             lines.append(f"{indent}{name}: {shown}")
     return lines
-
-
-def _share(share: float, interval: tuple[float, float]) -> str:
-    return f"{share:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
 
 def play_episodes(
@@ -79,7 +83,8 @@ def _held_to(episode: Episode, reference: Episode) -> Episode:
 def score_episodes(task: Task, episodes: Sequence[Episode]) -> Score:
     count = len(episodes)
     successes = sum(episode.outcome == Outcome.SUCCESS for episode in episodes)
-    judged = successes > 0 or all(episode.outcome != Outcome.UNKNOWN for episode in episodes)
+    unknown = sum(episode.outcome == Outcome.UNKNOWN for episode in episodes)
+    judged = successes > 0 or not unknown
     rewards = [episode.total_reward for episode in episodes]
     return Score(
         task=task.spec.name,
@@ -87,7 +92,8 @@ def score_episodes(task: Task, episodes: Sequence[Episode]) -> Score:
         success=successes / count if judged else None,
         interval=wilson_interval(successes, count) if judged else None,
         mean_reward=float(np.mean(rewards)),
-        reward_interval=mean_interval(rewards),
+        reward_interval=reward_interval(rewards),
         median_steps=float(np.median([len(episode) for episode in episodes])),
         trace_error=(count - successes) / count if task.exact_traces else None,
+        unknown=unknown,
     )

@@ -11,7 +11,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.task import Task
-from thinkaloud.evaluation.offline import CLOSE_ENOUGH
+from thinkaloud.evaluation.accuracy import CLOSE_ENOUGH
 from thinkaloud.rollout.step import take_steps
 
 STUCK_STEPS = 100

@@ -1,31 +1,44 @@
-"""What a teacher would have thought and done, and where that differs from the agent.
+"""What a teacher would have thought and done, or a recording holds, and where the agent differs.
 
 Whether two steps match is decided as `eval` decides it. This only names the difference.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thinkaloud.core.episode import Episode, Outcome
-from thinkaloud.core.spaces import Spaces
+from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.task import Task
-from thinkaloud.core.transcript import action_text
-from thinkaloud.evaluation.offline import same_actions, same_reasoning, scored_steps, unseen_steps
+from thinkaloud.evaluation import comparison
+from thinkaloud.evaluation.replay import unseen_steps
 from thinkaloud.rollout.step import Step
+from thinkaloud.viewer.values import at_step, exact_action
 
 END = "end"  # stands for the action of a program that is done
-ANOTHER_ACTION, TOO_SOON, TOO_LATE = "another action", "ends too soon", "ends too late"
+
+
+class Verdict(NamedTuple):
+    agrees: bool
+    text: str
 
 
 @dataclass(frozen=True)
 class Advice:
-    reasoning: str | None = None
+    """It has a verdict on whatever was compared, and on nothing else."""
+
+    thought: str | None = None
+    stack: str | None = None
     action: str | None = None
-    disagreement: str | None = None  # its kind
-    is_stack: bool = False
+    on_reasoning: Verdict | None = None
+    on_action: Verdict | None = None
+
+    @property
+    def disagreement(self) -> str | None:
+        verdicts = filter(None, (self.on_reasoning, self.on_action))
+        return next((text for agrees, text in verdicts if not agrees), None)
 
 
 def advice_within(episode: Episode, spaces: Spaces, task: Task | None) -> Iterator[Advice | None]:
@@ -33,11 +46,11 @@ def advice_within(episode: Episode, spaces: Spaces, task: Task | None) -> Iterat
     for at in range(len(episode)):
         own, advised = at_step(episode.thoughts, at), at_step(episode.advised_thoughts, at)
         action = at_step(episode.advised_actions, at)
-        kind = _compare_reasoning(task, own or None, advised)
-        if not own and action is not None:
-            kind = _compare_actions(episode.actions[at], action)
-        named = None if action is None else action_text(spaces, action)
-        yield Advice(advised, named, kind) if advised or named else None
+        named = None if action is None else exact_action(spaces, action)
+        on_thought = _compare_thoughts(task, own, advised) if own and advised else None
+        compared = not own and action is not None
+        on_action = _compare_actions(spaces, episode.actions[at], action) if compared else None
+        yield Advice(advised, None, named, on_thought, on_action) if advised or named else None
 
 
 def advice_from_trace(episode: Episode, trace: Episode, spaces: Spaces) -> Iterator[Advice]:
@@ -45,58 +58,60 @@ def advice_from_trace(episode: Episode, trace: Episode, spaces: Spaces) -> Itera
 
     Learned procedures may have any names, so only the actions are compared.
     """
-    reasoning = trace.thoughts if trace.stacks is None else trace.stacks
     for at in range(max(len(episode), len(trace))):
         own, right = at_step(episode.actions, at), at_step(trace.actions, at)
         if own is None and episode.outcome == Outcome.HALTED:
             return
-        kind = _compare_actions(own, right)
-        named = END if right is None else action_text(spaces, right)
-        yield Advice(at_step(reasoning, at), named, kind, trace.stacks is not None)
-        if kind:
+        verdict = _compare_actions(spaces, own, right)
+        named = END if right is None else exact_action(spaces, right)
+        yield Advice(at_step(trace.thoughts, at), at_step(trace.stacks, at), named, None, verdict)
+        if not verdict.agrees:
             return
 
 
-def advice_from_recording(
+def verdicts_on_recording(
     recorded: Episode, steps: Sequence[Step], spaces: Spaces, task: Task | None, tolerance: float
-) -> Iterator[Advice | None]:
-    """From an episode in the agent's `spaces`, as `score_offline` scores its `steps` on it.
-
-    An action that the agent has no name for is left out.
-    """
-    is_stack = recorded.thoughts is None or any(step.stack for step in steps)
-    labels = recorded.stacks if is_stack else recorded.thoughts
-    unseen = unseen_steps(spaces, recorded)
-    for at, (step, scored) in enumerate(zip(steps, scored_steps(recorded), strict=True)):
-        label, right = at_step(labels, at), recorded.actions[at]
+) -> Iterator[tuple[Verdict | None, Verdict | None]]:
+    """On the reasoning and the action of each step that `eval` scores, in the agent's `spaces`."""
+    unseen, inferred = unseen_steps(spaces, recorded), comparison.is_inferred(recorded)
+    calls = any(step.stack is not None for step in steps)
+    thinks = any(step.thought is not None for step in steps)
+    for at, (step, mistaken) in enumerate(zip(steps, recorded.mistaken, strict=False)):
+        thought, stack = at_step(recorded.thoughts, at), at_step(recorded.stacks, at)
+        on_reasoning = None
+        if calls and stack:
+            same = comparison.same_reasoning(step.stack or "", stack, is_stack=True)
+            on_reasoning = Verdict(same, "same calls" if same else "other calls")
+        elif thinks and thought:
+            on_reasoning = _compare_thoughts(task, step.thought or "", thought)
         own = None if step.done else spaces.action.encode([step.action])[0]
-        kind = (
-            next((f"{name} is new to the agent" for name, new in unseen.items() if new[at]), None)
-            or _compare_reasoning(task, step.stack if is_stack else step.thought, label, is_stack)
-            or _compare_actions(own, right, tolerance)
-        )
-        named = None if unseen[spaces.action.name][at] else action_text(spaces, right)
-        yield Advice(label, named, kind, is_stack) if scored else None
+        on_action = _compare_actions(spaces, own, recorded.actions[at], tolerance)
+        if new := next((name for name, rows in unseen.items() if rows[at]), None):
+            on_action = Verdict(False, f"{new} is new to the agent")
+        yield (None, None) if mistaken else (None if inferred[at] else on_reasoning, on_action)
 
 
-def _compare_reasoning(
-    task: Task | None, own: str | None, advised: str | None, is_stack: bool = False
-) -> str | None:
-    if own is None or not advised or same_reasoning(own, advised, is_stack):
-        return None
-    if is_stack:
-        return "other calls"
+def _compare_thoughts(task: Task | None, own: str, advised: str) -> Verdict:
+    if comparison.same_reasoning(own, advised, is_stack=False):
+        return Verdict(True, "same thought")
     compare = task.compare_thoughts if task else None
-    return (compare and compare(own, advised)) or "another thought"
+    return Verdict(False, (compare and compare(own, advised)) or "another thought")
 
 
-def _compare_actions(own: Any, right: Any, tolerance: float = 0) -> str | None:
+def _compare_actions(spaces: Spaces, own: Any, right: Any, tolerance: float = 0) -> Verdict:
     """None stands for the action of one that has ended."""
     if own is None or right is None:
-        return TOO_SOON if own is None else TOO_LATE
-    ours, theirs = np.array([own, right], float).reshape(2, 1, -1)
-    return None if same_actions(ours, theirs, tolerance)[0] else ANOTHER_ACTION
-
-
-def at_step(column: np.ndarray | None, step: int) -> Any:
-    return None if column is None or step >= len(column) else column[step]
+        return Verdict(False, "ends too soon" if own is None else "ends too late")
+    if spaces.action.kind is Kind.NUMBER:
+        error = comparison.largest_error(*np.array([own, right], float).reshape(2, -1))
+        if error > tolerance:
+            return Verdict(False, f"off by {error:.3g}")
+        return Verdict(True, f"within {tolerance:.3g}" if error else "same action")
+    ours, theirs = comparison.hashable(np.array([own, right]))
+    if comparison.same_action(ours, theirs):
+        return Verdict(True, "same action")
+    if spaces.action.kind is Kind.TEXT and comparison.tool_name(theirs):
+        if comparison.same_tool(ours, theirs):
+            return Verdict(False, "other arguments")
+        return Verdict(False, "another tool" if comparison.tool_name(ours) else "no tool call")
+    return Verdict(False, "another action")

@@ -2,6 +2,7 @@
 
 import io
 from bisect import bisect_right
+from unicodedata import bidirectional
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -9,10 +10,10 @@ from PIL.ImageFont import FreeTypeFont as Font
 
 from thinkaloud.core.spans import spans_of
 from thinkaloud.core.text import split_thought
-from thinkaloud.viewer.episode_view import EpisodeView, StepView
-from thinkaloud.viewer.observations import reading_text
+from thinkaloud.viewer.episode_view import ORIGIN_MARKS, EpisodeView, StepView
 from thinkaloud.viewer.page import SIGNATURE
 from thinkaloud.viewer.render import DARK, LIGHT, font, to_pixels
+from thinkaloud.viewer.values import at_step, reading_text
 
 MOST_FRAMES = 600
 MOST_BARS = 8  # of actions
@@ -20,7 +21,13 @@ WIDTH, HEIGHT, PADDING = 960, 520, 20
 WORLD = HEIGHT - 2 * PADDING  # the side of the world's square
 LEFT, RIGHT = WORLD + 2 * PADDING + 4, WIDTH - PADDING - 4  # of the text
 STEP_MS, NEW_THOUGHT_MS, OPENING_MS, ENDING_MS = 130, 900, 2000, 2500
-OUTCOME_COLOURS = {"success": "good", "failure": "bad", "halted": "warning", "unknown": "muted"}
+# A mark's words in the heading of the reasoning, and its ink. The first that a step has is shown.
+HEADINGS = {
+    "halted": ("stopped by the guard", "bad"),
+    "given": ("given by you", "good"),
+    **{mark: (mark, "accent") for mark in ORIGIN_MARKS.values()},
+}
+OUTCOME_COLOURS = {"success": "good", "failure": "bad", "halted": "bad", "unknown": "muted"}
 
 
 def render_gif(view: EpisodeView, dark: bool = False) -> bytes:
@@ -34,6 +41,8 @@ def render_gif(view: EpisodeView, dark: bool = False) -> bytes:
     frames = (painter.frame(t).quantize(palette=palette, dither=Image.Dither.NONE) for t in steps)
 
     durations = [NEW_THOUGHT_MS if t in painter.new_thoughts else STEP_MS for t in steps]
+    for start, _, _ in spans_of(step.marks.get("given") for step in view.steps[:MOST_FRAMES]):
+        durations[start] = OPENING_MS
     durations[0], durations[-1] = OPENING_MS, ENDING_MS
     first, gif = next(frames), io.BytesIO()
     first.save(gif, "gif", append_images=frames, duration=durations, loop=0, comment=SIGNATURE)
@@ -58,30 +67,41 @@ class _Painter:
     def __init__(self, view: EpisodeView, inks: dict[str, str]) -> None:
         self.view, self.inks = view, inks
         self.starts = [start for start, _, _ in spans_of(step.reasoning for step in view.steps)]
-        self.new_thoughts = [] if view.uses_stacks else self.starts
+        self.new_thoughts = self.starts if any(step.thought for step in view.steps) else []
 
     def frame(self, at: int) -> Image.Image:
-        step, picture = self.view.steps[at], self.view.pictures[at]
+        view, picture = self.view, at_step(self.view.pictures, at)
         image = Image.new("RGB", (WIDTH, HEIGHT), self.inks["card"])
         self.pen, self.top = ImageDraw.Draw(image), PADDING + 4
-        if picture is None:
-            self._readings(step)
-        else:
+        if picture is not None:
             world = to_pixels(picture, WORLD, self.inks)
             left, top = (PADDING + (WORLD - side) // 2 for side in world.size)
             image.paste(world, (left, top))
-        for name, text in list(step.texts.items())[:1]:
+        elif view.is_dialogue:
+            self._observed_texts(at)
+        else:
+            self._readings(at)
+        self.top = PADDING + 4
+        if name := view.title_field:
             self._heading(name)
-            self._text(text, font(17), lines=5)
+            self._text(at_step(view.texts[name], at) or "", font(17), lines=5)
             self.top += 16
         if self.starts:
             self._reasoning(at)
-        self._action(step)
-        self._progress(at, picture.caption if picture else "")
+        self._action(view.steps[at])
+        ends_acting = at == len(view.steps) - 1 and view.steps[at].action is not None
+        self._progress(at, (ends_acting and view.ending) or (picture.caption if picture else ""))
         return image
 
-    def _readings(self, step: StepView) -> None:
-        shown = list(step.readings.items())[:14]
+    def _observed_texts(self, at: int) -> None:
+        texts = self.view.texts
+        changing = [each for each in texts.values() if len(set(each)) > 1] or texts.values()
+        for line in _wrap(" ".join(at_step(it, at) or "" for it in changing), font(17), WORLD, 20):
+            self.pen.text((PADDING, self.top), line, self.inks["ink"], font(17))
+            self.top += 23
+
+    def _readings(self, at: int) -> None:
+        shown = [(name, it[at]) for name, it in self.view.readings.items() if at < len(it)][:14]
         middle, width = PADDING + WORLD // 2, WORLD // 2 - 8
         for row, (name, value) in enumerate(shown):
             y = HEIGHT // 2 + (2 * row + 1 - len(shown)) * 16
@@ -90,34 +110,38 @@ class _Painter:
 
     def _reasoning(self, at: int) -> None:
         step, bottom = self.view.steps[at], self.top + 180
-        self.pen.rounded_rectangle((LEFT - 12, self.top, RIGHT + 4, bottom), 12, self.inks["tint"])
+        # Beside a recording, its marks aren't about the agent's reasoning.
+        marks = step.marks if self.view.score is None else {}
+        mark, ink = next((it for name, it in HEADINGS.items() if name in marks), ("", "accent"))
+        box, outline = (LEFT - 12, self.top, RIGHT + 4, bottom), self.inks[ink]
+        self.pen.rounded_rectangle(box, 12, self.inks["tint"], outline, 3 * (ink != "accent"))
         self.top += 14
-        title = "call stack" if self.view.uses_stacks else "thought"
-        marked = step.mark and step.mark != "blocked"  # it is the action that is blocked
-        self._heading(f"{title} ({step.mark})" if marked else title, "accent")
+        title = "thought" if self.new_thoughts else "call stack"
+        self._heading(f"{title}, {mark}" if mark else title, ink)
         # The last step has no reasoning of its own, so the one that led to it stays.
         if step.action is None and step.reasoning is None and at:
             step = self.view.steps[at - 1]
-        if self.view.uses_stacks:
-            calls = (step.reasoning or "").split(" > ")[-6:]
+        if self.new_thoughts:
+            intention, plan = split_thought(step.thought or "")
+            lead = f"“{marks['given']}”" if "given" in marks else intention and f"{intention}:"
+            self._text(lead, font(16), lines=2)
+            self.top += 4
+            self._text(plan, font(23, bold=True), lines=3 if lead else 4)
+        else:
+            calls = (step.stack or "").split(" > ")[-6:]
             for depth, call in enumerate(calls):
                 self._text(call, font(17, bold=depth == len(calls) - 1), indent=18 * depth)
-        else:
-            intention, plan = split_thought(step.reasoning or "")
-            self._text(intention and f"{intention}:", font(16), lines=2)
-            self.top += 4
-            self._text(plan, font(23, bold=True), lines=3 if intention else 4)
         self.top = bottom + 18
 
     def _action(self, step: StepView) -> None:
         title = "outcome" if step.action is None else "action"
-        if step.blocked:
-            self._heading(f"{title} ({step.blocked} was blocked)", "warning")
+        if blocked := step.marks.get("blocked"):
+            self._heading(f"{title} ({blocked} was blocked)", "warning")
         else:
             self._heading(title)
         if step.action is None:
             ink = OUTCOME_COLOURS[self.view.episode.outcome]
-            self._text(self.view.ending, font(17, bold=True), ink, lines=2)
+            self._text(self.view.ending or "", font(17, bold=True), ink, lines=2)
         elif step.probabilities and len(self.view.action_names) <= MOST_BARS:
             self._bars(step.action, step.probabilities)
         else:
@@ -138,7 +162,8 @@ class _Painter:
         """A bar with a segment for each thought."""
         last, top = len(self.view.steps) - 1, HEIGHT - PADDING - 10
         self._line((LEFT, top - 8), caption, font(14), "muted", "ld")
-        self._line((RIGHT, top - 8), f"{at} / {last}", font(14), "muted", "rd")
+        labels = self.view.labels
+        self._line((RIGHT, top - 8), f"{labels[at]} / {labels[-1]}", font(14), "muted", "rd")
         scale = (RIGHT - LEFT) / max(last, 1)
         self.pen.rectangle((LEFT, top, RIGHT, top + 6), self.inks["rule"])
         self.pen.rectangle((LEFT, top, LEFT + at * scale, top + 6), self.inks["accent"])
@@ -152,8 +177,10 @@ class _Painter:
     def _text(
         self, text: str, face: Font, ink: str = "ink", lines: int = 1, indent: int = 0
     ) -> None:
+        directions = (it for it in map(bidirectional, text) if it in ("L", "R", "AL"))
+        x, anchor = (LEFT + indent, "la") if next(directions, "L") == "L" else (RIGHT - 8, "ra")
         for line in _wrap(text, face, RIGHT - LEFT - 8 - indent, lines):
-            self.pen.text((LEFT + indent, self.top), line, self.inks[ink], face)
+            self.pen.text((x, self.top), line, self.inks[ink], face, anchor)
             self.top += round(1.35 * face.size)
 
     def _line(

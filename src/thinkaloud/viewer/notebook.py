@@ -5,8 +5,8 @@ import html
 from thinkaloud.core.episode import Episode
 from thinkaloud.viewer.episode_view import EpisodeView
 from thinkaloud.viewer.observations import guess_spaces
+from thinkaloud.viewer.options import ViewOptions
 from thinkaloud.viewer.page import PageSource, render_page, serialise_source
-from thinkaloud.viewer.sources import ViewOptions
 
 
 def episode_html(episode: Episode) -> str:

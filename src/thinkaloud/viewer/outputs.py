@@ -10,8 +10,9 @@ from thinkaloud.core.console import progress_bar
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.files import atomic_write
 from thinkaloud.viewer.gif import MOST_FRAMES, render_gif
+from thinkaloud.viewer.options import ViewOptions
 from thinkaloud.viewer.page import MOST_BYTES, SIGNATURE, render_page, serialise_source
-from thinkaloud.viewer.sources import ViewOptions, open_source
+from thinkaloud.viewer.sources import open_source
 
 SIGNED_WITHIN = 2048  # bytes; a GIF's comment follows its palette
 
@@ -46,28 +47,31 @@ def write_outputs(
     for path in filter(None, (page, gif)):
         _require_replaceable(path)
     summary, files = ViewSummary(str(page) if page else None, str(gif) if gif else None), {}
-    with progress_bar("Replaying") as show:
-        if gif:
-            source = open_source(sources[0], "", options, only=gif_episode)
-            if (view := next(iter(source.episodes), None)) is None:
-                raise UserError(" ".join(source.notices))
-            files[gif] = render_gif(view, dark)
-            if len(view.steps) > MOST_FRAMES:
-                summary.notices.append(f"The GIF shows only the first {MOST_FRAMES} steps.")
-        if page:
-            named = zip(sources, _names(sources), strict=True)
-            opened = [open_source(location, name, options) for location, name in named]
-            done, total = count(1), options.episodes * len(opened)
+    if gif:
+        source = open_source(sources[0], "", options, only=gif_episode)
+        if (view := next(iter(source.episodes), None)) is None:
+            raise UserError(" ".join(source.notices))
+        files[gif] = render_gif(view, dark)
+        if len(view.steps) > MOST_FRAMES:
+            summary.notices.append(f"The GIF shows only the first {MOST_FRAMES} steps.")
+    if page:
+        named = zip(sources, _names(sources), strict=True)
+        opened = [open_source(location, name, options) for location, name in named]
+        done, total = count(1), options.episodes * len(opened)
+        with progress_bar("Replaying") as show:
             contents = [
                 serialise_source(
-                    each, MOST_BYTES // len(opened), lambda: show(next(done) / total, "")
+                    each,
+                    opened[:at],
+                    MOST_BYTES // len(opened),
+                    lambda: show(next(done) / total, ""),
                 )
-                for each in opened
+                for at, each in enumerate(opened)
             ]
-            summary.episodes = sum(len(each["episodes"]) for each in contents)
-            summary.notices += [notice for each in contents for notice in each["notices"]]
-            files[page] = render_page(contents).encode(errors="replace")
-            summary.bytes = len(files[page])
+        summary.episodes = sum(len(each["episodes"]) for each in contents)
+        summary.notices += [notice for each in contents for notice in each["notices"]]
+        files[page] = render_page(contents).encode(errors="replace")
+        summary.bytes = len(files[page])
     for path, data in files.items():
         _require_replaceable(path)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -37,12 +37,12 @@ def to_svg(shape: Box | Polygon | Label | Photo) -> tuple[str, dict[str, Any], s
         case Photo(width, height, pixels):
             url = _data_url(pixels, "png")
             if len(url) > LARGEST_PNG:
-                url = min(url, _data_url(pixels, "jpeg"), key=len)
+                url = min(url, _data_url(pixels, "jpeg", quality=85, subsampling=0), key=len)
             return "image", {"width": width, "height": height, "href": url}, ""
 
 
-def _data_url(pixels: np.ndarray, kind: str) -> str:
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), kind)
+def _data_url(pixels: np.ndarray, kind: str, **options: int) -> str:
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), kind, **options)
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 

@@ -3,13 +3,40 @@
 import random
 from collections.abc import Callable
 from itertools import accumulate
+from pathlib import Path
 
 from thinkaloud.core.episode import Episode, Outcome
 from thinkaloud.core.errors import UserError
-from thinkaloud.data.dataset import Dataset
+from thinkaloud.data.dataset import Dataset, open_dataset
+from thinkaloud.data.fitting import data_for_task
+from thinkaloud.viewer.options import ViewOptions
 
 MOST_SHARDS = 12  # are read, unless they hold too few episodes
 RESERVED_SHARE = 0.1  # of a sample, for labelled episodes and again for failed ones
+
+
+class Recordings:
+    """The episodes of a dataset that are shown, and the task that draws them."""
+
+    def __init__(self, path: str | Path, options: ViewOptions, only: int | None) -> None:
+        self.dataset = open_dataset(path)
+        self.task, self.notices = options.task_for_drawing(self.dataset.task)
+        if self.task and self.task.draw:
+            try:
+                self.dataset = data_for_task(self.dataset, self.task)
+            except UserError:
+                if options.task is not None:
+                    raise
+        if only is not None:
+            self.episodes = {only: episode_at(self.dataset, only)}
+            return
+        self.episodes = sample(self.dataset, options.episodes, options.seed)
+        if (shown := len(self.episodes)) < len(self.dataset):
+            notice = f"A sample of {shown:,} of the {len(self.dataset):,} episodes is shown"
+            if self.dataset.failed:
+                failed = sum(each.outcome == Outcome.FAILURE for each in self.episodes.values())
+                notice += f", with {failed:,} of the {self.dataset.failed:,} that failed"
+            self.notices.insert(0, f"{notice}.")
 
 
 def sample(dataset: Dataset, count: int, seed: int) -> dict[int, Episode]:

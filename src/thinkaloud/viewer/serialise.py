@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thinkaloud.core.drawing import Layer, Picture, Sprite
@@ -12,67 +12,111 @@ from thinkaloud.core.files import without_paths
 from thinkaloud.core.spans import spans_of
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.core.text import split_thought, without_counters
-from thinkaloud.viewer.episode_view import EpisodeView, rounded
+from thinkaloud.core.tool_calls import parse_tool_call
+from thinkaloud.evaluation.comparison import tool_name
+from thinkaloud.viewer.advice import Advice
+from thinkaloud.viewer.episode_view import EpisodeView, StepView
 from thinkaloud.viewer.render import MARGIN, to_svg
 
 type Track = list[list[tuple[int, int, str]]]  # rows of spans
 
+LONGEST_LABEL = 200  # characters, on the timeline and in the list
+
 
 def serialise(view: EpisodeView) -> dict[str, Any]:
-    """What the list of episodes needs, and the rest deflated until the episode is opened."""
-    episode, details = view.episode, _details(view)
-    text = json.dumps(details, separators=(",", ":"), default=_fields_with_values)
-    marks = {mark for _, _, mark in details["marks"]} - {"halted"}
-    firsts: dict[str, int] = {}  # for the search
-    for start, _, reasoning in details["segments"]:
-        firsts.setdefault(without_counters(reasoning) if view.uses_stacks else reasoning, start)
+    """What the list of episodes needs, and the rest deflated until it is opened or searched."""
+    episode, details, title = view.episode, _details(view), view.title_field
+    marks = set(details["marks"]) - {"halted"}
     return {
         "number": view.number,
         "id": episode.id and without_paths(episode.id),
         "seed": None if episode.seed is None else str(episode.seed),  # too large for a JS number
-        "title": next(iter(view.steps[0].texts.values()), ""),
+        "title": _short("".join(view.texts[title][:1])) if title else "",
         "outcome": episode.outcome,
         "cause": view.cause and without_paths(view.cause),
+        "score": view.score,
         "steps": len(episode),
-        "reward": rounded(episode.total_reward),
+        "reward": f"{episode.total_reward:.10g}" if episode.total_reward else None,
         "marks": sorted(marks) + ["disagreement"] * bool(details["disagreements"]),
-        "reasoning": list(firsts.items()),
-        "details": base64.b64encode(zlib.compress(text.encode())).decode(),
+        "details": _deflated(details),
+        "pictures": _deflated(_pictures(view.pictures)) if view.pictures else None,
     }
 
 
-def _fields_with_values(record: object) -> dict[str, Any]:
-    return {name: value for name, value in vars(record).items() if value is not None}
+def _deflated(value: object) -> str:
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return base64.b64encode(zlib.compress(text.encode(errors="replace"))).decode()
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= LONGEST_LABEL else f"{text[:LONGEST_LABEL]}…"
 
 
 def _details(view: EpisodeView) -> dict[str, Any]:
-    steps, advice = view.steps, [step.advice for step in view.steps]
-    own = [step.reasoning for step in steps]
-    advised = [each.reasoning if each else None for each in advice]
-    advice_uses_stacks = any(each and each.is_stack for each in advice)
-    tracks = {"Calls": stack_track(own)} if view.uses_stacks else {"Thoughts": thought_track(own)}
-    tracks["Teacher"] = (stack_track if advice_uses_stacks else thought_track)(advised)
-    if view.action_names:
-        tracks["Actions"] = [spans_of(step.action for step in steps)]
+    steps, advice = view.steps, [step.advice or Advice() for step in view.steps]
+    kinds = dict.fromkeys(kind for step in steps for kind in step.marks)
     return {
-        "usesStacks": view.uses_stacks,
-        "adviceUsesStacks": advice_uses_stacks,
+        "labels": view.labels,
+        "steps": list(map(_step, steps)),
+        "texts": {name: spans_of(texts) for name, texts in view.texts.items()},
+        "titleField": view.title_field,
+        "isDialogue": view.is_dialogue,
+        "isRecording": view.score is not None,
+        "readings": list(view.readings.items()),
+        "actionValues": list(view.action_values.items()),
+        "recordedValues": view.recorded_values,
         "actionNames": view.action_names,
         "ending": view.ending,
         "notices": view.notices,
-        "steps": steps,
-        "tracks": {name: track for name, track in tracks.items() if any(track)},
-        "marks": spans_of(step.mark for step in steps),
-        "disagreements": spans_of(each and each.disagreement for each in advice),
-        "segments": spans_of(own),
-        "pictures": _pictures(view.pictures),
+        "tracks": list(_tracks(view, advice)),
+        "marks": {it: spans_of(it in step.marks and it for step in steps) for it in kinds},
+        "disagreements": spans_of(each.disagreement and "disagreement" for each in advice),
+        "segments": spans_of(step.reasoning for step in steps),
     }
+
+
+def _step(step: StepView | Advice) -> dict[str, Any]:
+    """Without what is empty. A tool call is its name, and its arguments as pairs of texts."""
+    fields = {name: value for name, value in vars(step).items() if value or value == ""}
+    if call := parse_tool_call(step.action):
+        pairs = [(key, json.dumps(it, ensure_ascii=False)) for key, it in call.arguments.items()]
+        fields["call"] = call.name, pairs
+    return fields | ({"advice": _step(fields["advice"])} if "advice" in fields else {})
+
+
+def _tracks(view: EpisodeView, advice: Sequence[Advice]) -> Iterator[dict[str, Any]]:
+    """Each of the agent's, then the teacher's or the recording's with the bars of disagreement."""
+    other = "Teacher's" if view.score is None else "Recorded"
+    calls = any(step.stack for step in view.steps)
+    discrete = not view.action_values
+    for name, part, track in [
+        ("thoughts", "thought", thought_track),
+        ("calls", "stack", stack_track),
+        ("actions", "action", action_track),
+    ]:
+        verdicts = [each.on_action if part == "action" else each.on_reasoning for each in advice]
+        if part != "action" and calls != (part == "stack"):
+            verdicts = []  # they are on the other kind of reasoning
+        own, theirs = (
+            track([getattr(each, part) for each in side]) if discrete or part != "action" else []
+            for side in (view.steps, advice)
+        )
+        if any(own):
+            yield {"name": name.capitalize(), "rows": own, "plain": part == "action"}
+        if any(verdicts) or (any(theirs) and part != "action"):
+            bars = spans_of(it and not it.agrees and "disagreement" for it in verdicts)
+            title = f"{other} {name}" if any(theirs) else "Action differs"
+            yield {"name": title, "rows": theirs, "plain": part == "action", "bars": bars}
+
+
+def action_track(actions: Sequence[str | None]) -> Track:
+    return [[(a, b, _short(tool_name(text) or text)) for a, b, text in spans_of(actions)]]
 
 
 def thought_track(thoughts: Sequence[str | None]) -> Track:
     """Plans beneath their intentions."""
     clauses = zip(*(split_thought(thought or "") for thought in thoughts), strict=True)
-    return [row for row in map(spans_of, clauses) if row]
+    return [[(a, b, _short(it)) for a, b, it in row] for row in map(spans_of, clauses) if row]
 
 
 def stack_track(stacks: Sequence[str | None]) -> Track:
@@ -92,7 +136,7 @@ def _calls(stack: str) -> dict[int, tuple[str, tuple]]:
     return {at: (without_counters(str(frame)), frames[:at]) for at, frame in enumerate(frames)}
 
 
-def _pictures(pictures: Sequence[Picture | None]) -> dict[str, Any] | None:
+def _pictures(pictures: Sequence[Picture]) -> dict[str, Any]:
     """Frames name their layers, so a layer that didn't change costs one number."""
     layers: dict[Layer, int] = {}
     sprites: dict[Sprite, int] = {}
@@ -102,10 +146,10 @@ def _pictures(pictures: Sequence[Picture | None]) -> dict[str, Any] | None:
             "layers": [layers.setdefault(layer, len(layers)) for layer in picture.layers],
             "caption": picture.caption,
         }
-        for picture in filter(None, pictures)
+        for picture in pictures
     ]
     placed = [
         [(sprites.setdefault(it, len(sprites)), x, y) for it, x, y in each] for each in layers
     ]
     drawn = [{"name": it.name, "shapes": list(map(to_svg, it.shapes))} for it in sprites]
-    return {"frames": frames, "layers": placed, "sprites": drawn} if frames else None
+    return {"frames": frames, "layers": placed, "sprites": drawn}

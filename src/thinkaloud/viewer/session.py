@@ -18,7 +18,8 @@ from thinkaloud.rollout.agent import Agent
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks.pictures import row_at
 from thinkaloud.viewer.episode_view import ending_text
-from thinkaloud.viewer.observations import draw_observation, readings
+from thinkaloud.viewer.observations import draw_observations, shown_fields
+from thinkaloud.viewer.values import readings
 
 
 @dataclass
@@ -149,11 +150,15 @@ class Session:
         return PlaySummary(len(self.outcomes), successes, self.total_steps, self.transcript())
 
     def picture(self) -> Picture | None:
-        task, row = self.task, self._row()
-        return task.draw(self.env, row) if task.draw else draw_observation(task.spaces, row)
+        task, columns = self.task, self.task.spaces.encode([self._seen()])
+        if task.draw:
+            return task.draw(self.env, row_at(columns, 0))
+        return next(iter(draw_observations(shown_fields(task.spaces, columns), columns)), None)
 
     def readings(self) -> dict[str, float | str]:
-        return readings(self.task.spaces.observation, self._row())
+        spaces = self.task.spaces
+        shown = readings(spaces.observation, spaces.encode([self._seen()]))
+        return {name: value for name, (value,) in shown.items()}
 
     def _seen(self) -> Any:
         """The observation, with the typed mission in it."""

@@ -19,9 +19,9 @@ from thinkaloud.core.console import printable
 from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.rollout.loop import LONGEST_EPISODE
-from thinkaloud.viewer.observations import reading_text
 from thinkaloud.viewer.render import to_characters
 from thinkaloud.viewer.session import Session, TranscriptLine
+from thinkaloud.viewer.values import reading_text
 
 HINTS = {
     None: "space pause  s step  t thought  m mission  n next  r restart  +/- speed  q quit",

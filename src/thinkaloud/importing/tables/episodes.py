@@ -172,7 +172,17 @@ class EpisodeReader:
             usual = note.name == "step" and values.tolist() == list(range(len(values)))
             if not usual and given.any():
                 notes[note.name] = values if given[-1] else values[:count]
+        if (missing := self._missing(rows)).any():
+            notes.setdefault("missing", missing)
         return notes
+
+    def _missing(self, rows: Steps) -> np.ndarray:
+        """For each row, the fields whose readings are filled in, so that none passes for real."""
+        names = np.full(len(rows["line"]), None)
+        for name in (each.name for each, _ in self.schema.observations if each.fill):
+            gaps = np.isnan(rows["observations", name]).reshape(len(names), -1).any(1)
+            names[gaps] = [f"{before}, {name}" if before else name for before in names[gaps]]
+        return names
 
     def _reasoning(self, rows: Steps, count: int, notes: Columns) -> Columns:
         """The thoughts and stacks, if any. Those that belong to no action go into the notes."""

@@ -44,9 +44,11 @@ function axis(values, from, to) {
 }
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const figure = (value) =>
+  value && Math.abs(value) < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(5)));
 const tickText = (value) => (Math.abs(value) >= 1000 ? compact.format(value) : figure(value));
 
-/** `series` holds {index, xs, ys} for each run. The caption reads out the values under the pointer. */
+/** `series` holds {name, index, xs, ys} for each run. Beneath, each has its point nearest the pointer. */
 function lineChart(title, series, clock) {
   const { width, height, left, right, top, bottom } = PLOT;
   const x = axis([0, ...series.flatMap(({ xs }) => xs)], left, right);
@@ -55,19 +57,19 @@ function lineChart(title, series, clock) {
     bottom,
     top,
   );
-  const readout = html("small");
+  const readout = html("ul", { class: "readout" });
   const cursor = svg("line", { class: "cursor", y1: top, y2: bottom });
 
   function read(position) {
-    const nearest = series.map(({ xs, ys }) => {
+    const row = ({ name, index, xs, ys }) => {
       const distances = xs.map((value) => Math.abs(x.at(value) - position));
-      const index = distances.indexOf(Math.min(...distances));
-      return { at: xs[index], value: ys[index] };
-    });
-    const values = nearest.map(({ value }) => figure(value)).join(" · ");
-    const inside = position < right;
-    readout.textContent = inside ? `${clock} ${tickText(nearest[0].at)}: ${values}` : values;
-    fill(cursor, { x1: position, x2: position, visibility: inside ? "visible" : "hidden" }, []);
+      const at = distances.indexOf(Math.min(...distances));
+      const where = html("small", {}, `${clock} ${xs[at].toLocaleString("en")}`);
+      return html("li", {}, seriesKey(index), words("span", null, name), html("b", {}, figure(ys[at])), where);
+    };
+    put(readout, series.map(row));
+    const visibility = position < right ? "visible" : "hidden";
+    fill(cursor, { x1: position, x2: position, visibility }, []);
   }
 
   function follow({ currentTarget, clientX }) {
@@ -81,8 +83,9 @@ function lineChart(title, series, clock) {
       viewBox: `0 0 ${width} ${height}`,
       role: "img",
       "aria-label": title,
+      pointerdown: follow,
       pointermove: follow,
-      pointerleave: () => read(right),
+      pointerleave: ({ pointerType }) => pointerType === "mouse" && read(right),
     },
     y.marks.map((mark) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y.at(mark), y2: y.at(mark) }),
@@ -100,6 +103,5 @@ function lineChart(title, series, clock) {
     cursor,
   );
   read(right);
-  const caption = html("figcaption", {}, html("h3", {}, title), readout);
-  return html("figure", { class: "chart" }, caption, plot);
+  return html("figure", { class: "chart" }, html("h3", {}, title), plot, readout);
 }

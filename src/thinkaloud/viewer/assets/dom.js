@@ -27,34 +27,54 @@ const html = (tag, attributes = {}, ...children) =>
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Make one child of a scrolling list the current one, without scrolling the page. */
-function markCurrent(list, item) {
-  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  if (!item) return;
-  item.setAttribute("aria-current", "true");
-  const room = list.clientHeight - item.offsetHeight;
-  const offset = item.offsetTop - list.scrollTop;
-  if (offset < 0 || offset > room) list.scrollTop = item.offsetTop - Math.max(0, room) / 3;
-}
+/** A user's text, which runs in the direction of its own script. */
+const words = (tag, kind, ...children) => html(tag, { class: kind, dir: "auto" }, children);
 
-function setBadge(badge, kind, text) {
-  badge.className = `badge ${kind ?? ""}`;
-  badge.textContent = text ?? "";
-}
-
+const badge = (kind, ...text) => html("span", { class: `badge ${kind}` }, text);
 const notices = (texts) => texts.map((text) => html("p", { class: "notice" }, text));
+
+/** Make one row of a scrolling list the current one, and the list's only stop for the Tab key. */
+function markCurrent(list, row) {
+  const focused = list.contains(document.activeElement);
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  list.querySelector('[tabindex="0"]')?.setAttribute("tabindex", -1);
+  (row ?? list.querySelector("[tabindex]"))?.setAttribute("tabindex", 0);
+  if (!row) return;
+  row.setAttribute("aria-current", "true");
+  if (focused && !row.contains(document.activeElement)) row.focus({ preventScroll: true });
+  const room = list.clientHeight - row.offsetHeight;
+  const offset = row.offsetTop - list.scrollTop;
+  if (offset < 0 || offset > room) list.scrollTop = row.offsetTop - Math.max(0, room) / 3;
+}
+
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const unique = (values) => [...new Set(values)];
 const extent = (values) => [Math.min(...values), Math.max(...values)];
 
+/** How many spans have begun by a step. A span is [its first step, the one after its last, its label]. */
+function begunBy(spans, step) {
+  let [low, high] = [0, spans.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (spans[middle][0] <= step) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function spanAt(spans, step) {
+  const span = spans[begunBy(spans, step) - 1];
+  return span?.[1] > step ? span : undefined;
+}
+
 const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-function figure(value) {
-  if (Number.isInteger(value) || Math.abs(value) >= 1000) {
-    return Math.round(value).toLocaleString("en");
-  }
-  return Math.abs(value) < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(3)));
+function inflate(base64) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")),
+  ).json();
 }
 
 const OUTCOME_SIGNS = { success: "✓", failure: "✕", halted: "■", unknown: "○" };

@@ -1,8 +1,8 @@
-// The reasoning, the teacher's beside it, and the action.
-
-const MOST_CHOICES = 12;
+// The cards beside the world: the reasoning, the teacher's or the recording's, and the action.
 
 class ReasoningPanel {
+  transcript = new LongList(byId("segments"), 40);
+
   constructor(seek) {
     this.seek = seek;
   }
@@ -10,75 +10,56 @@ class ReasoningPanel {
   load(details, outcome) {
     this.details = details;
     this.outcome = outcome;
-    const segment = ([start, , text], index) => {
+    const { steps, segments, labels, isRecording } = details;
+    const segment = (index) => {
+      const [start, , text] = segments[index];
       const [intention, plan] = splitThought(text);
-      const known = index > 0 && intention === splitThought(details.segments[index - 1][2])[0];
-      const words = html("span", {}, !known && intention && html("b", {}, intention), plan);
-      return html("li", { click: () => this.seek(start) }, html("span", {}, start), words);
+      const known = index > 0 && intention === splitThought(segments[index - 1][2])[0];
+      const shown = words("span", null, !known && intention && html("b", {}, intention), plan);
+      return html("li", {}, html("span", {}, labels[start]), shown);
     };
-    put(byId("segments"), details.segments.map(segment));
-    byId("own").hidden = byId("transcript").hidden = !details.segments.length;
-    byId("teacher").hidden = !details.steps.some((shown) => shown.advice);
-    byId("reasoning-title").textContent = details.usesStacks ? "Call stack" : "Thought";
+    this.transcript.load(segments.length, segment, (index) => this.seek(segments[index][0]));
+    byId("own").hidden = byId("transcript").hidden = !segments.length;
+    byId("teacher").hidden = !steps.some(({ advice }) => advice?.thought || advice?.stack);
+    const kinds = [
+      steps.some(({ thought }) => thought) && "thought",
+      steps.some(({ stack }) => stack) && "call stack",
+    ];
+    const owner = isRecording ? "The agent's " : "";
+    byId("reasoning-title").textContent = owner + kinds.filter(Boolean).join(" and ");
+    byId("teacher-title").textContent = isRecording ? "Recorded" : "Teacher";
   }
 
   show(step) {
-    const { steps, segments, usesStacks, adviceUsesStacks } = this.details;
+    const { steps, segments, ending, isRecording, actionNames } = this.details;
     const shown = steps[step];
-    const { mark, confidence, advice, reward, blocked } = shown;
+    const { advice = {}, reward } = shown;
     const over = shown.action === undefined;
-    const absent = over ? "The episode is over." : "No reasoning at this step.";
-    put(byId("reasoning"), reasoningParts(shown.reasoning, usesStacks, absent));
-    const certainty = confidence === undefined ? "" : `, ${percent(confidence)} sure`;
-    const ofReasoning = mark && mark !== "blocked"; // it is the action that is blocked
-    setBadge(byId("mark"), mark, ofReasoning ? mark + certainty : "");
+    const reasoning = (of, absent) =>
+      of.thought || of.stack ? reasoningParts(of) : html("p", { class: "absent" }, absent);
+    // Beside a recording, the marks are of its labels and not of the agent's reasoning.
+    const marks = markBadges(shown, "reasoning");
+    put(byId("reasoning"), reasoning(shown, over ? "The episode is over." : "None at this step."));
+    put(byId("mark"), !isRecording && marks);
+    put(byId("advice"), reasoning(advice, "None at this step."));
+    put(byId("verdict"), isRecording && marks, verdictBadge(advice.on_reasoning));
 
-    put(byId("advice"), reasoningParts(advice?.reasoning, adviceUsesStacks, "Nothing to add."));
-    const comparable = advice && (shown.reasoning || adviceUsesStacks);
-    if (advice?.disagreement) setBadge(byId("verdict"), "disagreement", `≠ ${advice.disagreement}`);
-    else setBadge(byId("verdict"), "agrees", comparable ? "= agrees" : "");
-
-    const ending = `${OUTCOME_SIGNS[this.outcome]} ${this.details.ending}`;
-    const instead = advice?.action && advice.action !== shown.action;
+    const differs = advice.action !== undefined && advice.action !== shown.action;
+    const whose = isRecording ? "recorded" : "the teacher's";
+    byId("action-title").textContent = over ? "Outcome" : `${isRecording ? "The agent's " : ""}action`;
+    put(
+      byId("action-verdict"),
+      reward && html("small", {}, `${isRecording ? "recorded " : ""}reward ${reward}`),
+      markBadges(shown, "action"),
+      verdictBadge(advice.on_action),
+    );
     put(
       byId("action"),
-      over ? html("span", { class: this.outcome }, ending) : shown.action,
-      blocked && html("small", { class: "blocked" }, `${blocked} was blocked`),
-      instead && html("small", {}, `the teacher's: ${advice.action}`),
+      !over && actionPart(shown, advice),
+      differs && html("div", { class: "instead" }, `${whose}: `, actionPart(advice, shown)),
+      ending && step === steps.length - 1 && endingPart(this.details, this.outcome),
     );
-    byId("action-title").textContent = over ? "Outcome" : "Action";
-    byId("reward").textContent = reward ? `reward ${figure(reward)}` : "";
-    put(byId("probabilities"), this.#choices(shown));
-
-    const current = segments.findIndex(([start, stop]) => start <= step && step < stop);
-    markCurrent(byId("segments"), byId("segments").children[current]);
+    put(byId("probabilities"), choices(shown, actionNames));
+    this.transcript.show(begunBy(segments, step) - 1, !spanAt(segments, step));
   }
-
-  /** The likeliest actions, in their usual order. */
-  #choices({ probabilities = [], action }) {
-    const named = [...probabilities.entries()].slice(0, this.details.actionNames.length);
-    const likeliest = named.sort((a, b) => b[1] - a[1]).slice(0, MOST_CHOICES);
-    return likeliest
-      .sort((a, b) => a[0] - b[0])
-      .map(([index, share]) => {
-        const name = this.details.actionNames[index];
-        return html(
-          "li",
-          { class: name === action ? "chosen" : null, title: `${name}: ${percent(share, 1)}` },
-          html("span", { class: "share", "--share": percent(share, 1) }, percent(share)),
-          html("span", {}, name),
-        );
-      });
-  }
-}
-
-/** The intention with its colon, if there is one, and the plan. */
-const splitThought = (text) => text.match(/^(.*: )(.+)$/s)?.slice(1) ?? ["", text];
-
-/** The text as it is, in parts that can be set apart: calls, or an intention and a plan. */
-function reasoningParts(text, isStack, absent) {
-  if (!text) return html("span", { class: "absent" }, absent);
-  if (isStack) return text.split(/(?<=> )/).map((call) => html("span", { class: "call" }, call));
-  const [intention, plan] = splitThought(text);
-  return [intention && html("span", { class: "intention" }, intention), plan];
 }

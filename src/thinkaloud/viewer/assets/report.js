@@ -1,18 +1,20 @@
 // The report: every run and dataset on the page, side by side.
 
-/** `browse(source, facet, value)` lists the episodes that a row of the report counts. */
+/** `browse(source, filter)` lists the episodes that a row of the report counts. */
 function renderReport(sources, browse) {
   put(
     byId("report"),
     html("div", { class: "columns summaries" }, sources.map(summary)),
     section("Evaluation", sources.length > 1 && comparison(sources)),
+    section("Paired differences", differences(sources)),
     section("Causes of failure", causes(sources, browse)),
     section(
       "Learned program",
       columnsOf(sources, ({ program }) => program && html("pre", {}, program)),
     ),
     section("Learning curves", curves(sources)),
-    section("Settings", settings(sources)),
+    section("Settings", settings(sources.filter(({ isRun }) => isRun))),
+    section("Datasets", settings(sources.filter(({ isRun }) => !isRun))),
   );
 }
 
@@ -28,46 +30,60 @@ function columnsOf(sources, render) {
   return columns.length > 0 && html("div", { class: "columns" }, columns);
 }
 
-function metricTexts({ value, interval, is_share: isShare }) {
-  const text = isShare ? (share) => percent(share, 1) : figure;
-  return [text(value), interval ? interval.map(text).join(" to ") : ""];
+/** Their texts come ready-made, as `eval` prints them. */
+function measureList(measures) {
+  const measure = ({ name, texts: [value, interval], note }) =>
+    html(
+      "div",
+      {},
+      html("dt", {}, name),
+      html("dd", {}, html("b", {}, value), html("small", {}, interval)),
+      note && html("dd", { class: "note" }, note.replaceAll("; ", "\n")),
+    );
+  return html("dl", { class: "metrics" }, measures.map(measure));
 }
 
-function summary(source) {
-  const metric = (each) => {
-    const [value, interval] = metricTexts(each);
-    const shown = html("dd", {}, html("b", {}, value), html("small", {}, interval));
-    return html("div", {}, html("dt", {}, each.name), shown);
-  };
-  return html(
+const note = (text) => text && html("p", { class: "note" }, text);
+
+const summary = ({ name, description, measures, measuredOn, remarks, notices: texts }) =>
+  html(
     "section",
     { class: "card" },
-    html("h3", {}, source.name),
-    html("p", { class: "note" }, source.description),
-    html("dl", { class: "metrics" }, source.metrics.map(metric)),
-    html("p", { class: "note" }, source.measuredOn),
-    notices(source.notices),
+    html("h3", {}, name),
+    note(description),
+    measureList(measures),
+    note(measuredOn && `On ${measuredOn}, with 95% intervals.`),
+    remarks.map(note),
+    notices(texts),
   );
+
+function differences(sources) {
+  const column = ({ name, paired }) =>
+    html("div", {}, html("h3", {}, `${name} minus ${paired.against}`), measureList(paired.measures));
+  const columns = sources.filter(({ paired }) => paired?.measures.length).map(column);
+  const explained = note("On the same episodes, with 95% intervals.");
+  return columns.length > 0 && [html("div", { class: "columns paired" }, columns), explained];
 }
 
 function bar(index, share, interval) {
-  const [low, high] = (interval ?? []).map((end) => percent(end, 2));
+  const along = (value) => percent(clamp(value, 0, 1), 2); // explained variance can be negative
+  const [low, high] = (interval ?? []).map(along);
   return html(
     "div",
     { class: "bar", ...seriesColour(index) },
-    html("div", { class: "amount", "--value": percent(share, 2) }),
+    html("div", { class: "amount", "--value": along(share) }),
     interval && html("div", { class: "whisker", "--low": low, "--high": high }),
   );
 }
 
 function comparison(sources) {
-  const shares = sources.flatMap(({ name, metrics }, index) =>
-    metrics
-      .filter((each) => each.is_share && each.interval)
+  const shares = sources.flatMap(({ name, measures }, index) =>
+    measures
+      .filter((each) => each.form === "%" && each.interval)
       .map((metric) => ({ name, index, metric })),
   );
   const row = ({ name, index, metric }) => {
-    const [value, interval] = metricTexts(metric);
+    const [value, interval] = metric.texts;
     return [
       html("span", {}, name),
       bar(index, metric.value, metric.interval),
@@ -87,7 +103,7 @@ function causes(sources, browse) {
   const most = Math.max(...counts.map((each) => each.reduce((sum, [, count]) => sum + count, 0)));
   return columnsOf(sources, (source, index) => {
     const rows = counts[index].map(([cause, count]) => [
-      html("button", { click: () => browse(source, facet, cause) }, cause),
+      html("button", { click: () => browse(source, filterKey(facet, cause)) }, cause),
       bar(index, count / most),
       html("span", {}, plural(count, "episode")),
     ]);
@@ -103,8 +119,8 @@ function curves(sources) {
   const charts = html("div", { class: "columns charts" });
   const draw = (clock) => {
     const chart = (name) => {
-      const series = sources.flatMap(({ curves: { [name]: curve } }, index) =>
-        curve ? { index, xs: curve[clock], ys: curve.value } : [],
+      const series = sources.flatMap(({ name: run, curves: { [name]: curve } }, index) =>
+        curve ? { name: run, index, xs: curve[clock], ys: curve.value } : [],
       );
       return lineChart(name.replace("/", " ").replaceAll("_", " "), series, clock);
     };
@@ -112,18 +128,15 @@ function curves(sources) {
   };
   const clocks = ["frames", "update", "seconds"].map((clock) => html("option", {}, clock));
   const choice = html("select", { id: "clock-choice", change: () => draw(choice.value) }, clocks);
-  const keys = sources.map(
-    ({ name, curves }, index) =>
-      Object.keys(curves).length > 0 && html("span", {}, seriesKey(index), name),
-  );
   draw(choice.value);
-  return [html("div", { class: "keys" }, keys, html("label", {}, "against ", choice)), charts];
+  return [html("label", { class: "against" }, "against ", choice), charts];
 }
+
+const unbroken = (text) => text.split(/( )/).map((it) => (it === " " ? it : html("span", {}, it)));
 
 function settings(sources) {
   const valuesOf = (name) => sources.map((source) => source.settings[name]);
-  const differs = (name) =>
-    unique(valuesOf(name).filter((value) => value !== undefined)).length > 1;
+  const differs = (name) => unique(valuesOf(name)).length > 1;
   const names = unique(sources.flatMap((source) => Object.keys(source.settings)));
   if (!names.length) return null;
   const row = (name) =>
@@ -131,7 +144,7 @@ function settings(sources) {
       "tr",
       { class: differs(name) ? "differs" : null },
       html("th", {}, name, differs(name) && " ≠"),
-      valuesOf(name).map((value) => html("td", {}, value ?? "–")),
+      valuesOf(name).map((value) => words("td", null, unbroken(value ?? "–"))),
     );
   const head = html(
     "tr",
@@ -141,5 +154,5 @@ function settings(sources) {
   );
   const body = html("tbody", {}, names.sort((a, b) => differs(b) - differs(a)).map(row));
   const table = html("table", {}, sources.length > 1 && html("thead", {}, head), body);
-  return html("div", { class: "settings" }, table);
+  return html("div", { class: "settings", "--sources": sources.length }, table);
 }

@@ -1,40 +1,37 @@
-// The world, and the observations beneath it.
+// The world, and beneath it the observed values, the notes and any continuous action.
+
+const MOST_COLUMNS = 300; // of a plot, each of which keeps its least and its greatest value
 
 class WorldPanel {
-  load({ pictures, steps }) {
-    this.pictures = pictures;
-    this.shown = [];
-    this.sprites = pictures?.sprites.map(({ name, shapes }) =>
-      svg(
-        "g",
-        {},
-        name && svg("title", {}, name),
-        shapes.map((shape) => svg(...shape)),
-      ),
-    );
+  load(details, pictures) {
+    const { steps, readings, actionValues, recordedValues } = details;
+    Object.assign(this, { steps, pictures, shown: [], sprites: [] });
     put(byId("world")).toggleAttribute("hidden", !pictures);
     byId("caption").hidden = !pictures?.frames.some((frame) => frame.caption);
-    byId("world-panel").classList.toggle("bare", !pictures);
 
-    const names = unique(steps.flatMap((shown) => Object.keys(shown.readings)));
-    this.readings = names.map((name) =>
-      reading(
-        name,
-        steps.map((each) => each.readings[name]),
-      ),
-    );
-    put(
-      byId("readings"),
-      this.readings.map(({ element }) => element),
-    );
+    const row = (name, ...series) => valueRow(name, series.filter(Boolean), steps.length);
+    const observed = readings.map(([name, values]) => row(name, values));
+    const acted = actionValues.map(([name, values], at) => row(name, values, recordedValues[at]));
+    this.rows = [...observed, ...acted];
+    const elements = (rows) => rows.map(({ element }) => element);
+    put(byId("readings"), elements(observed));
+    put(byId("action-values"), elements(acted));
+    byId("acted").hidden = !acted.length;
+    byId("acted-key").hidden = !recordedValues.length;
+    byId("observed-title").hidden = !acted.length || !observed.length;
+    byId("world-panel").classList.toggle("bare", !pictures);
+    byId("world-panel").classList.toggle("plots", this.rows.some(({ plotted }) => plotted));
   }
 
   show(step) {
-    for (const each of this.readings) each.show(step);
-    if (!this.pictures) return;
-    const { box, layers, caption } = this.pictures.frames[step];
+    for (const each of this.rows) each.show(step);
+    const { notes = {} } = this.steps[step];
+    const chips = Object.entries(notes).map((note) => chip(...note));
+    put(byId("notes"), markBadges(this.steps[step], "observation"), chips);
+    const { box, layers = [], caption } = this.pictures?.frames[step] ?? {};
     const world = byId("world");
-    world.setAttribute("viewBox", box.join(" "));
+    if (box) world.setAttribute("viewBox", box.join(" "));
+    while (world.children.length > layers.length) world.lastChild.remove();
     layers.forEach((layer, depth) => {
       if (this.shown[depth] === layer) return;
       const group = world.children[depth] ?? world.appendChild(svg("g"));
@@ -48,35 +45,52 @@ class WorldPanel {
   }
 
   #place(sprite, x, y) {
-    const copy = this.sprites[sprite].cloneNode(true);
+    const { name, shapes } = this.pictures.sprites[sprite];
+    const parts = () => [name && svg("title", {}, name), shapes.map((shape) => svg(...shape))];
+    const copy = (this.sprites[sprite] ??= svg("g", {}, parts())).cloneNode(true);
     copy.setAttribute("transform", `translate(${x} ${y})`);
     return copy;
   }
 }
 
-/** One observed value through the episode. Numbers that vary are plotted. */
-function reading(name, values) {
-  const numbers = [...values.entries()].filter(([, value]) => typeof value === "number");
-  const current = html("dd");
-  const cursor = svg("line", { y1: 0, y2: 1 });
-  let plot = null;
-  const [low, high] = extent(numbers.map(([, value]) => value));
-  if (high > low) {
-    const height = (value) => (high - value) / (high - low);
-    plot = svg(
-      "svg",
-      { viewBox: `0 0 ${values.length - 1} 1`, preserveAspectRatio: "none" },
-      svg("title", {}, `from ${figure(low)} to ${figure(high)}`),
-      svg("polyline", { points: numbers.map(([step, value]) => [step, height(value)]).join(" ") }),
+/** One value through the episode, and maybe the recorded one beside it. Numbers that vary are plotted. */
+function valueRow(name, series, length) {
+  const points = series.map((values) => thinnedPoints(values, length));
+  const [low, high] = extent(points.flat().map(([, value]) => value));
+  const plotted = high > low && length > 1;
+  const kinds = ["own", "recorded"];
+  const texts = series.map((_, at) => words("dd", kinds[at]));
+  const cursor = html("i");
+  const line = (each, at) => {
+    const placed = each.map(([step, value]) => [step, (high - value) / (high - low)]);
+    return svg("polyline", { class: kinds[at], points: placed.join(" ") });
+  };
+  const box = { viewBox: `0 0 ${length - 1} 1`, preserveAspectRatio: "none" };
+  const plot =
+    plotted &&
+    html(
+      "dd",
+      { class: "plot", title: `from ${low} to ${high}` },
+      svg("svg", box, points.map(line).reverse()),
       cursor,
     );
-  }
+  const kind = plotted ? "plotted" : "chip";
   return {
-    element: html("div", { class: plot && "plotted" }, html("dt", {}, name), plot, current),
+    plotted,
+    element: html("div", { class: kind }, words("dt", null, name), texts, plot),
     show(step) {
-      const value = values[step] ?? "";
-      current.textContent = typeof value === "number" ? figure(value) : value;
-      cursor.setAttribute("transform", `translate(${step})`);
+      series.forEach((values, at) => (texts[at].textContent = values[step] ?? "–"));
+      cursor.style.left = percent(step / (length - 1), 3);
     },
   };
+}
+
+function thinnedPoints(values, length) {
+  const points = [...values.entries()].filter(([, value]) => typeof value === "number");
+  const columns = Map.groupBy(points, ([step]) => Math.floor((step * MOST_COLUMNS) / length));
+  return [...columns.values()].flatMap((column) => {
+    const ends = extent(column.map(([, value]) => value));
+    const kept = unique(ends.map((end) => column.find(([, value]) => value === end)));
+    return kept.sort((a, b) => a[0] - b[0]);
+  });
 }

@@ -1,0 +1,60 @@
+// A scrolling list that holds only the rows near the current one, so its length costs nothing.
+
+class LongList {
+  /** It begins with `reach` rows on each side of the current one, and grows as it is scrolled. */
+  constructor(element, reach) {
+    this.element = element;
+    this.reach = reach;
+    element.addEventListener("scroll", () => this.#grow());
+  }
+
+  /** `row(index)` makes a row, and `choose(index)` is called when one is picked. */
+  load(count, row, choose) {
+    Object.assign(this, { count, row, choose, from: 0, to: 0, current: -1 });
+    put(this.element);
+  }
+
+  /** Show the row at `index`, which is marked as current unless the step is `between` rows. */
+  show(index, between = false) {
+    const list = this.element;
+    const focused = list.contains(document.activeElement);
+    this.current = index;
+    index = Math.max(index, 0);
+    if (index < this.from || index >= this.to) {
+      this.from = Math.max(0, index - this.reach);
+      this.to = Math.min(this.count, index + this.reach);
+      put(list, this.#rows(this.from, this.to));
+    }
+    const row = list.children[index - this.from];
+    if (focused && !list.contains(document.activeElement)) row.focus({ preventScroll: true });
+    markCurrent(list, between ? undefined : row);
+  }
+
+  move(rows) {
+    if (this.count) this.choose(clamp(this.current + rows, 0, this.count - 1));
+  }
+
+  #rows(from, to) {
+    return Array.from({ length: to - from }, (_, offset) => {
+      const row = this.row(from + offset);
+      row.tabIndex = -1;
+      row.addEventListener("click", () => getSelection().isCollapsed && this.choose(from + offset));
+      return row;
+    });
+  }
+
+  #grow() {
+    const list = this.element;
+    const { scrollTop, scrollHeight, clientHeight } = list;
+    if (this.to < this.count && scrollTop + 1.5 * clientHeight > scrollHeight) {
+      const to = Math.min(this.count, this.to + this.reach);
+      list.append(...this.#rows(this.to, to));
+      this.to = to;
+    } else if (this.from > 0 && scrollTop < clientHeight / 2) {
+      const from = Math.max(0, this.from - this.reach);
+      list.prepend(...this.#rows(from, this.from));
+      list.scrollTop = scrollTop + list.scrollHeight - scrollHeight;
+      this.from = from;
+    }
+  }
+}
