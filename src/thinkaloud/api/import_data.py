@@ -40,8 +40,9 @@ def import_data(
     step and time. Every other column is an observation, seen before that row's action.
 
     Args:
-        source: A .csv, .tsv, .jsonl or .parquet file, or a folder of them; or the folder of a
-            LeRobot dataset, a Zarr replay buffer or a Minari dataset.
+        source: A .csv, .tsv, .jsonl or .parquet file, or a folder of them; an agent's chats or
+            ReAct transcripts, in .json or .jsonl; or the folder of a LeRobot dataset, a Zarr replay
+            buffer or a Minari dataset.
         out: The new dataset's folder.
         labels: Reasoning to join: a table of spans, an .srt or .vtt file, or a folder with
             subtitles named after each episode.

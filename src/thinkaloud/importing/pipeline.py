@@ -18,6 +18,7 @@ from thinkaloud.data.summary import DatasetSummary, describe_field, summarise
 from thinkaloud.importing.endings import Endings
 from thinkaloud.importing.folders import read_folder
 from thinkaloud.importing.lerobot import is_lerobot, read_lerobot
+from thinkaloud.importing.logs import log_files, read_logs
 from thinkaloud.importing.minari import find_thought_offset, minari_folder, read_minari
 from thinkaloud.importing.replay_buffers import is_replay_buffer, read_replay_buffer
 from thinkaloud.importing.tables.cameras import join_camera
@@ -83,6 +84,8 @@ def _read(
         return read_lerobot(path, scratch), TableMetadata()
     if is_replay_buffer(path):
         return read_replay_buffer(path, scratch), TableMetadata()
+    if files := log_files(path, options):
+        return read_logs(path, files, options, scratch), TableMetadata()
     if path.is_dir():
         return read_folder(path, options, scratch), TableMetadata()
     return read_table(path, options.encoding, options.is_heading, scratch), read_metadata(path)
