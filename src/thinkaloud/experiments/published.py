@@ -10,6 +10,15 @@ BUBBLE_SORT_ERROR = 24  # their abstract doesn't say from how many traces
 
 PUSH_T = {"best": 95, "last": 91}  # Chi et al. (2023): from keypoints, with 90 demonstrations
 
+# Shridhar et al. (2021), Song et al. (2024) and Feng et al. (2025)
+ALFWORLD = {
+    "BUTLER": 37,
+    "GPT-4": 38.1,
+    "Llama-2-7B fine-tuned": 67.2,
+    "ETO": 72.4,
+    "GiGPO (Qwen2.5-7B, given the admissible commands, on a split of its own)": 90.8,
+}
+
 # Hu and Clune (2023). Those by difficulty are read off their plots.
 SUCCESS = {"TC": 96.2, "BC": 91.2, "TC, no thought imitation": 65.5}
 LEARNING_CURVE = {3e7: 74.0, 1e8: 85.0, 3e8: 90.0, 7e8: 96.2}  # by frames

@@ -18,7 +18,11 @@ from thinkaloud.tasks.scripts import read_options
 SPACES = Spaces(
     (Field("observation", Kind.TEXT, dtype="object"),), Field("action", Kind.TEXT, dtype="object")
 )
-_CHOICES = {"games": TEST_GAMES, "goals": ("templates", "people"), "wording": ("put", "move")}
+_CHOICES = {
+    "games": tuple(TEST_GAMES),
+    "goals": ("templates", "people"),
+    "wording": ("put", "move", "react"),
+}
 _MOST_SIMULATORS = 8  # each loads its own copy of the planner, of 34 MB
 
 

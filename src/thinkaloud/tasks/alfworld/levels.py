@@ -37,7 +37,7 @@ class Levels:
     folder: Path
     games: str  # for tests: unseen or seen
     goals: str | None  # templates or people; by default both, but only templates in tests
-    wording: str | None  # put or move; by default both in training, and otherwise the game's
+    wording: str | None  # put, move or react; by default the game's, or the first two in training
 
     def __getitem__(self, seed: int) -> Level:
         split, random = split_of(seed), Random(seed)
