@@ -11,11 +11,13 @@ from thinkaloud.tasks.babyai.levels import is_babyai
 
 def family_of(name: str) -> str:
     lowered = name.lower()
-    if lowered.partition(":")[0] == "karel":
-        return "karel"
+    if (prefix := lowered.partition(":")[0]) in ("karel", "metaworld"):
+        return prefix
     if is_babyai(name):
         return "babyai"
-    return {"mnist-elevator": "elevator", "bubble-sort": "bubble_sort"}.get(lowered, "user")
+    return {"mnist-elevator": "elevator", "bubble-sort": "bubble_sort", "alfworld": "alfworld"}.get(
+        lowered, "user"
+    )
 
 
 def make_task(spec: TaskSpec) -> Task:
