@@ -34,6 +34,7 @@ class Translation:
             covers = (len(source.action_names),) == action.sizes
             names = target.action_names or (source.action_names if covers else ())
             target = replace(target, observation=fields, action=action, action_names=names)
+            target = replace(target, self_ending=target.self_ending or source.self_ending)
         self.source, self.target, self._bounded = source, target, to_environment
 
     def observations(self, columns: Columns) -> Columns:

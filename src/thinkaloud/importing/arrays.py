@@ -1,6 +1,7 @@
 """Episodes from arrays in memory. They go through the same inference and checks as a table."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,6 +33,7 @@ def from_arrays(
     *,
     env: gym.Env | None = None,
     kinds: Mapping[str, str] | None = None,
+    self_ending: bool = False,
 ) -> Dataset:
     """Store episodes as a new dataset, one at a time.
 
@@ -43,6 +45,7 @@ def from_arrays(
         out: The new dataset's folder.
         env: An environment whose spaces to use. Without one, they are inferred from the values.
         kinds: Overrides of that inference, such as {"room": "category", "action": "number"}.
+        self_ending: Episodes end because the work was done, so agents learn when to stop.
     """
     if isinstance(episodes, Mapping):
         episodes = [episodes]
@@ -55,6 +58,7 @@ def from_arrays(
             raise UserError(f"The observations lack {', '.join(sorted(missing))}, which env has.")
         reader = EpisodeReader(schema)
         spaces, read = reader.read()
+        spaces = replace(spaces, self_ending=self_ending)
         dataset = write_dataset(out, read, spaces, source={"command": "from_arrays"})
     for name, gaps in reader.describe_gaps().items():
         log.warning("%s: %s.", name, gaps)
