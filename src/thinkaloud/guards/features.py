@@ -33,7 +33,7 @@ class Features:
     def matrix(self, columns: Columns) -> np.ndarray:
         """[rows, features], from columns that include the action's."""
         return np.hstack(
-            [self._of(field, columns[field.name]) for field in self.fields], dtype=float
+            [self.of(field, columns[field.name]) for field in self.fields], dtype=float
         )
 
     def reader(self, columns: Columns) -> Callable[[int], float]:
@@ -43,12 +43,12 @@ class Features:
         def read(feature: int) -> float:
             field, at = self.places[feature]
             if field.name not in made:
-                made[field.name] = self._of(field, columns[field.name])[0]
+                made[field.name] = self.of(field, columns[field.name])[0]
             return made[field.name].item(at)
 
         return read
 
-    def _of(self, field: Field, values: np.ndarray) -> np.ndarray:
+    def of(self, field: Field, values: np.ndarray) -> np.ndarray:
         if field.kind is Kind.TEXT:
             bags = map(frozenset, map(folded_words, values))
             return np.array([[word in bag for word in self.words] for bag in bags], bool)
