@@ -48,7 +48,9 @@ def import_dataset(
             thought_offset = find_thought_offset(schema) if minari_folder(path) else 0
         joiner = LabelJoiner(labels, schema, options) if labels else None
         image_size = None if chosen else options.image_size  # a task has its own
-        reader = EpisodeReader(schema, joiner, thought_offset, options.hold, image_size)
+        reader = EpisodeReader(
+            schema, joiner, thought_offset, options.hold, image_size, self_ending
+        )
         spaces, episodes = reader.read()
         columns, spec = _describe_columns(schema, spaces, thought_offset), schema.task
         if schema.cameras:

@@ -29,6 +29,7 @@ class EpisodeReader:
     thought_offset: int = 0  # the reasoning behind the action in row t is in row t + this
     hold: bool = False  # reasoning lasts until the next is given
     image_size: int | None = IMAGE_SIZE  # the most pixels on the shorter side of a camera's frames
+    self_ending: bool = False  # so an episode may be done before its first action
     _cameras: dict[str, Field] = field(default_factory=dict)  # as their first frames show them
     _gaps: Counter[str] = field(default_factory=Counter)  # steps that missed a reading, by field
     _first_gaps: dict[str, str] = field(default_factory=dict)
@@ -79,7 +80,9 @@ class EpisodeReader:
             )
             self._refuse(block, _in_episode(np.diff(block["time"]) < 0, numbers), column, reason)
         is_first = np.diff(numbers, prepend=-1) > 0
-        may_lack = np.roll(is_first, -1) & (~is_first | self.schema.metadata.exported)
+        may_lack = np.roll(is_first, -1) & (
+            ~is_first | self.schema.metadata.exported | self.self_ending
+        )
         reason = "it is empty. Only the row after an episode's last step may have no action."
         self._refuse(block, ~block["acted"] & ~may_lack, self.schema.action.columns[0], reason)
 
