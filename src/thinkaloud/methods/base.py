@@ -68,6 +68,10 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def set_state(self, state: Mapping[str, Tensor]) -> None: ...
 
+    def completed(self, episode: Episode) -> Episode:
+        """With any missing reasoning that it is sure enough of for guards to learn from."""
+        return episode
+
     def finish(self) -> None:
         """Settle `model` after the last update, for example by keeping the best restart."""
 

@@ -194,7 +194,9 @@ class TrainingJob:
         budget = Budget(self.updates, self.minutes, self.checkpoint_every)
         label = partial(method.label, recipe, info, model)
         earlier = start.profile if start else GuardProfile(spaces)
-        profile = profiler(earlier, stream, policy.language or Language(), task, label)
+        profile = profiler(
+            earlier, stream, policy.language or Language(), task, label, objective.completed
+        )
         return Trainer(
             objective, recipe, metadata, folder, budget, validate, bfloat16, ranks, profile
         ), spec

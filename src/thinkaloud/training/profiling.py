@@ -22,6 +22,7 @@ def profiler(
     language: Language,
     task: Task | None,
     label: Callable[[Iterable[Episode]], Iterator[Episode]],
+    complete: Callable[[Episode], Episode],
 ) -> Callable[[bool], dict[str, Any]]:
     """A program may have procedures that no label shows, so when finished it labels its data."""
     with_acts = task is None or task.announcements is None
@@ -29,7 +30,7 @@ def profiler(
     @cache
     def learn(infers: bool) -> dict[str, Any]:
         def shuffled() -> Iterator[Episode]:
-            return (stream[position] for position in range(len(stream)))
+            return (complete(stream[position]) for position in range(len(stream)))
 
         inferred: list[Episode] = []
         if infers:
