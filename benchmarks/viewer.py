@@ -1,4 +1,4 @@
-"""The size of a page of 100 BossLevel episodes, and the time to write it and to open it.
+"""The viewer: a page of 100 BossLevel episodes, and seeking and playing in short and long ones.
 
     python benchmarks/viewer.py [RUN]
 
@@ -8,15 +8,17 @@ Without a run, the episodes are the teacher's. It needs Playwright, and chromium
 import shutil
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from playwright.sync_api import sync_playwright
+import numpy as np
+from playwright.sync_api import Browser, sync_playwright
 
 import thinkaloud
 
-TASK, EPISODES, OPENINGS = "babyai:BossLevel", 100, 5
+TASK, EPISODES, OPENINGS, SEEKS = "babyai:BossLevel", 100, 5, 60
 # Milliseconds from the start of navigation until the first episode has been painted.
 UNTIL_PAINTED = """async () => {
     while (!document.querySelector("#world g")) await new Promise(requestAnimationFrame);
@@ -24,36 +26,79 @@ UNTIL_PAINTED = """async () => {
     return performance.now();
 }"""
 
+# Seeks to scattered steps, and lets each be painted.
+SEEK = """async (count) => {
+    const scrubber = document.getElementById("scrubber");
+    for (let seek = 1; seek <= count; seek++) {
+        scrubber.value = Math.floor(((seek * 0.618034) % 1) * scrubber.max);
+        scrubber.dispatchEvent(new Event("input"));
+        await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+    }
+}"""
+# The steps that one second of play moves on, and how many of them it draws.
+PLAY = """async () => {
+    const [scrubber, play] = ["scrubber", "play"].map((id) => document.getElementById(id));
+    const [start, drawn] = [performance.now(), new Set()];
+    play.click();
+    while (performance.now() < start + 1000) {
+        await new Promise(requestAnimationFrame);
+        drawn.add(scrubber.value);
+    }
+    play.click();
+    return [scrubber.valueAsNumber, drawn.size];
+}"""
 
-def seconds_to_open(page: Path, chromium: str) -> list[float]:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        seconds = []
-        for _ in range(OPENINGS):
-            tab = browser.new_page()  # with a cache of its own
+
+def opening(browser: Browser, scratch: Path, run: str | None) -> None:
+    data, page = scratch / "data", scratch / "page.html"
+    if run is None:
+        thinkaloud.collect(TASK, data, episodes=EPISODES, workers=1)
+    started = time.process_time()
+    written = thinkaloud.view(run or data, out=page, task=TASK, episodes=EPISODES)
+    print(f"{written.episodes} episodes of {run or 'the teacher'}: {written.bytes / 1e6:.2f} MB")
+    print(f"Written in {time.process_time() - started:.1f} processor seconds")
+    seconds = []
+    for _ in range(OPENINGS):
+        with closing(browser.new_page()) as tab:  # with a cache of its own
             tab.goto(page.as_uri())
             seconds.append(tab.evaluate(UNTIL_PAINTED) / 1000)
-            tab.close()
-        browser.close()
-    return seconds
+    print(f"Opens in {median(seconds):.2f} s (median of {OPENINGS}; at most {max(seconds):.2f})")
+
+
+def seeking(browser: Browser, scratch: Path, steps: int) -> None:
+    """In a log of eight sensors, whose thought and action may change at every step."""
+    random = np.random.default_rng(0)
+    episode = {
+        "observations": {"sensor": random.normal(size=(steps, 8)).cumsum(axis=0)},
+        "actions": random.choice(["left", "right", "wait"], steps),
+        "thoughts": [f"round {t // 20}: check valve {t}" for t in range(steps)],
+    }
+    data, page = thinkaloud.from_arrays([episode], scratch / str(steps)), scratch / "log.html"
+    thinkaloud.view(data.path, out=page)
+    with closing(browser.new_page()) as tab:
+        tab.goto(page.as_uri())
+        tab.wait_for_selector("#clock:not(:empty)")
+        tab.select_option("#speed", "60")
+        moved, drawn = tab.evaluate(PLAY)
+        session = tab.context.new_cdp_session(tab)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+        tab.evaluate(SEEK, SEEKS)
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        seconds = next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+        print(
+            f"{steps:,} steps: a seek takes {1000 * seconds / SEEKS:.1f} processor ms; "
+            f"60 / s plays {moved} steps in a second, and draws {drawn}"
+        )
 
 
 def main(run: str | None = None) -> None:
     chromium = shutil.which("chromium") or sys.exit("There is no chromium on the PATH.")
-    with TemporaryDirectory() as scratch:
-        data, page = Path(scratch, "data"), Path(scratch, "page.html")
-        if run is None:
-            thinkaloud.collect(TASK, data, episodes=EPISODES, workers=1)
-        started = time.perf_counter()
-        written = thinkaloud.view(run or data, out=page, task=TASK, episodes=EPISODES)
-        print(
-            f"{written.episodes} episodes of {run or 'the teacher'}: {written.bytes / 1e6:.2f} MB"
-        )
-        print(f"Written in {time.perf_counter() - started:.1f} s")
-        seconds = seconds_to_open(page, chromium)
-        print(
-            f"Opens in {median(seconds):.2f} s (median of {OPENINGS}; at most {max(seconds):.2f})"
-        )
+    with TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        opening(browser, Path(scratch), run)
+        for steps in (100, 5000):
+            seeking(browser, Path(scratch), steps)
+        browser.close()
 
 
 if __name__ == "__main__":

@@ -6,15 +6,25 @@ import pytest
 from scipy import stats
 
 import thinkaloud
-from thinkaloud.core.episode import Episode, Origin
+from thinkaloud.core.episode import Episode, Origin, Outcome
 from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.core.spaces import Field, Kind, Spaces
-from thinkaloud.evaluation.intervals import mean_interval, share_interval, wilson_interval
+from thinkaloud.core.tool_calls import ToolCall
+from thinkaloud.evaluation.comparison import token_f1
+from thinkaloud.evaluation.intervals import (
+    difference_interval,
+    mean_interval,
+    reward_interval,
+    share_interval,
+    wilson_interval,
+)
 from thinkaloud.evaluation.offline import score_offline
+from thinkaloud.evaluation.online import score_episodes
 
 SEEN = (Field("x", Kind.NUMBER, dtype="float64"),)
 DISCRETE = Spaces(SEEN, Field("action", Kind.CATEGORY, sizes=(2,)))
 CONTINUOUS = Spaces(SEEN, Field("action", Kind.NUMBER, (2,), "float64"))
+TEXT = Spaces(SEEN, Field("action", Kind.TEXT, dtype="object"))
 TINY = {"width": 16, "frames": 64, "validation_episodes": 0, "learning_rate": 0.01}
 
 
@@ -56,6 +66,96 @@ def test_deliberate_mistakes_are_not_scored():
     recorded = [episode([1, 0, 0], origins=origins)]
     score = score_offline(Scripted(lambda x: Choice(1)), DISCRETE, recorded)
     assert (score.steps, score.success, score.trace_error) == (1, 1, 0)
+
+
+def test_inferred_labels_are_not_scored_but_their_actions_are():
+    labels = {
+        "thoughts": np.array(["wait", "go", "go", "go"], object),
+        "origins": np.array([Origin.TEACHER, *[Origin.INFERRED] * 3]),
+    }
+    policy = Scripted(lambda x: Choice(1), "go")
+    score = score_offline(policy, DISCRETE, [episode([1, 1, 1, 0], **labels)])
+    assert (score.success, score.reasoning_accuracy, score.inferred) == (0.75, 0, 3)
+    assert "Reasoning not scored, since it was inferred: 3 steps" in str(score)
+
+
+@pytest.mark.parametrize(
+    ("ours", "recorded", "f1"),
+    [
+        ("Go to shelf 1.", "go  to shelf 1", 1),
+        ("go to shelf 12", "go to shelf 21", 3 / 4),
+        ("refund A48113", "refund A48114", 1 / 2),
+        ("no no no no", "no way", 1 / 3),
+        ("打开门", "关门", 2 / 5),
+        ("दरवाज़ा खोलो", "दरवाज़ा बंद", 1 / 2),
+        ("", "look", 0),
+        ("?", "?", 1),
+        (ToolCall("a", {"x": 1}).text, ToolCall("b", {"y": 2}).text, 0),
+    ],
+)
+def test_token_f1_counts_whole_words(ours, recorded, f1):
+    assert token_f1(ours, recorded) == token_f1(recorded, ours) == pytest.approx(f1)
+
+
+def test_commands_and_thoughts_get_exact_match_and_token_f1():
+    recorded = np.array(["go to desk 1", "go to desk 1", "take pen 2", "go to bed 1"], object)
+    own = ["go to  desk 1", "go to desk 2", "look", "go to bed 1"]
+    thoughts = np.array(["find a pen", "find a pen", None, "find a bed"], object)
+    policy = Scripted(lambda x: Choice(own[int(x)]), "find a bed")
+    score = score_offline(policy, TEXT, [episode(recorded, thoughts=thoughts)])
+    assert (score.success, *score.action_baselines) == pytest.approx((0.5, 0.5, 0.5))
+    assert score.action_f1 == pytest.approx((1 + 0.75 + 0 + 1) / 4)
+    assert score.action_f1_baselines == pytest.approx((2.75 / 4, 2 / 4))
+    assert (score.reasoning_accuracy, score.reasoning_f1) == pytest.approx((1 / 3, 7 / 9))
+    assert score.reasoning_f1_baselines == pytest.approx((8 / 9, 8 / 9))
+    assert score.tool_accuracy is None
+
+
+def test_tool_calls_are_scored_by_their_tool_and_their_arguments():
+    def call(name, order):
+        return ToolCall(name, {"order": order, "why": "late"}).text
+
+    recorded = [
+        call("find", 1),
+        "One moment.",
+        call("find", 2),
+        call("find", 3),
+        *[call("pay", 3)] * 2,
+    ]
+    reordered = '{"arguments": {"why": "late", "order": 1.0}, "name": "find"}'
+    own = [reordered, call("pay", 0), call("find", 9), "Goodbye.", call("find", 3), call("pay", 3)]
+    policy = Scripted(lambda x: Choice(own[int(x)]))
+    score = score_offline(policy, TEXT, [episode(np.array(recorded, object))])
+    assert score.success == pytest.approx(2 / 6)
+    assert (score.tool_accuracy, *score.tool_baselines) == pytest.approx((0.6, 0.6, 0.8))
+    assert (score.argument_accuracy, *score.argument_baselines) == pytest.approx((0.4, 0.4, 0.2))
+    assert "Right tool: 60.0%\n  the commonest tool: 60.0%; the last tool: 80.0%" in str(score)
+
+
+def test_unknown_outcomes_are_not_reported_as_failures(corridor):
+    played = [episode([0], outcome=Outcome.SUCCESS)] * 4 + [episode([0])] * 6
+    text = str(score_episodes(corridor, played))
+    assert "Known successes: 40.0%\n  6 of the 10 outcomes are unknown" in text
+    assert "Success" not in text
+
+
+def test_the_interval_of_rewards_keeps_to_their_range():
+    assert reward_interval([0, 0, 0.89]) == (0, 1)
+    assert reward_interval([-1, -90])[1] == reward_interval([1, 90])[0] == 0
+    assert reward_interval([-1, 2, 0]) == mean_interval([-1, 2, 0])
+
+
+@pytest.mark.parametrize(
+    ("count", "gained", "lost"), [(10, 0.2, 0.05), (100, 0.03, 0), (40, 0.3, 0.3)]
+)
+def test_the_interval_of_a_paired_difference_covers_the_truth(count, gained, lost):
+    alike = (1 - gained - lost) / 2
+    pairs = np.random.default_rng(0).choice(
+        [(1, 0), (0, 1), (0, 0), (1, 1)], (400, count), p=[gained, lost, alike, alike]
+    )
+    low, high = np.transpose([difference_interval(*each.T) for each in pairs])
+    assert np.mean((low <= gained - lost) & (gained - lost <= high)) > 0.92
+    assert np.mean(high - low) < 2 * 1.96 * np.sqrt((gained + lost + 2 / count) / count)
 
 
 def test_steps_after_an_early_end_are_misses():

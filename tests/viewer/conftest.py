@@ -1,4 +1,5 @@
 import shutil
+from itertools import count
 
 import numpy as np
 import pytest
@@ -107,6 +108,39 @@ def kitchen(folder, kitchen_spaces, cook):
     return thinkaloud.write_dataset(folder / "kitchen", episodes, kitchen_spaces).path
 
 
+@pytest.fixture(scope="session")
+def plant(folder):
+    """A user's own table, with its own step numbers, clock and notes, and a gap."""
+    thoughts = [
+        "open the café",
+        "open the café",
+        "افتح الصمام!",
+        "wait",
+        "Café again",
+        "to İstanbul",
+    ]
+    rows = [
+        f"run-{run},{100 + 10 * t},10:00:0{t}.25,{4821.375 + t},{'' if t == 4 else 0.123456 + t},"
+        f"{-0.729 * (t % 2)},{1234.56 * (t == 0)},{thought},main > {'left' if t < 3 else 'other'},"
+        f"{'checked by Zoë' * (t == 3)},night"
+        for run in (7, 8, 9)
+        for t, thought in enumerate(thoughts)
+    ]
+    names = "episode,step,time,pressure,flow,action,reward,thought,stack,note.remark,note.shift"
+    (folder / "plant.csv").write_text("\n".join([names, *rows]), "utf-8")
+    return thinkaloud.import_data(folder / "plant.csv", folder / "plant").path
+
+
+@pytest.fixture(scope="session")
+def operators(folder, plant):
+    """Two runs on it, with and without thoughts."""
+    for method, updates in (("tc", 4), ("bc", 2)):
+        thinkaloud.train(
+            plant, folder / method, method=method, updates=updates, settings=TINY, seed=12345
+        )
+    return folder / "tc", folder / "bc"
+
+
 @pytest.fixture(scope="module")
 def browser():
     """For one module only: Playwright keeps an event loop running, which `play` can't share."""
@@ -121,9 +155,15 @@ def browser():
 
 
 @pytest.fixture
-def tab(browser):
+def screen():
+    """Override it for a phone."""
+    return {"viewport": {"width": 1400, "height": 900}}
+
+
+@pytest.fixture
+def tab(browser, screen):
     """A browser tab. Its test fails on any error in a script, and on any request but a file's."""
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
+    page = browser.new_page(**screen)
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
@@ -136,11 +176,14 @@ def tab(browser):
 @pytest.fixture
 def show(tab, tmp_path):
     """Writes a page of the sources and opens it."""
+    numbers = count()
 
     def show(*sources, place="", **options):
-        thinkaloud.view(*sources, out=tmp_path / "page.html", **options)
-        tab.goto((tmp_path / "page.html").as_uri() + place)
-        tab.wait_for_selector("#clock:not(:empty), #report:visible", state="attached")
+        out = tmp_path / f"page-{next(numbers)}.html"
+        thinkaloud.view(*sources, out=out, **options)
+        tab.goto(out.as_uri() + place)
+        ready = "#clock:not(:empty), #report:visible, #no-episodes:visible"
+        tab.wait_for_selector(ready, state="attached")
         return tab
 
     return show

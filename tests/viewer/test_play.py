@@ -4,6 +4,7 @@ import io
 import json
 from contextlib import contextmanager
 
+import gymnasium as gym
 import pytest
 from prompt_toolkit.application import create_app_session
 from prompt_toolkit.data_structures import Size
@@ -14,6 +15,8 @@ import thinkaloud
 from thinkaloud import Agent, Outcome, UserError
 from thinkaloud.cli import main
 from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
+from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.guards.guard import make_guard
 from thinkaloud.tasks import choose_task
 from thinkaloud.viewer.session import Session
@@ -169,3 +172,30 @@ def test_a_program_is_judged_by_its_trace_as_in_eval(programmer):
 def test_an_agent_without_thoughts_cant_be_given_one(cloner):
     with pytest.raises(UserError, match="doesn't think in words"):
         thinkaloud.play(cloner, thought="go to the red key")
+
+
+def test_a_text_game_shows_what_the_agent_reads_beside_its_goal():
+    class Cellar(gym.Env):
+        def reset(self, seed=None, options=None):
+            return "It is dark here. " * 10 + "\nYour task is to find the lamp.", {}
+
+        def step(self, action):
+            return "Stairs_creak", 0, False, False, {}
+
+    class Descender(Spinner):
+        def think(self, states, observations, previous_actions):
+            return [Reasoning("try below")]
+
+        def act(self, states):
+            return [Choice("go down")]
+
+    heard, said = (Field(name, Kind.TEXT, dtype="object") for name in ("observation", "action"))
+    task = Task(TaskSpec("cellar"), Spaces((heard,), said), Cellar, lambda _: Outcome.UNKNOWN)
+    session = Session(task, Agent(Descender(), task.spaces), seed=0)
+    assert "Stairs_creak" in press(session, "s", lambda: session.actions)
+    assert session.transcript()[:2] == [
+        "Episode 0: Your task is to find the lamp.",
+        "  0 try below -> go down",
+    ]
+    with pytest.raises(UserError, match="no mission"):
+        session.give_mission("leave")

@@ -105,7 +105,7 @@ def test_a_gif_has_a_frame_for_each_step_and_lingers_on_new_thoughts(kitchen, tm
         frames = frames_of(result.gif)
         assert frames[0][0][0, 0].tolist() == ([0x1A, 0x1D, 0x24] if dark else [255, 255, 255])
     assert [path.name for path in tmp_path.iterdir()] == ["soup.gif"]
-    lingering = [step for step, (_, duration) in enumerate(frames) if duration > gif.STEP_MS]
+    lingering = [step for step, (_, duration) in enumerate(frames) if duration > gif.READING_MS]
     assert lingering == [0, 3, 5, 7, 12]
     thoughts = [pixels[100:240, gif.LEFT :] for pixels, _ in frames]
     changes = [t for t in range(1, 13) if not np.array_equal(thoughts[t], thoughts[t - 1])]

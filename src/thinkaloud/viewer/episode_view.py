@@ -89,6 +89,7 @@ class EpisodeView:
         if is_inferred(episode).any():
             self._confidence = self._notes.pop("confidence", None)
         self.steps = list(map(self._step, range(count)))
+        self.facts = self._take_constant_notes()
         advice = advice_within(episode, spaces, task) if advice is None else advice
         for step, advised in zip(self.steps, advice, strict=False):
             step.advice = advised
@@ -126,6 +127,19 @@ class EpisodeView:
                 (step.marks if is_mark else step.notes)[name] = text
         return step
 
+    def _take_constant_notes(self) -> dict[str, str]:
+        """Those that are the same at every step are about the episode, and are shown once."""
+        first, *others = self.steps[: max(1, len(self.episode))]
+        facts = {
+            name: text
+            for name, text in first.notes.items()
+            if others and all(step.notes.get(name) == text for step in others)
+            if self.steps[-1].notes.get(name, text) == text
+        }
+        for step in self.steps:
+            step.notes = {name: text for name, text in step.notes.items() if name not in facts}
+        return facts
+
     def _observe(self, columns: Columns, task: Task | None) -> None:
         fields = shown_fields(self.spaces, columns)
         self.readings = readings(fields, columns)
@@ -162,6 +176,10 @@ class EpisodeView:
 
         return min(self.texts, key=faults, default=None)
 
+    @property
+    def title(self) -> str:
+        return title_of("".join(self.texts[name][:1])) if (name := self.title_field) else ""
+
     def mark_unfamiliar(self, profile: GuardProfile, columns: Columns) -> None:
         """Inputs unlike an agent's training data. `columns` are the observations in its spaces."""
         if (familiarity := profile.familiarity) is None:
@@ -171,6 +189,12 @@ class EpisodeView:
         for at, step in enumerate(self.steps[: min(seen, decided)]):
             if names := familiarity.unfamiliar(state, columns, at):
                 step.marks["unfamiliar"] = ", ".join(names)
+
+
+def title_of(opening: str) -> str:
+    """Of a long text, the last line, which is where a text game states its goal."""
+    last = opening.strip().rpartition("\n")[2]
+    return last if len(opening) > LONGEST_TITLE // 2 and len(last.split()) > 4 else opening
 
 
 def action_names(spaces: Spaces) -> list[str]:

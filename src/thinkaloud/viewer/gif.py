@@ -20,7 +20,8 @@ MOST_BARS = 8  # of actions
 WIDTH, HEIGHT, PADDING = 960, 520, 20
 WORLD = HEIGHT - 2 * PADDING  # the side of the world's square
 LEFT, RIGHT = WORLD + 2 * PADDING + 4, WIDTH - PADDING - 4  # of the text
-STEP_MS, NEW_THOUGHT_MS, OPENING_MS, ENDING_MS = 130, 900, 2000, 2500
+STEP_MS, MOVING_MS = (130, 400), 3600  # a short episode's steps are slower, to fill that time
+READING_MS, OPENING_MS, ENDING_MS = 770, 2000, 2500
 # A mark's words in the heading of the reasoning, and its ink. The first that a step has is shown.
 HEADINGS = {
     "halted": ("stopped by the guard", "bad"),
@@ -40,7 +41,8 @@ def render_gif(view: EpisodeView, dark: bool = False) -> bytes:
     palette = _palette(Image.fromarray(sheet), painter.inks)
     frames = (painter.frame(t).quantize(palette=palette, dither=Image.Dither.NONE) for t in steps)
 
-    durations = [NEW_THOUGHT_MS if t in painter.new_thoughts else STEP_MS for t in steps]
+    pace = int(np.clip(MOVING_MS // len(steps), *STEP_MS))
+    durations = [pace + READING_MS * (t in painter.new_thoughts) for t in steps]
     for start, _, _ in spans_of(step.marks.get("given") for step in view.steps[:MOST_FRAMES]):
         durations[start] = OPENING_MS
     durations[0], durations[-1] = OPENING_MS, ENDING_MS
@@ -84,7 +86,8 @@ class _Painter:
         self.top = PADDING + 4
         if name := view.title_field:
             self._heading(name)
-            self._text(at_step(view.texts[name], at) or "", font(17), lines=5)
+            text = view.title if view.is_dialogue else at_step(view.texts[name], at)
+            self._text(text or "", font(17), lines=5)
             self.top += 16
         if self.starts:
             self._reasoning(at)
@@ -123,7 +126,8 @@ class _Painter:
             step = self.view.steps[at - 1]
         if self.new_thoughts:
             intention, plan = split_thought(step.thought or "")
-            lead = f"“{marks['given']}”" if "given" in marks else intention and f"{intention}:"
+            reworded = marks.get("given", plan) not in (plan, step.thought)
+            lead = f"“{marks['given']}”" if reworded else intention and f"{intention}:"
             self._text(lead, font(16), lines=2)
             self.top += 4
             self._text(plan, font(23, bold=True), lines=3 if lead else 4)

@@ -26,6 +26,7 @@ from thinkaloud.viewer.values import MOST_READINGS, exact, exact_action
 if TYPE_CHECKING:
     from thinkaloud.runs.run import Run
 
+DIGITS = 6  # of an agent's continuous actions
 ENDED = Step(None, None, None, done=True)
 
 
@@ -68,9 +69,10 @@ def _show_agent(
     count, continuous = min(len(recorded), len(view.steps)), spaces.action.kind is Kind.NUMBER
     acted = spaces.action.encode([step.action for step in steps[:count] if not step.done])
     if continuous:
-        # In the order of the file's columns, and without digits that no network computed.
+        # In the order of the file's columns, and short enough to read beside them.
         order = [each.index or 0 for each in match_actions(spaces.action, view.spaces.action)]
-        acted = (acted[:, order] if len(spaces.action.shape) == 1 else acted).astype(np.float32)
+        acted = acted[:, order] if len(spaces.action.shape) == 1 else acted
+        acted = np.strings.mod(f"%.{DIGITS}g", acted).astype(float)
         if view.action_values:
             columns = acted.reshape(len(acted), np.prod(acted.shape[1:], dtype=int)).T
             view.recorded_values = list(view.action_values.values())

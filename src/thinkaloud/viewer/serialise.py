@@ -25,13 +25,13 @@ LONGEST_LABEL = 200  # characters, on the timeline and in the list
 
 def serialise(view: EpisodeView) -> dict[str, Any]:
     """What the list of episodes needs, and the rest deflated until it is opened or searched."""
-    episode, details, title = view.episode, _details(view), view.title_field
+    episode, details = view.episode, _details(view)
     marks = set(details["marks"]) - {"halted"}
     return {
         "number": view.number,
         "id": episode.id and without_paths(episode.id),
         "seed": None if episode.seed is None else str(episode.seed),  # too large for a JS number
-        "title": _short("".join(view.texts[title][:1])) if title else "",
+        "title": _short(view.title),
         "outcome": episode.outcome,
         "cause": view.cause and without_paths(view.cause),
         "score": view.score,
@@ -59,6 +59,7 @@ def _details(view: EpisodeView) -> dict[str, Any]:
         "labels": view.labels,
         "steps": list(map(_step, steps)),
         "texts": {name: spans_of(texts) for name, texts in view.texts.items()},
+        "facts": view.facts,
         "titleField": view.title_field,
         "isDialogue": view.is_dialogue,
         "isRecording": view.score is not None,

@@ -17,7 +17,7 @@ from thinkaloud.core.transcript import action_text
 from thinkaloud.rollout.agent import Agent
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks.pictures import row_at
-from thinkaloud.viewer.episode_view import ending_text
+from thinkaloud.viewer.episode_view import ending_text, title_of
 from thinkaloud.viewer.observations import draw_observations, shown_fields
 from thinkaloud.viewer.values import readings
 
@@ -58,7 +58,10 @@ class Session:
     def __init__(self, task: Task, agent: Agent, seed: int, episode: int = 0) -> None:
         self.task, self.agent, self.seed = task, agent, seed
         texts = [each.name for each in task.spaces.observation if each.kind is Kind.TEXT]
-        self._mission_field = "mission" if "mission" in texts else next(iter(texts), None)
+        # A text game's only text is its world, and states the goal once.
+        named = [] if task.spaces.action.kind is Kind.TEXT and len(texts) == 1 else texts
+        self._mission_field = "mission" if "mission" in texts else next(iter(named), None)
+        self._other_texts = [name for name in texts if name != self._mission_field]
         self.outcomes: list[Outcome] = []  # of the episodes that reached their end
         self.total_steps = 0
         with ExitStack() as on_error:
@@ -81,10 +84,11 @@ class Session:
         self.lines: list[TranscriptLine] = []
         self.outcome: Outcome | None = None  # until the episode ends
         self.ending = ""
+        self._goal = title_of("\n".join(self.texts())) or None
 
     @property
     def mission(self) -> str | None:
-        return self._row()[self._mission_field] if self._mission_field else None
+        return self._row()[self._mission_field] if self._mission_field else self._goal
 
     def give_mission(self, mission: str) -> None:
         """The agent starts afresh where it stands. An empty mission restores the level's."""
@@ -159,6 +163,11 @@ class Session:
         spaces = self.task.spaces
         shown = readings(spaces.observation, spaces.encode([self._seen()]))
         return {name: value for name, (value,) in shown.items()}
+
+    def texts(self) -> list[str]:
+        """What it reads now, besides its mission."""
+        row = self._row()
+        return [row[name] for name in self._other_texts]
 
     def _seen(self) -> Any:
         """The observation, with the typed mission in it."""

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable
 
 from prompt_toolkit import layout
-from prompt_toolkit.application import Application
+from prompt_toolkit.application import Application, get_app_session
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.data_structures import Point
 from prompt_toolkit.filters import Condition, FilterOrBool
@@ -148,6 +148,10 @@ class Screen:
         if picture is None:
             shown = self.session.readings().items()
             lines = [[("", _one_line(f"{name}: {reading_text(it):<10}"))] for name, it in shown]
+            width = get_app_session().output.get_size().columns // 2
+            for paragraph in "\n\n".join(self.session.texts()).splitlines():
+                wrapped = textwrap.wrap(_one_line(paragraph), max(1, width)) or [""]
+                lines += [[("", line.ljust(width))] for line in wrapped]
         else:
             lines = to_characters(picture)
             (x, y), (across, down) = picture.focus, picture.characters

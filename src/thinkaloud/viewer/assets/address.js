@@ -9,7 +9,7 @@ class Address {
   /** `follow` is given the place whenever the reader changes the address, or goes back. */
   constructor(follow) {
     this.follow = follow;
-    addEventListener("hashchange", () => this.read());
+    addEventListener("popstate", () => this.read());
   }
 
   read() {
@@ -23,7 +23,8 @@ class Address {
     const before = this.#place;
     const changed = (name) => before[name] !== place[name];
     const typing = before?.search && changed("search");
-    const isEntry = before && !typing && Object.keys(place).some((it) => it !== "step" && changed(it));
+    const isEntry =
+      before && !typing && Object.keys(place).some((it) => it !== "step" && changed(it));
     if (isEntry && this.#timer !== null) this.#write("replaceState");
     this.#place = place;
     if (isEntry) this.#write("pushState");

@@ -65,7 +65,14 @@ function lineChart(title, series, clock) {
       const distances = xs.map((value) => Math.abs(x.at(value) - position));
       const at = distances.indexOf(Math.min(...distances));
       const where = html("small", {}, `${clock} ${xs[at].toLocaleString("en")}`);
-      return html("li", {}, seriesKey(index), words("span", null, name), html("b", {}, figure(ys[at])), where);
+      return html(
+        "li",
+        {},
+        seriesKey(index),
+        words("span", null, name),
+        html("b", {}, figure(ys[at])),
+        where,
+      );
     };
     put(readout, series.map(row));
     const visibility = position < right ? "visible" : "hidden";

@@ -1,7 +1,7 @@
 // A text game or a chat, as one transcript of what was read, thought and done.
 
 class DialoguePanel {
-  transcript = new LongList(byId("turns"), 12);
+  transcript = new LongList(byId("turns"), 8);
 
   constructor(seek) {
     this.seek = seek;
@@ -24,7 +24,8 @@ class DialoguePanel {
     const changing = Object.entries(texts).filter(([name]) => !isFixed(this.details, name));
     const read = ([name, spans]) => {
       const text = spanAt(spans, step)?.[2];
-      return text && html("div", { class: "read" }, words("h3", null, name), folded(text, "text"));
+      const title = changing.length > 1 && words("h3", null, name);
+      return text && html("div", { class: "read" }, title, folded(text, "text"));
     };
     const values = [
       ...readings.filter(([, each]) => step < each.length).map(([name, it]) => [name, it[step]]),
@@ -39,12 +40,11 @@ class DialoguePanel {
       html(
         "div",
         { class: `answer ${kind}` },
-        html("h3", {}, html("span", {}, title), more),
+        html("h3", {}, title && html("span", {}, title), more),
         reasoningParts(of),
         of.action !== undefined && actionPart(of, other),
         choices(of, actionNames),
       );
-    const own = isRecording || advice ? "Agent" : "Action";
     return html(
       "li",
       {},
@@ -53,12 +53,23 @@ class DialoguePanel {
         "div",
         { class: "turn" },
         changing.map(read),
-        html("dl", { class: "chips" }, markBadges(shown, "observation"), values.map((it) => chip(...it))),
+        html(
+          "dl",
+          { class: "chips" },
+          markBadges(shown, "observation"),
+          values.map((it) => chip(...it)),
+        ),
         html(
           "div",
           { class: "answers" },
-          answer("own", own, shown, advice, !isRecording && marks, verdicts),
-          answer("other", isRecording ? "Recorded" : "Teacher", advice, shown, isRecording && marks),
+          answer("own", advice && "Agent", shown, advice, !isRecording && marks, verdicts),
+          answer(
+            "other",
+            isRecording ? "Recorded" : "Teacher",
+            advice,
+            shown,
+            isRecording && marks,
+          ),
         ),
         ending && step === steps.length - 1 && endingPart(this.details, this.outcome),
       ),

@@ -44,7 +44,10 @@ class EpisodeList {
       Object.entries(FACETS).some(([facet, values]) =>
         values(episode).some((value) => filterKey(facet, value) === filter),
       );
-    const row = async (episode) => ({ episode, matches: query && (await matchesIn(episode, query)) });
+    const row = async (episode) => ({
+      episode,
+      matches: query && (await matchesIn(episode, query)),
+    });
     const pending = Promise.all(this.episodes.filter((it) => !filter || passes(it)).map(row));
     this.pending = pending;
     const rows = await pending;
@@ -88,7 +91,7 @@ class EpisodeList {
     else this.open(next.episode, inOrder(next)[0][0]);
   }
 
-  showPlace(step) {
+  countMatches(step) {
     const matches = this.#row?.matches || [];
     const at = matches.findIndex(([start]) => start === step);
     const total = `${matches.length} ${matches.length === 1 ? "match" : "matches"}`;
@@ -105,10 +108,12 @@ class EpisodeList {
 
   #button(row) {
     const { number, id, title, outcome, steps, cause, reward, score, marks } = row.episode;
-    const verdict = score ?? cause ?? (outcome === "unknown" ? reward && `reward ${reward}` : outcome);
+    const verdict =
+      score ?? cause ?? (outcome === "unknown" ? reward && `reward ${reward}` : outcome);
     const details = [title && `#${id ?? number}`, plural(steps, "step"), verdict];
     let [kind, sign] = [outcome, OUTCOME_SIGNS[outcome]];
-    if (score) [kind, sign] = marks.includes("disagreement") ? ["disagreement", "≠"] : ["agrees", "="];
+    if (score)
+      [kind, sign] = marks.includes("disagreement") ? ["disagreement", "≠"] : ["agrees", "="];
     return html(
       "button",
       { tabindex: -1, click: () => this.#openRow(row) },

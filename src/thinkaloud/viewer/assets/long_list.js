@@ -20,14 +20,18 @@ class LongList {
     const focused = list.contains(document.activeElement);
     this.current = index;
     index = Math.max(index, 0);
-    if (index < this.from || index >= this.to) {
-      this.from = Math.max(0, index - this.reach);
-      this.to = Math.min(this.count, index + this.reach);
+    const old = list.children[index - this.from];
+    if (!old || list.children.length > 4 * this.reach) {
+      const offset = old && old.offsetTop - list.scrollTop;
+      this.from = Math.max(0, Math.min(index - this.reach, this.count - 2 * this.reach));
+      this.to = Math.min(this.count, this.from + 2 * this.reach);
       put(list, this.#rows(this.from, this.to));
+      if (old) list.scrollTop = list.children[index - this.from].offsetTop - offset;
     }
     const row = list.children[index - this.from];
     if (focused && !list.contains(document.activeElement)) row.focus({ preventScroll: true });
     markCurrent(list, between ? undefined : row);
+    this.#grow(); // at an edge, there would be no scrolling to prompt it
   }
 
   move(rows) {
@@ -46,14 +50,18 @@ class LongList {
   #grow() {
     const list = this.element;
     const { scrollTop, scrollHeight, clientHeight } = list;
-    if (this.to < this.count && scrollTop + 1.5 * clientHeight > scrollHeight) {
+    if (!clientHeight) return;
+    if (this.to < this.count && scrollTop + 1.25 * clientHeight > scrollHeight) {
       const to = Math.min(this.count, this.to + this.reach);
       list.append(...this.#rows(this.to, to));
       this.to = to;
-    } else if (this.from > 0 && scrollTop < clientHeight / 2) {
+    }
+    if (this.from > 0 && scrollTop < clientHeight / 4) {
       const from = Math.max(0, this.from - this.reach);
+      const first = list.firstChild;
+      const offset = first.offsetTop - scrollTop;
       list.prepend(...this.#rows(from, this.from));
-      list.scrollTop = scrollTop + list.scrollHeight - scrollHeight;
+      list.scrollTop = first.offsetTop - offset;
       this.from = from;
     }
   }

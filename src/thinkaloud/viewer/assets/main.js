@@ -7,6 +7,7 @@ const episodeList = new EpisodeList(openEpisode);
 const address = new Address(goTo);
 let source = null;
 let wanted = null; // the number of the episode, which the page may not hold
+let journeys = 0; // calls of `goTo` that are under way, whose halfway places aren't remembered
 
 function place() {
   return {
@@ -20,12 +21,12 @@ function place() {
 }
 
 function remember() {
-  if (!root.classList.contains("embedded")) address.keep(place());
+  if (!journeys && !root.classList.contains("embedded")) address.keep(place());
 }
 
 function onStep() {
-  episodeList.showPlace(player.step);
-  const current = "#texts, #reasoning-panel, #notes, #readings, #turns [aria-current]";
+  episodeList.countMatches(player.step);
+  const current = "#heading, #reasoning-panel, #notes, #readings, #turns [aria-current]";
   highlight(document.querySelectorAll(current), episodeList.query);
   remember();
 }
@@ -47,7 +48,13 @@ function openEpisode(episode, step) {
 }
 
 /** Show a place, as `place` and the address give it. */
-async function goTo({ view, source: index, episode, step, search = "", filter = "" }) {
+async function goTo(destination) {
+  journeys++;
+  await showPlace(destination).finally(() => journeys--);
+  remember();
+}
+
+async function showPlace({ view, source: index, episode, step, search = "", filter = "" }) {
   const chosen = sources[parseInt(index, 10)] ?? sources[0];
   if (chosen !== source) {
     source = chosen;
@@ -67,7 +74,7 @@ async function goTo({ view, source: index, episode, step, search = "", filter = 
   wanted = episode ?? (first?.episode ?? source.episodes[0])?.number;
   const found = source.episodes.find(({ number }) => String(number) === String(wanted));
   const start = episode === undefined && first?.matches ? first.matches[0][0] : 0;
-  openEpisode(found, parseInt(step, 10) || start);
+  await openEpisode(found, parseInt(step, 10) || start);
 }
 
 /** Runs play the same seeds, so keeping the episode's number shows another agent on one level. */

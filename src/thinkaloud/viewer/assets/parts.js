@@ -43,7 +43,8 @@ function reasoningParts({ thought, stack }) {
 
 /** A tool call is its name above its arguments. Those that `other` gives otherwise stand out. */
 function actionPart({ action, call }, other) {
-  if (!call) return folded(action || "(empty)", action.length > LONGEST_COMMAND ? "act" : "act short");
+  if (!call)
+    return folded(action || "(empty)", action.length > LONGEST_COMMAND ? "act" : "act short");
   const [name, pairs] = call;
   const theirs = other?.call?.[0] === name && new Map(other.call[1]);
   const row = ([key, value]) =>
@@ -66,7 +67,13 @@ function folded(text, kind) {
     whole.classList.toggle("folded");
   };
   const labels = [`Show all ${plural(text.length, "character")}`, "Show less"];
-  whole.append(html("button", { class: "unfold", click }, labels.map((it) => html("span", {}, it))));
+  whole.append(
+    html(
+      "button",
+      { class: "unfold", click },
+      labels.map((it) => html("span", {}, it)),
+    ),
+  );
   return whole;
 }
 

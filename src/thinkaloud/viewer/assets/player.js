@@ -43,13 +43,14 @@ class Player {
   #load(episode, details, pictures) {
     const { steps, labels, isDialogue, tracks, disagreements } = details;
     Object.assign(this, { loaded: episode, details, last: steps.length - 1, heading: null });
-    put(byId("facts"), facts(episode));
+    put(byId("facts"), facts(episode, details.facts));
     put(byId("episode-notices"), notices(details.notices));
     byId("scrubber").max = this.last;
     // As wide as it will get, or the scrubber would shift under the pointer.
     byId("clock").style.minWidth = `${7 + 2 * Math.max(...labels.map(({ length }) => length))}ch`;
     byId("disagreements").hidden = !tracks.some(({ bars }) => bars);
     byId("disagreement").disabled = byId("next-disagreement").disabled = !disagreements.length;
+    byId("zoom").hidden = !tracks.length && !Object.keys(details.marks).length;
     byId("dialogue").hidden = !isDialogue;
     byId("world-panel").hidden = byId("reasoning-panel").hidden = isDialogue;
     this.reader = isDialogue ? this.dialogue : this.reasoning;
@@ -124,13 +125,16 @@ class Player {
     const other = (name, at) =>
       !isTitle(name, at) &&
       html("div", { class: "named" }, words("b", null, name), folded(shown[at], "text"));
-    const title = (name, at) => isTitle(name, at) && html("h1", { title: name, dir: "auto" }, shown[at]);
-    put(byId("texts"), names.map(title), names.map(other));
+    const title = (name, at) =>
+      isTitle(name, at) && html("h1", { title: name, dir: "auto" }, shown[at]);
+    const opening =
+      this.episode.title && !names.includes(titleField) && words("h1", null, this.episode.title);
+    put(byId("texts"), opening, names.map(title), names.map(other));
   }
 }
 
 /** Beside a recording, the agent's own score comes first, and the outcome isn't its doing. */
-function facts({ number, id, seed, outcome, cause, score }) {
+function facts({ number, id, seed, outcome, cause, score }, notes) {
   const verdict = `${OUTCOME_SIGNS[outcome]} ${outcome}${cause ? `: ${cause}` : ""}`;
   const known = outcome !== "unknown";
   return [
@@ -139,5 +143,8 @@ function facts({ number, id, seed, outcome, cause, score }) {
     html("span", { class: "number" }, "Episode ", html("bdi", {}, id ?? number)),
     id && id !== String(number) && html("span", { class: "number" }, `number ${number}`),
     seed && html("span", {}, `seed ${seed}`),
+    Object.entries(notes).map(([name, text]) =>
+      html("span", {}, `${name}: `, html("bdi", {}, text)),
+    ),
   ];
 }

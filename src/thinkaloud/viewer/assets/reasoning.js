@@ -1,7 +1,7 @@
 // The cards beside the world: the reasoning, the teacher's or the recording's, and the action.
 
 class ReasoningPanel {
-  transcript = new LongList(byId("segments"), 40);
+  transcript = new LongList(byId("segments"), 16);
 
   constructor(seek) {
     this.seek = seek;
@@ -31,7 +31,7 @@ class ReasoningPanel {
   }
 
   show(step) {
-    const { steps, segments, ending, isRecording, actionNames } = this.details;
+    const { steps, segments, ending, isRecording, actionNames, actionValues } = this.details;
     const shown = steps[step];
     const { advice = {}, reward } = shown;
     const over = shown.action === undefined;
@@ -44,9 +44,14 @@ class ReasoningPanel {
     put(byId("advice"), reasoning(advice, "None at this step."));
     put(byId("verdict"), isRecording && marks, verdictBadge(advice.on_reasoning));
 
-    const differs = advice.action !== undefined && advice.action !== shown.action;
+    // A continuous action is read from its plots, beside the recorded one.
+    const plotted = actionValues.length > 0;
+    const differs =
+      !(plotted && isRecording) && advice.action !== undefined && advice.action !== shown.action;
     const whose = isRecording ? "recorded" : "the teacher's";
-    byId("action-title").textContent = over ? "Outcome" : `${isRecording ? "The agent's " : ""}action`;
+    byId("action-title").textContent = over
+      ? "Outcome"
+      : `${isRecording ? "The agent's " : ""}action`;
     put(
       byId("action-verdict"),
       reward && html("small", {}, `${isRecording ? "recorded " : ""}reward ${reward}`),
@@ -55,7 +60,7 @@ class ReasoningPanel {
     );
     put(
       byId("action"),
-      !over && actionPart(shown, advice),
+      !over && !plotted && actionPart(shown, advice),
       differs && html("div", { class: "instead" }, `${whose}: `, actionPart(advice, shown)),
       ending && step === steps.length - 1 && endingPart(this.details, this.outcome),
     );

@@ -59,7 +59,12 @@ const summary = ({ name, description, measures, measuredOn, remarks, notices: te
 
 function differences(sources) {
   const column = ({ name, paired }) =>
-    html("div", {}, html("h3", {}, `${name} minus ${paired.against}`), measureList(paired.measures));
+    html(
+      "div",
+      {},
+      html("h3", {}, `${name} minus ${paired.against}`),
+      measureList(paired.measures),
+    );
   const columns = sources.filter(({ paired }) => paired?.measures.length).map(column);
   const explained = note("On the same episodes, with 95% intervals.");
   return columns.length > 0 && [html("div", { class: "columns paired" }, columns), explained];

@@ -28,7 +28,7 @@ function locate(text, query) {
 
 /** [step, text, folded] wherever a text begins or changes, in order. */
 async function indexOf(episode) {
-  const { steps, texts, readings } = await inflate(episode.details);
+  const { steps, texts, readings, facts } = await inflate(episode.details);
   const entries = Object.values(texts).flatMap((spans) => spans.map(([at, , text]) => [at, text]));
   let before = new Set();
   steps.forEach((shown, step) => {
@@ -40,7 +40,7 @@ async function indexOf(episode) {
     for (const text of now) if (!before.has(text)) entries.push([step, text]);
     before = now;
   });
-  if (episode.id) entries.push([0, episode.id]);
+  for (const text of [episode.id ?? "", ...Object.values(facts)]) entries.push([0, text]);
   return entries.sort((a, b) => a[0] - b[0]).map(([step, text]) => [step, text, fold(text)]);
 }
 

@@ -112,7 +112,7 @@ class TimelinePanel {
     }
     const roomy = (stop - start) * this.stepWidth >= NARROWEST_LABEL;
     const look = { class: "span", "--hue": this.hues.get(label) };
-    return html("div", { ...place, ...look }, roomy && html("span", {}, html("bdi", {}, label)));
+    return html("div", { ...place, ...look }, roomy && words("span", null, label));
   }
 }
 

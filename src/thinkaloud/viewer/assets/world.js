@@ -1,4 +1,4 @@
-// The world, and beneath it the observed values, the notes and any continuous action.
+// The world with the notes and observed values beneath it, and the plots of a continuous action.
 
 const MOST_COLUMNS = 300; // of a plot, each of which keeps its least and its greatest value
 
@@ -6,6 +6,7 @@ class WorldPanel {
   load(details, pictures) {
     const { steps, readings, actionValues, recordedValues } = details;
     Object.assign(this, { steps, pictures, shown: [], sprites: [] });
+    this.noteNames = unique(steps.flatMap(({ notes = {} }) => Object.keys(notes)));
     put(byId("world")).toggleAttribute("hidden", !pictures);
     byId("caption").hidden = !pictures?.frames.some((frame) => frame.caption);
 
@@ -16,18 +17,20 @@ class WorldPanel {
     const elements = (rows) => rows.map(({ element }) => element);
     put(byId("readings"), elements(observed));
     put(byId("action-values"), elements(acted));
-    byId("acted").hidden = !acted.length;
+    byId("decision").classList.toggle("plots", acted.length > 0);
     byId("acted-key").hidden = !recordedValues.length;
-    byId("observed-title").hidden = !acted.length || !observed.length;
     byId("world-panel").classList.toggle("bare", !pictures);
-    byId("world-panel").classList.toggle("plots", this.rows.some(({ plotted }) => plotted));
+    byId("world-panel").classList.toggle(
+      "plots",
+      observed.some(({ plotted }) => plotted),
+    );
   }
 
   show(step) {
     for (const each of this.rows) each.show(step);
     const { notes = {} } = this.steps[step];
-    const chips = Object.entries(notes).map((note) => chip(...note));
-    put(byId("notes"), markBadges(this.steps[step], "observation"), chips);
+    const chips = this.noteNames.map((name) => chip(name, notes[name] ?? "–"));
+    put(byId("notes"), chips, markBadges(this.steps[step], "observation"));
     const { box, layers = [], caption } = this.pictures?.frames[step] ?? {};
     const world = byId("world");
     if (box) world.setAttribute("viewBox", box.join(" "));
@@ -80,7 +83,7 @@ function valueRow(name, series, length) {
     element: html("div", { class: kind }, words("dt", null, name), texts, plot),
     show(step) {
       series.forEach((values, at) => (texts[at].textContent = values[step] ?? "–"));
-      cursor.style.left = percent(step / (length - 1), 3);
+      cursor.style.translate = percent(step / (length - 1), 3);
     },
   };
 }

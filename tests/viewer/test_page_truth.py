@@ -1,0 +1,151 @@
+"""In a real browser, the page says what a user's log holds and what `eval` says of it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import thinkaloud
+from thinkaloud import Episode, Origin, Outcome, Step
+from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.viewer import predictions
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+LIGHTS = Spaces(
+    (Field("light", Kind.CATEGORY, sizes=(2,), labels=(("red", "green"),)),),
+    Field("action", Kind.CATEGORY, sizes=(2,), labels=(("stop", "go"),)),
+)
+
+
+@pytest.fixture
+def scripted(monkeypatch, tmp_path):
+    """Makes a run on a dataset, whose step on the page is `answer(episode, t)`."""
+
+    def scripted(dataset, answer):
+        def replay(policy, spaces, episodes, seed):
+            return ((each, [answer(each, t) for t in range(len(each))]) for each in episodes)
+
+        settings = {"width": 16, "frames": 64, "validation_episodes": 0}
+        thinkaloud.train(dataset, tmp_path / "run", method="bc", updates=1, settings=settings)
+        monkeypatch.setattr(predictions, "replay", replay)
+        return tmp_path / "run"
+
+    return scripted
+
+
+def test_the_files_own_values_are_shown(show, plant):
+    page = show(plant)
+    expect(page.locator("#facts")).to_have_text("Episode run-7number 0shift: night")
+    expect(page.locator("#clock")).to_have_text("step 100 / 150")
+    expect(page.locator("#readings dd.own")).to_have_text(["4821.375", "0.123456"])
+    expect(page.locator("#decision")).to_contain_text("reward 1234.56")
+    expect(page.locator("#reasoning p")).to_have_text(["open the café", "main > left"])
+    expect(page.locator("[aria-label=Calls] .span")).to_have_text(["main", "left", "other"])
+    page.locator("#segments li", has_text="wait").click()
+    expect(page.locator("#segments [aria-current]")).to_have_text("130wait")
+    expect(page.locator("#notes dd")).to_have_text(["10:00:03.25", "checked by Zoë"])
+    expect(page.locator("#action-values dd.own")).to_have_text("-0.729")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#notes .badge")).to_have_text("missing: flow")
+    page.keyboard.press("End")  # there is no final observation, so the last row is the last step
+    expect(page.locator("#reasoning .thought")).to_have_text("to İstanbul")
+    expect(page.locator("#action .ending")).to_have_text("○ Ended")
+    expect(page.locator(".metrics dt")).to_have_text(
+        ["Episodes", "Steps", "Labelled steps", "Outcome unknown"]
+    )
+
+
+def test_an_episode_that_was_reset_met_no_step_limit(show, tmp_path, cook, kitchen_spaces):
+    episode = cook("tea", ["boil"], truncated=True, seed=12345, notes={"id": np.array([2**60 + 1])})
+    page = show(thinkaloud.write_dataset(tmp_path / "data", [episode], kitchen_spaces).path)
+    expect(page.locator("#notes dd")).to_have_text(str(2**60 + 1))
+    page.keyboard.press("End")
+    expect(page.locator("#action")).to_have_text("○ Cut short")
+
+
+def test_the_report_has_evals_figures_and_compares_runs(show, plant, operators):
+    page = show(*operators, data=plant, episodes=2)
+    expect(page.locator("#action-values dd.recorded")).to_have_text("0")
+    expect(page.locator("#action-values polyline")).to_have_count(2)
+    expect(page.locator("#advice p")).to_have_text(["open the café", "main > left"])
+    page.locator("#tab-report").click()
+    scores = [thinkaloud.evaluate(run, data=plant) for run in operators]
+    for card, score in zip(page.locator(".summaries .card").all(), scores, strict=True):
+        names, values = (card.locator(each).all_text_contents() for each in ("dt", "dd b"))
+        assert len(names) == len(score.measures)
+        assert all(f"{name}: {it}" in str(score) for name, it in zip(names, values, strict=True))
+    ahead = 100 * (scores[1].success - scores[0].success)
+    expect(page.locator(".paired")).to_contain_text(
+        f"bc minus tcVariance explained, in points{ahead:+.1f}"
+    )
+    expect(page.locator(".settings tr", has_text="seed")).to_have_text("seed1234512345")
+
+    chart = page.locator(".chart", has_text="train loss")
+    page.locator("#clock-choice").select_option("update")
+    chart.locator("> svg").hover(position={"x": 250, "y": 50})
+    expect(chart.locator(".readout span")).to_have_text(["tc", "bc"])
+    expect(chart.locator(".readout small")).to_have_text(["update 4", "update 2"])
+
+
+def test_a_setting_that_only_one_run_has_differs(show, thinker, programmer):
+    page = show(thinker, programmer, episodes=2, place="#view=report")
+    alone = page.locator(".settings tbody tr", has=page.locator("td", has_text="\N{EN DASH}"))
+    assert 0 < alone.count() == alone.and_(page.locator(".differs")).count()
+    expect(page.locator(".paired")).to_have_count(0)  # they played different tasks
+
+
+def test_all_episodes_are_scored_and_the_sample_is_named(show, tmp_path, scripted):
+    """13 of 16 is 81.25%, which JavaScript and Python round differently."""
+    right = Episode({"light": np.zeros(4, int)}, np.zeros(4, int), outcome=Outcome.SUCCESS)
+    wrong = replace(right, actions=np.ones(4, int), outcome=Outcome.FAILURE)
+    quarter = replace(right, actions=np.array([0, 1, 1, 0]))
+    episodes = [wrong, quarter, quarter, wrong, *[right] * 12]
+    data = thinkaloud.write_dataset(tmp_path / "data", episodes, LIGHTS).path
+    run = scripted(data, lambda episode, t: Step("stop", None, None))
+    page = show(run, data=data, episodes=1)
+    expect(page.locator(".metrics b").first).to_have_text("81.2%")
+    expect(page.locator("#report")).to_contain_text("On all 16 episodes of data")
+    expect(page.locator("#source-notices")).to_contain_text("1 of the 2 that failed")
+
+    page = show(run, data=data, place="#episode=1")
+    expect(page.locator("#facts .badge")).to_have_text("Agent: 50.0% of actions matched")
+    expect(page.locator("#facts")).to_contain_text("recorded outcome: success")
+    expect(page.locator("#player .success, #list .success")).to_have_count(0)
+    expect(page.locator('[aria-label="Recorded actions"] .disagreement')).to_have_count(1)
+    page.locator("#disagreement").click()
+    expect(page.locator("#clock")).to_have_text("step 1 / 3")
+    expect(page.locator("#decision h2")).to_contain_text("≠ another action")
+
+
+def test_inferred_labels_and_unfamiliar_inputs_are_marked(
+    show, tmp_path, scripted, cook, kitchen_spaces
+):
+    origins = np.array([Origin.TEACHER, Origin.INFERRED], np.uint8)
+    usual = cook("tea", ["boil", "pour"], origins=origins, notes={"confidence": np.array([1, 0.7])})
+    hot = replace(usual, observations={**usual.observations, "heat": np.float32([20.5, 9e4, 0])})
+    known = thinkaloud.write_dataset(tmp_path / "known", [usual] * 30, kitchen_spaces).path
+    data = thinkaloud.write_dataset(tmp_path / "data", [hot], kitchen_spaces).path
+    page = show(scripted(known, lambda episode, t: Step("wait", "pour", None)), data=data)
+    expect(page.locator("#verdict")).to_have_text("≠ another thought")
+    expect(page.locator("#notes")).to_be_empty()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#verdict")).to_have_text("inferred: 70% sure")
+    expect(page.locator("#mark")).to_be_empty()
+    expect(page.locator("#notes")).to_have_text("unfamiliar: heat")
+    expect(page.locator(".metrics > div", has_text="Reasoning matched").locator("b")).to_have_text(
+        "0.0%"
+    )
+
+
+def test_given_refused_and_blocked_steps_are_marked(show, tmp_path, cook, kitchen_spaces):
+    said = {"given": "fetch water", "refused": "don't boil", "blocked": "pour"}
+    notes = {
+        name: np.where(np.arange(3) == at, text, None)
+        for at, (name, text) in enumerate(said.items())
+    }
+    episode = cook("tea", ["fill", "boil", "boil"], notes=notes)
+    page = show(thinkaloud.write_dataset(tmp_path / "data", [episode], kitchen_spaces).path)
+    for name, text in said.items():
+        page.locator(f"[aria-label=Marks] .{name}").click()
+        expect(page.locator("#reasoning-panel .badge")).to_have_text(f"{name}: {text}")
