@@ -33,6 +33,7 @@ class Language(NamedTuple):
     words: Sequence[str] = ()  # that it reads and writes, as `split_words` gives them
     clauses: int = 0  # 2 where a thought is `intention: plan`; 0 if it has no thoughts
     call_graph: CallGraph | None = None  # if it reasons in call stacks
+    copies: bool = False  # it can also write any word that its episode has shown
 
 
 class Policy[State](ABC):
@@ -66,6 +67,9 @@ class Policy[State](ABC):
     def steer(self, state: State, thought: str) -> None:
         """Replace the thought, between `think` and `act`."""
         raise UserError("This agent doesn't think in words, so it can't be given a thought.")
+
+    def restrict(self, state: State, candidates: Sequence[Any]) -> None:  # noqa: B027
+        """Choose among these, between `think` and `act`. If not, `take_steps` corrects it."""
 
     def reconsider(self, state: State) -> Reasoning | None:
         """Drop the current reasoning for another, between `think` and `act`, if there is one."""

@@ -14,7 +14,9 @@ _MOST_TOKENS = 5 * LONGEST_TEXT
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?![{_UNSPACED}\d])[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]"
 _TOKEN = re.compile(rf" ?(?:(?:{_LETTER})+|\S)")
-_WHOLE_WORD = re.compile(rf"(?:{_LETTER}|\d)+|[{_UNSPACED}]")
+SPACED_WORD = re.compile(rf"(?:[0-9A-Z_a-z]++|{_LETTER}|\d)++")  # such as A48113, or user_7
+_WHOLE_WORD = re.compile(rf"{SPACED_WORD.pattern}|[{_UNSPACED}]")
+_WHOLE_TOKEN = re.compile(rf'([^\S\n]*+)({SPACED_WORD.pattern}|\n[ \t]*|\\[n"\\]|\S)')
 _QUOTES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d", "'''\"\"")
 
 
@@ -28,6 +30,19 @@ def split_words(text: str) -> list[str]:
             f"digit and mark as one: {text[:60]!r}..."
         )
     return tokens
+
+
+def split_tokens(text: str) -> list[tuple[str, str]]:
+    """The units that are copied, each after its spaces: whole words, marks and line breaks."""
+    return _WHOLE_TOKEN.findall(text.strip())
+
+
+def excerpt(text: str, characters: int) -> str:
+    """The start and the end of a text that is longer than this."""
+    if len(text) <= characters or len(text := " ".join(text.split())) <= characters:
+        return text
+    start, end = text[: characters // 3], text[characters // 3 - characters :]
+    return f"{start.rsplit(maxsplit=1)[0]} {end.split(maxsplit=1)[-1]}"
 
 
 def visible(text: str) -> str:

@@ -103,6 +103,9 @@ class TranslatedPolicy(Policy[Any]):
     def steer(self, state: Any, thought: str) -> None:
         self._policy.steer(state, thought)
 
+    def restrict(self, state: Any, candidates: Sequence[Any]) -> None:
+        self._policy.restrict(state, _carry(candidates, self._environment, self._own))
+
     def reconsider(self, state: Any) -> Reasoning | None:
         return self._policy.reconsider(state)
 

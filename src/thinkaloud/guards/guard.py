@@ -13,11 +13,11 @@ from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.policy import Language
 from thinkaloud.core.registered import REGISTERED, rule_name
-from thinkaloud.core.spaces import Columns
+from thinkaloud.core.spaces import Columns, Kind
 from thinkaloud.core.task import Announcements, Rule, Task
 from thinkaloud.core.transcript import action_text
 from thinkaloud.guards.forbidding import ForbiddenActs, forbid
-from thinkaloud.guards.patterns import compile_pattern, require_sayable, spellings
+from thinkaloud.guards.patterns import compile_pattern, require_sayable, spellings, unknown_words
 from thinkaloud.guards.profile import GuardProfile
 
 type GuardSpec = str | re.Pattern[str] | Callable[..., object]
@@ -27,6 +27,7 @@ type Check = Callable[[str], str | None]
 
 UNFAMILIAR = "unfamiliar"
 RETHINKS = 8
+_MATCH = "the reasoning matches"
 _ACT_PARAMETERS = {"observation", "action"}
 
 
@@ -53,8 +54,15 @@ class Guard:
     halts_on_unfamiliar: bool = False
 
     @property
+    def reads_commands(self) -> bool:
+        """Whether patterns, and functions of the reasoning, are also given the action."""
+        return self.profile.spaces.action.kind is Kind.TEXT
+
+    @property
     def sees(self) -> str:
-        sees_acts = self.announcements or self.forbidden or self.act_functions
+        sees_acts = (
+            self.announcements or self.forbidden or self.act_functions or self.reads_commands
+        )
         return "thoughts and acts" if sees_acts else "thoughts only"
 
     def start(self) -> Any:
@@ -66,6 +74,8 @@ class Guard:
 
     def check_thought(self, text: str, observation: Any) -> str | None:
         """Why the agent mustn't act on this thought or stack, if it mustn't."""
+        if self.reads_commands and not text:
+            return None
         reasons = [rule.objects_to(text, observation) for rule in self.rules.values()]
         reasons += self.check_wording(text, observation)
         if not any(reasons):
@@ -85,6 +95,9 @@ class Guard:
     ) -> str | None:
         """Why it mustn't take this action. `columns` hold the observation, at `row`."""
         reasons = [function(text, observation, action) for function in self.act_functions]
+        if self.reads_commands:
+            objections = filter(None, self.check_wording(self.action_text(action), observation))
+            reasons += [each.replace(_MATCH, "the action matches", 1) for each in objections]
         if self.forbidden:
             step = {name: values[row : row + 1] for name, values in columns.items()}
             step[self.profile.spaces.action.name] = self.encoding.actions([action])
@@ -130,7 +143,7 @@ def make_guard(
         return guard
     if task is not None and task.announcements is not None:
         guard.announcements = task.announcements
-    elif language is not None:
+    elif language is not None and (language.clauses or language.call_graph):
         guard.forbidden = _forbidden_acts(profile, guard.patterns + guard.functions)
     return guard
 
@@ -144,7 +157,9 @@ def _add(guard: Guard, spec: GuardSpec, language: Language | None, task: Task | 
         guard.halts_on_unfamiliar = True
     elif callable(spec) and _ACT_PARAMETERS & _parameters(spec).keys():
         guard.act_functions.append(_act_function(spec))
-    elif language is not None and not (language.clauses or language.call_graph):
+    elif language is not None and not (
+        language.clauses or language.call_graph or guard.reads_commands
+    ):
         raise UserError(
             "This guard reads reasoning, and the agent (--method bc) has none. It can be "
             f'guarded by "{UNFAMILIAR}", or by a function of `observation` and `action`.'
@@ -166,15 +181,19 @@ def _pattern(
     spec: str | re.Pattern[str], profile: GuardProfile, language: Language | None
 ) -> Check:
     pattern = compile_pattern(spec)
-    if language is not None:
+    if language is not None and language.copies:
+        if unseen := unknown_words(pattern, language.words):
+            log.warning("The agent can say %s only by copying it from an episode.", unseen)
+    elif language is not None:
         require_sayable(pattern, profile.words or language.words, language.call_graph)
-    reason = f"the reasoning matches '{pattern.pattern}'"
+    reason = f"{_MATCH} '{pattern.pattern}'"
 
     @lru_cache(maxsize=1 << 16)
     def check(text: str) -> str | None:
         return reason if any(map(pattern.search, spellings(text, language))) else None
 
-    if profile.acts and not any(check(text) for table in profile.acts for text in table.thoughts):
+    taught = (text for table in profile.acts for text in table.thoughts)
+    if profile.acts and profile.spaces.action.kind is not Kind.TEXT and not any(map(check, taught)):
         log.warning(
             "No reasoning in the training data matches '%s', so it stands for no act.",
             pattern.pattern,

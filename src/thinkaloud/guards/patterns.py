@@ -56,22 +56,28 @@ def spellings(text: str, language: Language | None) -> set[str]:
     return texts | {re.sub(r" ?([^\w ]) ?", r"\1", each) for each in texts}
 
 
+def unknown_words(pattern: re.Pattern[str], words: Iterable[str]) -> str:
+    """For a message, the words that any match needs, and that aren't among these. It may be ""."""
+    known, hints = set(map(fold, words)), []
+    for word in dict.fromkeys(_missing(_parser.parse(pattern.pattern, pattern.flags), known)):
+        nearest = difflib.get_close_matches(word, sorted(known), cutoff=0.3)
+        hints.append(repr(word) + (f" (nearest: {', '.join(nearest)})" if nearest else ""))
+    return " or ".join(hints)
+
+
 def require_sayable(
     pattern: re.Pattern[str], words: Iterable[str], call_graph: CallGraph | None
 ) -> None:
     """Refuse a pattern that no text made of these words, or of the graph's names, can match."""
-    known = {*map(fold, words), ":"}
     if call_graph is not None:
         names = (each for name, it in call_graph.items() for each in (name, *it.arguments))
-        known = {*"0123456789()@>", *(word for name in names for word in folded_words(name))}
-    hints = []
-    for word in dict.fromkeys(_missing(_parser.parse(pattern.pattern, pattern.flags), known)):
-        nearest = difflib.get_close_matches(word, sorted(known), cutoff=0.3)
-        hints.append(repr(word) + (f" (nearest: {', '.join(nearest)})" if nearest else ""))
-    if hints:
+        words = {*"0123456789()@>", *(word for name in names for word in folded_words(name))}
+    else:
+        words = {*words, ":"}
+    if unknown := unknown_words(pattern, words):
         raise UserError(
             f"The guard '{pattern.pattern}' would stop nothing, since this agent can't say "
-            f"{' or '.join(hints)}."
+            f"{unknown}."
         )
     # Short of counters and arguments, a graph has few enough stacks to try them all.
     if call_graph is not None and not re.search(r"[@(\d.\\\[]", pattern.pattern):

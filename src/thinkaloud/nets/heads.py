@@ -13,7 +13,7 @@ from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.layers import FullPrecisionLinear
 from thinkaloud.nets.registry import Registry
-from thinkaloud.nets.sampling import Sampler, draw_in_time
+from thinkaloud.nets.sampling import Sampler, draw, draw_in_time
 from thinkaloud.nets.scaling import Scale, Standardiser, measure_scale, sample_rows
 
 HEADS = Registry("head")
@@ -62,6 +62,10 @@ class Head(nn.Module):
         """[rows]: the negative log-likelihood, or what stands in for it."""
         raise NotImplementedError
 
+    def nll(self, outputs: Any, targets: np.ndarray) -> Tensor:
+        """`loss`, from rows of targets that are yet to be collated."""
+        return self.loss(outputs, self.collate(targets).to(next(self.parameters()).device))
+
     def entropy(self, outputs: Any) -> Tensor | float:
         """[rows], or one value for all."""
         return 0.0
@@ -83,7 +87,7 @@ class CategoricalHead(Head):
     def accepts(cls, field: Field) -> bool:
         return bool(field.sizes)
 
-    def forward(self, features: Tensor, texts: Sequence[Any] = ()) -> list[Tensor]:
+    def forward(self, features: Tensor, texts: Any = ()) -> list[Tensor]:
         logits = self.output(features).split(self.field.sizes, -1)
         return [each.log_softmax(-1) for each in logits]
 
@@ -104,6 +108,12 @@ class CategoricalHead(Head):
             for element, each in enumerate(logits)
         ]
         actions = np.stack(drawn, 1).reshape(-1, *self.field.shape)
+        for row, sampler in enumerate(samplers):
+            if sampler.candidates is not None:
+                given = self.field.encode(sampler.candidates)
+                elements = zip(logits, given.reshape(len(given), -1).T, strict=True)
+                joint = np.sum([each[row, symbols] for each, symbols in elements], 0)
+                actions[row] = given[draw(joint[None], [sampler], cutoff)[0][0]]
         probs = np.exp(logits[0]) if len(logits) == 1 else [None] * len(actions)
         return [Choice(self.field.decode(row), p) for row, p in zip(actions, probs, strict=True)]
 

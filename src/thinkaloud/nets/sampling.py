@@ -17,6 +17,7 @@ class Sampler:
     random: Random
     state: dict[Hashable, Any] = field(default_factory=dict)
     chunk: list[Any] = field(default_factory=list)  # actions to come, unless it is interrupted
+    candidates: Sequence[Any] | None = None  # the only actions that it may take at this step
 
     def is_overdue(self, key: Hashable) -> bool:
         return self.state.get(key, NO_STREAK)[1] >= 1

@@ -14,6 +14,7 @@ from thinkaloud.nets.layers import round_up
 from thinkaloud.nets.vocabulary import PAD, Vocabulary
 
 _CACHED_TOKENS = 200_000
+_SHORT_TEXT = 24  # tokens
 
 
 class EncodedText(NamedTuple):
@@ -45,6 +46,8 @@ class TextEncoder(Encoder):
 
     `forward` gives the summaries, states and presence of an `EncodedText`, with padding last.
     """
+
+    most_characters = 240  # of a text, in a model that attends to the whole of it in another way
 
     def __init__(self, field: Field, config: Any, width: int, vocabulary: Vocabulary) -> None:
         super().__init__(field, config, width)
@@ -115,6 +118,23 @@ class WordEncoder(TextEncoder):
         return self.vocabulary.collate(values)
 
     def forward(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A few long texts among many short ones are read apart, to save on padding."""
+        if not self.training or words.shape[1] < 2 * _SHORT_TEXT:
+            return self._read(words)
+        order = (words != PAD).sum(1).argsort(stable=True)
+        count = int((words[:, _SHORT_TEXT] == PAD).sum()) // 16 * 16
+        if not len(words) / 2 <= count < len(words):
+            return self._read(words)
+        short, long = (
+            self._read(words[order[:count], :_SHORT_TEXT]),
+            self._read(words[order[count:]]),
+        )
+        states = nn.functional.pad(short[1], (0, 0, 0, words.shape[1] - _SHORT_TEXT))
+        summaries, states = torch.cat([short[0], long[0]]), torch.cat([states, long[1]])
+        back = order.argsort()
+        return summaries.index_select(0, back), states.index_select(0, back), words != PAD
+
+    def _read(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         present, embedded = words != PAD, self.embedding(words)
         lengths = present.sum(1, keepdim=True)
         # Each text's words backwards, and then its padding, as indices into all the words.

@@ -14,6 +14,15 @@ from thinkaloud.nets.layers import round_up
 PAD, END, UNKNOWN = 0, 1, 2
 _RESERVED = 3
 MOST_WORDS = 50_000
+_FEW_EPISODES = 10
+
+
+def fewest_episodes(count: int) -> int:
+    """In how many of `count` episodes a word must stand to be stored.
+
+    A word of one episode may be a secret, and teaches next to nothing, unless there is little else.
+    """
+    return 1 if count < _FEW_EPISODES else 2
 
 
 def commonest_words(texts: Iterable[str]) -> list[str]:

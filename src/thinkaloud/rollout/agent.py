@@ -1,5 +1,6 @@
 """A policy in one episode at a time, for users' own loops."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from thinkaloud.core.spaces import Columns, EncodedBatch, Spaces
 from thinkaloud.guards.guard import Guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.guards.understanding import Understanding
-from thinkaloud.rollout.step import Step, take_steps
+from thinkaloud.rollout.step import Candidates, Step, take_steps
 
 
 class Agent:
@@ -29,7 +30,14 @@ class Agent:
         self._last: Step | None = None
         self._readings: Columns | None = None
 
-    def step(self, observation: Any, thought: str | None = None, *, taken: Any = None) -> Step:
+    def step(
+        self,
+        observation: Any,
+        thought: str | None = None,
+        *,
+        taken: Any = None,
+        candidates: Iterable[Any] | None = None,
+    ) -> Step:
         """Think about an observation and act.
 
         An agent that is done stays done, and a halted one stays halted until it is given a thought.
@@ -39,7 +47,9 @@ class Agent:
             thought: Replaces the agent's own. One that it doesn't understand raises `UserError`,
                 and nothing is done.
             taken: The action that led to this observation, if it wasn't the agent's own.
+            candidates: The only actions allowed at this step, if they are discrete or text.
         """
+        allowed = None if candidates is None else Candidates.of(self.spaces.action, candidates)
         understood = None if thought is None else self.understand(thought)
         last = self._last
         if taken is not None:
@@ -60,6 +70,7 @@ class Agent:
             [understood],
             self.guard,
             self._guard_states,
+            [allowed],
         )
         if last is not None and stays_halted:  # it has only kept its bearings
             return last

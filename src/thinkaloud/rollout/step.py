@@ -1,14 +1,15 @@
 """One step for a batch of episodes: think, steer, guard, act."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thinkaloud.core.episode import Origin
+from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy, Reasoning
-from thinkaloud.core.spaces import Columns
+from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import SEPARATOR, split_thought
 from thinkaloud.guards.guard import Guard
 
@@ -48,6 +49,36 @@ class Step:
         self.halted, self.reason = True, reason
 
 
+class Candidates(NamedTuple):
+    """The only actions allowed at a step."""
+
+    actions: list[Any]
+    symbols: np.ndarray | None  # their places in a step's probabilities, if it has those
+
+    @classmethod
+    def of(cls, field: Field, given: Iterable[Any]) -> Candidates:
+        if field.kind is Kind.NUMBER:
+            raise UserError("`candidates` is for discrete or text actions, and these are numbers.")
+        is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+        if not (is_list and (actions := list(given))):
+            raise UserError(f"`candidates` must be a list of one action or more, not {given!r}.")
+        stored = field.encode(actions)
+        if field.kind is Kind.TEXT:
+            if not all(each.strip() for each in stored):
+                raise UserError("One of the `candidates` is empty.")
+            return cls(list(dict.fromkeys(stored)), None)
+        stored = np.unique(stored, axis=0)
+        return cls(list(map(field.decode, stored)), None if field.shape else stored)
+
+    def nearest(self, action: Any, probabilities: np.ndarray | None) -> Any:
+        """The action if it is allowed, or else the likeliest that is."""
+        if action is None or any(np.array_equal(action, each) for each in self.actions):
+            return action
+        if probabilities is None or self.symbols is None:
+            raise UserError("This agent can't choose among `candidates`.")
+        return self.actions[probabilities[self.symbols].argmax()]
+
+
 def take_steps(
     policy: Policy,
     states: Sequence[Any],
@@ -56,8 +87,10 @@ def take_steps(
     imposed_thoughts: Sequence[str | None] | None = None,
     guard: Guard | None = None,
     guard_states: Sequence[Any] = (),
+    candidates: Sequence[Candidates | None] | None = None,
 ) -> list[Step]:
     """Imposed thoughts are taken as they come. Those of users go through `Understanding` first."""
+    candidates = candidates or [None] * len(states)
     reasonings = policy.think(states, observations, previous_actions)
     objections: list[str | None] = [None] * len(states)
     for row, (state, observation) in enumerate(zip(states, observations, strict=True)):
@@ -69,14 +102,18 @@ def take_steps(
             reasonings[row], objections[row] = _review(
                 guard, policy, state, reasonings[row], observation
             )
+        if allowed := candidates[row]:
+            policy.restrict(state, allowed.actions)
 
     steps = []
-    for reasoning, (action, probs) in zip(reasonings, policy.act(states), strict=True):
+    choices = zip(reasonings, policy.act(states), candidates, strict=True)
+    for reasoning, (chosen, probs), allowed in choices:
+        action = allowed.nearest(chosen, probs) if allowed else chosen
         step = Step(action, **reasoning._asdict(), done=action is None, probabilities=probs)
         step.understood = step.thought
         steps.append(step)
     if guard is not None:
-        _check_acts(guard, guard_states, observations, steps, objections)
+        _check_acts(guard, guard_states, observations, steps, objections, candidates)
     return steps
 
 
@@ -114,6 +151,7 @@ def _check_acts(
     observations: Sequence[Any],
     steps: list[Step],
     objections: list[str | None],
+    candidates: Sequence[Candidates | None],
 ) -> None:
     familiarity = guard.profile.familiarity if states else None
     columns: Columns = {}
@@ -127,10 +165,17 @@ def _check_acts(
         if objection is not None:
             step.halt(objection)
         elif not step.done:
-            _check_action(guard, step, observations[row], columns, row)
+            _check_action(guard, step, observations[row], columns, row, candidates[row])
 
 
-def _check_action(guard: Guard, step: Step, observation: Any, columns: Columns, row: int) -> None:
+def _check_action(
+    guard: Guard,
+    step: Step,
+    observation: Any,
+    columns: Columns,
+    row: int,
+    candidates: Candidates | None,
+) -> None:
     """An unannounced act gives way to the likeliest other action. A forbidden one halts."""
     text = step.thought or step.stack or ""
     if guard.announcements is not None:
@@ -138,6 +183,10 @@ def _check_action(guard: Guard, step: Step, observation: Any, columns: Columns, 
         if not allowed[step.action]:
             step.blocked = guard.action_text(step.action)
             step.reason = f"its thought didn't announce {step.blocked}"
+            if candidates is not None:
+                allowed = allowed & np.isin(np.arange(len(allowed)), candidates.actions)
+                if not allowed.any():
+                    return step.halt(step.reason)
             odds = 1 if step.probabilities is None else step.probabilities
             step.action = int(np.where(allowed, odds, -1).argmax())
     if (objection := guard.check_action(text, observation, step.action, columns, row)) is not None:

@@ -1,4 +1,4 @@
-"""One level of the model: it reads its conditions, attends to entities and remembers."""
+"""One level of the model: it reads its conditions, attends to what it sees, and remembers."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.nets.copying import EncodedSources, SourceAttention, SourceEncoder
 from thinkaloud.nets.entities import Entities, EntityAttention, EntityEncoder, RelationGraphNetwork
 from thinkaloud.nets.layers import FeedForward, step_lstm
 
@@ -80,6 +81,7 @@ class RecurrentBlock(nn.Module):
         heads: int,
         attentions: int,
         rounds: int,
+        sources: SourceEncoder | None = None,
     ) -> None:
         super().__init__()
         self.condition = nn.Linear(conditions * width, width) if conditions else None
@@ -91,6 +93,9 @@ class RecurrentBlock(nn.Module):
         self.graph = None
         if encoder and encoder.nodes and rounds:
             self.graph = RelationGraphNetwork(width, encoder, heads, rounds)
+        if sources is not None:
+            self.source_attention = SourceAttention(width, sources.size, heads)
+            self.source_feed_forward = FeedForward(width)
         self.lstm = nn.LSTM(width, width)
         self.last = FeedForward(width)
         self.norm = nn.LayerNorm(width)
@@ -102,11 +107,15 @@ class RecurrentBlock(nn.Module):
         entities: Entities | None,
         state: Tensor,
         layout: BatchLayout | None,
+        sources: EncodedSources | None = None,
     ) -> tuple[Tensor, Entities | None, Tensor]:
         """Features of each frame, the entities as this block biases them, and the next state."""
         if self.condition is not None:
             hidden = hidden + self.condition(torch.cat([*conditions], 1))
         hidden = hidden + self.first(hidden)
+        if sources is not None:
+            hidden = hidden + self.source_attention(_normal(hidden), sources)
+            hidden = hidden + self.source_feed_forward(hidden)
         layers = list(zip(self.attentions, self.feed_forwards, strict=True))
         for number, (attention, feed_forward) in enumerate(layers, 1):
             if self.graph is not None and number == len(layers):

@@ -3,13 +3,17 @@
 Each is a summed negative log-likelihood, with metrics. An unknown clause is "".
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.nets.copying import CopyContext
 from thinkaloud.nets.decoder import DecoderContext, text_nll
 from thinkaloud.nets.layers import round_up
 from thinkaloud.nets.vocabulary import Vocabulary
+from thinkaloud.nets.writing import score_texts
 
 _REPEATS = 0.25  # of a run of steps that all correct one wrong thought, this share is written out
 _ROWS = 32  # batches of clauses come in multiples of this
@@ -30,9 +34,9 @@ def gate_loss(gate: Tensor, history: np.ndarray, targets: np.ndarray) -> tuple[T
 
 
 def decoder_loss(
-    decoder: nn.Module,
+    decoder: Any,
     vocabulary: Vocabulary,
-    context: DecoderContext,
+    context: DecoderContext | CopyContext,
     history: np.ndarray,
     targets: np.ndarray,
     rehearsal: float,
@@ -46,6 +50,13 @@ def decoder_loss(
         kept = np.flatnonzero(known & ~changed)
         extra = round_up(len(rows) + max(1, int(rehearsal * len(kept))), _ROWS) - len(rows)
         rows = np.concatenate([rows, kept[uniform[kept].argsort()[:extra]]])
+
+    if not len(rows):
+        return context.features.new_zeros(()), {}
+    if isinstance(context, CopyContext):
+        nll, spacing, right = score_texts(decoder, context, targets[rows], rows)
+        is_new = changed[rows]
+        return (nll + spacing).sum(), {"accuracy": right[is_new].mean()} if is_new.any() else {}
 
     # Most clauses are short, and shouldn't be padded to the length of the few long ones.
     rows = rows[np.argsort([len(vocabulary.encode(each)) for each in targets[rows]], kind="stable")]

@@ -17,10 +17,12 @@ from thinkaloud.methods.thought_cloning.block import BatchLayout, RecurrentBlock
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Network
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.spec import TEXT, ModelSpec, input_fields
+from thinkaloud.nets.copying import CopyContext, CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, TextDecoder
 from thinkaloud.nets.encoders import ENCODERS, is_small_grid
 from thinkaloud.nets.entities import Entities, EntityEncoder
 from thinkaloud.nets.observation import ObservationEncoder, encoded_by
+from thinkaloud.nets.sources import Sources
 from thinkaloud.nets.text import EncodedText, TextEncoder
 
 
@@ -32,11 +34,12 @@ class StepInput(NamedTuple):
     texts: list[tuple[Tensor, Tensor]]
     # The rows of each are [3, frames]: the last clause, the new one, and the one acted on.
     clauses: list[tuple[Tensor, Tensor]]
+    sources: Sequence[Sources] = ()  # if it copies: for each level that speaks, and for the rest
 
 
 class StepOutput(NamedTuple):
     gates: list[Tensor]  # for each clause, the log-odds that it changes
-    contexts: list[DecoderContext]  # and what its decoder writes the new one from
+    contexts: list[DecoderContext | CopyContext]  # and what its decoder writes the new one from
     action: ActionOutput
     state: Tensor
 
@@ -72,12 +75,16 @@ class LayeredCore(Network):
             conditions = len(self._visible(depth, self.text_names, range(uppers))) + speaks
             effort = (recipe.glances, recipe.graph_rounds) if plans else (1, 0)
             self.levels.append(
-                RecurrentBlock(width, conditions, self.entities, recipe.heads, *effort)
+                RecurrentBlock(
+                    width, conditions, self.entities, recipe.heads, *effort, self.sources
+                )
             )
             if speaks:
                 features = self.entities.features if self.entities and plans else 0
                 self.decoders.append(
                     TextDecoder(len(self.vocabulary), width, features, recipe.heads)
+                    if self.sources is None
+                    else CopyDecoder(self.sources, width, features, recipe.heads)
                 )
         plain: list[Any] = list(self.observation.plain)
         self._read = [i for i, each in enumerate(plain) if each.field.name in self.head.reads]
@@ -102,13 +109,16 @@ class LayeredCore(Network):
         clauses = [self.text.encode(*each) for each in inputs.clauses]
         previous, spoken, heard = ([each.take(role) for each in clauses] for role in range(3))
         states, gates, contexts = list(state.split(self.state_sizes, 1)), [], []
+        sources: Sequence[Sources | None] = inputs.sources or [None] * (self.clauses + 1)
         for depth in range(self.clauses):
             gate, context, states[depth] = self.upper_step(
-                depth, seen, spoken, previous[depth], states[depth], layout
+                depth, seen, spoken, previous[depth], states[depth], layout, sources[depth]
             )
             gates.append(gate)
             contexts.append(context)
-        return StepOutput(gates, contexts, *self.lower_step(seen, heard, states, layout))
+        return StepOutput(
+            gates, contexts, *self.lower_step(seen, heard, states, layout, sources[-1])
+        )
 
     def observe(
         self,
@@ -131,14 +141,24 @@ class LayeredCore(Network):
         previous: EncodedText,
         state: Tensor,
         layout: BatchLayout | None = None,
-    ) -> tuple[Tensor, DecoderContext, Tensor]:
+        sources: Sources | None = None,
+    ) -> tuple[Tensor, DecoderContext | CopyContext, Tensor]:
         """A level that speaks: its gate, its decoder's context and its next state."""
         texts = self._visible(depth, seen.texts, above)
         conditions = [each.vectors() for each in (*texts, previous)]
+        encoded = self.sources and self.sources(sources)
         features, entities, state = self.levels[depth](
-            seen.vectors[depth], conditions, seen.entities, state, layout
+            seen.vectors[depth],
+            conditions,
+            seen.entities,
+            state,
+            layout,
+            encoded,
         )
-        return self.gates[depth](features).float(), DecoderContext(features, entities, texts), state
+        gate = self.gates[depth](features).float()
+        if encoded is None:
+            return gate, DecoderContext(features, entities, texts), state
+        return gate, CopyContext(features, entities, encoded), state
 
     def lower_step(
         self,
@@ -146,14 +166,15 @@ class LayeredCore(Network):
         heard: Sequence[EncodedText],
         states: Sequence[Tensor],
         layout: BatchLayout | None = None,
+        sources: Sources | None = None,
     ) -> tuple[ActionOutput, Tensor]:
         """The levels that don't speak: the action, and the next state of all the levels."""
         texts, above = ([each.vectors() for each in group] for group in (seen.texts, heard))
-        states = list(states)
+        states, encoded = list(states), self.sources and self.sources(sources)
         for depth in range(self.clauses, len(self.levels)):
             conditions = self._visible(depth, texts, above)
             features, _, states[depth] = self.levels[depth](
-                seen.vectors[depth], conditions, seen.entities, states[depth], layout
+                seen.vectors[depth], conditions, seen.entities, states[depth], layout, encoded
             )
             above.append(features)
         direct = []
@@ -161,7 +182,8 @@ class LayeredCore(Network):
             numbers = torch.cat(seen.numbers, 1)
             change, states[-1] = last_change(numbers, states[-1], layout)
             direct = [numbers, change]
-        action = self.action_output(features, self._visible(depth, seen.texts, heard), direct)
+        read = encoded if self.writes_actions else self._visible(depth, seen.texts, heard)
+        action = self.action_output(features, read, direct)
         return action, torch.cat(states, 1)
 
     def _visible(self, depth: int, texts: Sequence[Any], above: Sequence[Any]) -> list[Any]:

@@ -1,23 +1,29 @@
 """The default model's dealings in text: collating frames for its core, and sampling thoughts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from thinkaloud.core.spaces import Columns
-from thinkaloud.core.text import SEPARATOR, split_thought
+from thinkaloud.core.text import SEPARATOR, excerpt, split_thought
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.clause_loss import decoder_loss, gate_loss
 from thinkaloud.methods.thought_cloning.core import EncodedObservation, LayeredCore, StepInput
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Scored, Thoughts
+from thinkaloud.methods.thought_cloning.spec import TRANSCRIPT
 from thinkaloud.methods.thought_cloning.windows import Frames
-from thinkaloud.nets.decoder import DecoderContext, TextDecoder, write_texts
+from thinkaloud.nets.copying import CopyContext
+from thinkaloud.nets.decoder import DecoderContext, write_texts
 from thinkaloud.nets.sampling import OVERDUE, Sampler, draw, draw_in_time
+from thinkaloud.nets.sources import Sources, collate_sources
+from thinkaloud.nets.text import EncodedText
+from thinkaloud.nets.writing import write_copying
 
 _ALTERNATIVES = 32
 _LOOSE_CUTOFF = 0.01  # for words, when the aim is another thought
@@ -31,7 +37,8 @@ class StepCache:
     seen: EncodedObservation
     states: list[Tensor]  # of each level, and of the numbers that the head reads
     confidence: np.ndarray  # the probability of the choices that made each thought
-    context: DecoderContext | None = None  # of the last clause
+    transcripts: np.ndarray | None  # if it copies
+    context: DecoderContext | CopyContext | None = None  # of the last clause
 
     def take(self, rows: np.ndarray) -> StepCache:
         """Copies of some frames, with their confidence reset."""
@@ -44,18 +51,41 @@ class StepCache:
             [each[index] for each in numbers],
         )
         states = [each[index] for each in self.states]
-        return StepCache(
-            seen, states, np.ones(len(rows)), self.context and self.context.take(index)
-        )
+        transcripts = None if self.transcripts is None else self.transcripts[rows]
+        context = self.context and self.context.take(index)
+        return StepCache(seen, states, np.ones(len(rows)), transcripts, context)
 
 
 class LayeredModel(LayeredCore):
-    def collate(self, inputs: Columns, clauses: Iterable[np.ndarray]) -> StepInput:
+    def collate(self, inputs: Columns, clauses: Sequence[np.ndarray] | np.ndarray) -> StepInput:
         """Each of the clauses is [3, frames], as `StepInput` describes."""
-        texts = [self.text.collate_distinct(inputs[name]) for name in self.text_names]
-        flat = [self.text.collate_distinct(each.ravel()) for each in clauses]
+        texts = [self.text.collate_distinct(self._short(inputs[name])) for name in self.text_names]
+        flat = [self.text.collate_distinct(self._short(each.ravel())) for each in clauses]
         thoughts = [(tokens, rows.view(3, -1)) for tokens, rows in flat]
-        return StepInput(*self._collate_fields(inputs), texts, thoughts)
+        previous, spoken, heard = ([each[role] for each in clauses] for role in range(3))
+        roles = [(spoken[:depth], previous[depth]) for depth in range(self.clauses)]
+        sources = [self._sources(inputs.get(TRANSCRIPT), *each) for each in (*roles, (heard,))]
+        return StepInput(
+            *self._collate_fields(inputs), texts, thoughts, list(filter(None, sources))
+        )
+
+    def _short(self, texts: Any) -> Any:
+        """A model that copies attends to whole texts, so their summaries can do with less."""
+        if self.sources is None:
+            return texts
+        return [excerpt(text, self.text.most_characters) for text in texts]
+
+    def _cached(self, texts: Any) -> EncodedText:
+        return self.text.cached(self._short(texts))
+
+    def _sources(self, transcripts: Any, above: Any, previous: Any = None) -> Sources | None:
+        """What a level may copy, given the clauses above it and, if it speaks, its own last."""
+        if self.sources is None:
+            return None
+        blank = [""] * len(transcripts)
+        *_, outer, nearest = blank, blank, *above
+        other = outer if previous is None else previous
+        return collate_sources(self.sources.lexicon, transcripts, nearest, other, self.info.device)
 
     def _collate_fields(self, inputs: Columns) -> tuple[list[Tensor], Tensor | None]:
         fields, encoder = self.observation.collate(inputs), self.entities
@@ -79,7 +109,7 @@ class LayeredModel(LayeredCore):
         forced: bool,
         future: Tensor | None = None,
     ) -> Scored:
-        clauses: Iterable[np.ndarray] = ()
+        clauses: Any = ()
         if self.clauses:
             frames = frames if forced else self._with_own_thoughts(frames, layout, state)
             history, targets, heard = map(
@@ -162,20 +192,19 @@ class LayeredModel(LayeredCore):
         cutoff: float | None = None,
         future: Tensor | None = None,
     ) -> tuple[list[str | None], StepCache]:
-        texts = [self.text.cached(inputs[name]) for name in self.text_names]
+        texts = [self._cached(inputs[name]) for name in self.text_names]
         seen = self.observe(*self._collate_fields(inputs), texts, future)
         states = list(state.to(self.info.device).split(self.state_sizes, 1))
-        cache, cutoff = (
-            StepCache(seen, states, np.ones(len(state))),
-            cutoff or self.recipe.thought_cutoff,
-        )
+        cache = StepCache(seen, states, np.ones(len(state)), inputs.get(TRANSCRIPT))
+        cutoff = cutoff or self.recipe.thought_cutoff
         if not self.clauses:
             return [None] * len(state), cache
         clauses = self.split(history)
         for depth in range(self.clauses):
-            *above, previous = map(self.text.cached, clauses[: depth + 1])
+            *above, previous = map(self._cached, clauses[: depth + 1])
+            sources = self._sources(cache.transcripts, clauses[:depth], clauses[depth])
             gate, cache.context, states[depth] = self.upper_step(
-                depth, seen, above, previous, states[depth]
+                depth, seen, above, previous, states[depth], sources=sources
             )
             self._renew(depth, gate, cache, clauses[depth], samplers, cutoff)
         return [SEPARATOR.join(each) for each in clauses.T], cache
@@ -219,9 +248,11 @@ class LayeredModel(LayeredCore):
             cache.confidence[writers] *= probs[np.arange(len(words)), words]
             return words
 
-        decoder = self.decoders[depth]
-        assert cache.context is not None and isinstance(decoder, TextDecoder)
+        decoder: Any = self.decoders[depth]
+        assert cache.context is not None
         context = cache.context.take(torch.from_numpy(rows).to(self.info.device))
+        if isinstance(context, CopyContext):
+            return write_copying(decoder, context, pick, 2 * self.spec.longest_clause + 8)
         step = partial(decoder.step, decoder.prepare(context))
         return write_texts(step, context.features, pick, self.vocabulary, self.spec.longest_clause)
 
@@ -237,5 +268,6 @@ class LayeredModel(LayeredCore):
         return list(dict.fromkeys(self.other_plans(copies, [thought] * _ALTERNATIVES, sampler)))
 
     def act(self, cache: StepCache, thoughts: Thoughts) -> tuple[ActionOutput, Tensor]:
-        heard = [self.text.cached(each) for each in self.split(thoughts)[: self.clauses]]
-        return self.lower_step(cache.seen, heard, cache.states)
+        clauses = self.split(thoughts)[: self.clauses]
+        heard, sources = list(map(self._cached, clauses)), self._sources(cache.transcripts, clauses)
+        return self.lower_step(cache.seen, heard, cache.states, sources=sources)

@@ -9,14 +9,18 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.episode import Episode
-from thinkaloud.core.spaces import Columns
+from thinkaloud.core.spaces import Columns, Kind
 from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
-from thinkaloud.methods.thought_cloning.spec import ModelSpec
+from thinkaloud.methods.thought_cloning.spec import PREVIOUS_ACTION, TRANSCRIPT, ModelSpec
 from thinkaloud.methods.thought_cloning.windows import Frames, frames_of
+from thinkaloud.nets.copying import SourceEncoder
 from thinkaloud.nets.heads import HEADS, Head
 from thinkaloud.nets.layers import FullPrecisionLinear
+from thinkaloud.nets.lexicon import Lexicon
 from thinkaloud.nets.sampling import Sampler
+from thinkaloud.nets.text_head import TextHead
+from thinkaloud.nets.transcript import Transcript
 from thinkaloud.nets.vocabulary import Vocabulary
 
 type Thoughts = Sequence[str | None] | np.ndarray
@@ -44,11 +48,17 @@ class Network(nn.Module, ABC):
         super().__init__()
         self.info, self.spec, self.clauses = info, spec, spec.clauses
         self.vocabulary = Vocabulary(spec.words)
-        self.head: Head = HEADS.build(info.spaces.action, spec.head, width)
+        self.sources: SourceEncoder | None = None
+        if spec.copying:
+            lexicon = Lexicon(spec.copying["lexicon"])
+            self.sources = SourceEncoder(lexicon, len(spec.copying["fields"]))
+        self.writes_actions = issubclass(HEADS.find(spec.head), TextHead)
+        extra = [self.sources] * self.writes_actions
+        self.head: Head = HEADS.build(info.spaces.action, spec.head, width, *extra)
         self.stop = FullPrecisionLinear(width, 1) if info.spaces.self_ending else None
 
     def action_output(
-        self, features: Tensor, texts: Sequence[Any] = (), direct: Sequence[Tensor] = ()
+        self, features: Tensor, texts: Any = (), direct: Sequence[Tensor] = ()
     ) -> ActionOutput:
         stop = self.stop(features)[:, 0] if self.stop else None
         return ActionOutput(self.head(torch.cat([features, *direct], 1), texts), stop)
@@ -57,8 +67,8 @@ class Network(nn.Module, ABC):
         self, action: ActionOutput, frames: Frames, rows: np.ndarray | slice = slice(None)
     ) -> tuple[Tensor, Tensor | float]:
         """The negative log-likelihood of what these frames did, and the entropy."""
-        targets = self.head.collate(frames.action_targets[rows]).to(self.info.device)
-        nll, entropy = self.head.loss(action.head, targets), self.head.entropy(action.head)
+        nll = self.head.nll(action.head, frames.action_targets[rows])
+        entropy = self.head.entropy(action.head)
         if action.stop is None:
             return nll, entropy
         done = torch.from_numpy(frames.ended[rows]).to(action.stop)
@@ -66,7 +76,19 @@ class Network(nn.Module, ABC):
         return nll * (1 - done) + ending, entropy * (1 - done)
 
     def frames_of(self, episode: Episode) -> Frames:
-        return frames_of(episode, self.info, self.head, self.reads_thoughts)
+        frames = frames_of(episode, self.info, self.head, self.reads_thoughts)
+        if self.sources is not None:
+            transcripts, last = np.empty(len(frames), object), Transcript()
+            for step in range(len(frames)):
+                transcripts[step] = last = self.transcribe(last, frames.inputs, step)
+            frames.inputs[TRANSCRIPT] = transcripts
+        return frames
+
+    def transcribe(self, last: Transcript, inputs: Columns, row: int) -> Transcript:
+        """For a model that copies, an episode's transcript with one more row of its inputs."""
+        assert self.spec.copying is not None
+        command = inputs[PREVIOUS_ACTION][row] if self.info.spaces.action.kind is Kind.TEXT else ""
+        return last.then(command, [inputs[name][row] for name in self.spec.copying["fields"]])
 
     @abstractmethod
     def score(self, frames: Frames, layout: BatchLayout, state: Tensor, forced: bool) -> Scored:

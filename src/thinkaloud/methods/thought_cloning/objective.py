@@ -1,20 +1,23 @@
 """The paper's loss: CE(action) + alpha * NLL(thought) - beta * entropy(action), per frame."""
 
 from collections.abc import Mapping
+from random import Random
 
 import torch
 from torch import Tensor
 
 from thinkaloud.methods.base import Loss, Objective, TrainingData
 from thinkaloud.methods.thought_cloning.block import BatchLayout
+from thinkaloud.methods.thought_cloning.copying import with_new_words
 from thinkaloud.methods.thought_cloning.network import Network, Scored
-from thinkaloud.methods.thought_cloning.recipe import CloningRecipe
+from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Windows
 from thinkaloud.nets.layers import round_up
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
 _FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
+_FEWEST_CHARACTERS = 32_000  # read and written, in a batch of long texts
 
 
 class CloningObjective(Objective):
@@ -24,14 +27,25 @@ class CloningObjective(Objective):
         super().__init__()
         self.recipe, self.data, self.model = recipe, data, model
         fewest = _FEWEST_CHUNKS if model.head.horizon > 1 else _FEWEST_FRAMES
+        most = recipe.frames
+        if copying := model.spec.copying:
+            fewest = min(
+                fewest, round_up(_FEWEST_CHARACTERS // (1 + copying["characters"]) + 1, 32)
+            )
+            most = min(most, max(4 * fewest, recipe.window))
         fitting = round_up(max(data.steps // _BATCHES_PER_EPOCH, recipe.window), fewest)
-        self.batch_frames = min(recipe.frames, fitting)
+        self.batch_frames = min(most, fitting)
         self.windows = Windows(self._frames, self.batch_frames, recipe.window)
         passes = int(recipe.epochs * data.steps / self.batch_frames)
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:
-        return self.model.frames_of(self.data.episodes[position])
+        episode, model = self.data.episodes[position], self.model
+        if model.sources is not None and isinstance(self.recipe, LayeredRecipe):
+            random = Random(f"{self.data.seed} {position}")
+            if random.random() < self.recipe.renaming:
+                episode = with_new_words(episode, model.sources.lexicon, random)
+        return model.frames_of(episode)
 
     def forward(self, progress: float) -> Loss:
         forcing = self.recipe.forcing_at(progress)

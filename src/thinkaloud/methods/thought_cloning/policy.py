@@ -1,7 +1,7 @@
 """A trained network, acting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
@@ -11,8 +11,9 @@ from torch import Tensor
 
 from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.methods.thought_cloning.network import Network
-from thinkaloud.methods.thought_cloning.spec import no_action, perceive
+from thinkaloud.methods.thought_cloning.spec import TRANSCRIPT, no_action, perceive
 from thinkaloud.nets.sampling import Sampler
+from thinkaloud.nets.transcript import Transcript
 
 
 @dataclass(slots=True)
@@ -20,6 +21,7 @@ class CloningState:
     sampler: Sampler
     memory: Any
     recurrent: Tensor
+    transcript: Transcript = field(default_factory=Transcript)
     thought: str | None = None
     action: Any = None  # the last that it chose
     cache: Any = None  # shared by the batch, from `think` until `act`
@@ -32,7 +34,9 @@ class CloningPolicy(Policy[CloningState]):
         self, network: Network, action_cutoff: float, thought_cutoff: float | None = None
     ) -> None:
         self.network, self.info = network, network.info
-        self.language = Language(network.spec.words, network.clauses)
+        self.language = Language(
+            network.spec.words, network.clauses, copies=network.sources is not None
+        )
         self.thought_cutoff = thought_cutoff  # in place of the recipe's
         # A program's trace is right or wrong, so there is nothing to gain by sampling it.
         self.action_cutoff = 1.0 if self.info.spaces.self_ending else action_cutoff
@@ -69,6 +73,10 @@ class CloningPolicy(Policy[CloningState]):
                 for row, state in enumerate(states)
             ]
             inputs = {name: np.concatenate([each[name] for each in rows]) for name in rows[0]}
+        if self.network.sources is not None:
+            for row, state in enumerate(states):
+                state.transcript = self.network.transcribe(state.transcript, inputs, row)
+            inputs[TRANSCRIPT] = np.array([state.transcript for state in states])
 
         recurrent = torch.stack([state.recurrent for state in states])
         history, samplers = [state.thought for state in states], [state.sampler for state in states]
@@ -81,6 +89,7 @@ class CloningPolicy(Policy[CloningState]):
             ):
                 state.sampler.chunk.clear()
             state.thought, state.cache, state.row, state.untried = thought, cache, row, None
+            state.sampler.candidates = None
         return [Reasoning(thought) for thought in thoughts]
 
     def _was_taken(self, action: Any, taken: Any) -> bool:
@@ -92,6 +101,9 @@ class CloningPolicy(Policy[CloningState]):
             super().steer(state, thought)
         state.thought = thought
         state.sampler.chunk.clear()
+
+    def restrict(self, state: CloningState, candidates: Sequence[Any]) -> None:
+        state.sampler.candidates = candidates
 
     @torch.inference_mode()
     def reconsider(self, state: CloningState) -> Reasoning | None:

@@ -56,6 +56,7 @@ class LayeredRecipe(CloningRecipe):
     actor_hears_own: bool = False  # in free batches, act on the agent's own thoughts
     rehearsal: float = 0.04  # the share of unchanged thoughts that are written out all the same
     thought_cutoff: float = 0.2
+    renaming: float = 0.2  # the share of episodes in which words that are copied are made up
     hindsight_share: float = 0.35  # of the run, spent learning to infer missing thoughts; 0 is off
 
     def __post_init__(self) -> None:

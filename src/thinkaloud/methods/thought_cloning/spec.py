@@ -12,16 +12,18 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import split_thought, split_words
+from thinkaloud.core.tool_calls import canonical
 from thinkaloud.methods.base import TaskInfo, TrainingData
+from thinkaloud.methods.thought_cloning.copying import survey_copying
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.nets.chunking import measure_chunking
 from thinkaloud.nets.encoders import NumberEncoder
 from thinkaloud.nets.heads import choose_head
 from thinkaloud.nets.observation import choose_encoders, encoded_by
 from thinkaloud.nets.scaling import Scale
-from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words
+from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words, fewest_episodes
 
-PREVIOUS_ACTION, ACTION = "(previous action)", "(action)"
+PREVIOUS_ACTION, ACTION, TRANSCRIPT = "(previous action)", "(action)", "(transcript)"
 TEXT = Field("(text)", Kind.TEXT, dtype="object")  # stands for all that a model reads
 _SURVEYED_EPISODES = 20_000
 _SURVEYED_THOUGHTS = 20_000
@@ -29,7 +31,6 @@ _SHARED_WORDS = 0.6
 _USUAL = 0.9  # the share of thoughts that decides their form
 _FEW_MISSING = 0.02  # of the thoughts, too few to be worth inferring
 _STRAY_THOUGHTS = 20  # steps
-_FEW_EPISODES = 10  # under this, a word in one episode may be all that the agent has to go on
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,17 @@ class ModelSpec:
     longest_clause: int  # in words
     actor_sees_all: bool
     infers_labels: bool
+    copying: dict[str, Any] | None = None  # from `survey_copying`
+
+
+def sees_last_action(info: TaskInfo) -> bool:
+    """A program's position depends on what it last did, and a reply on what it answers."""
+    return info.spaces.self_ending or info.spaces.action.kind is Kind.TEXT
 
 
 def input_fields(info: TaskInfo) -> tuple[Field, ...]:
-    """A self-ending agent follows a program, whose position depends on what it last did."""
     fields = info.memory.fields if info.memory else info.spaces.observation
-    if not info.spaces.self_ending:
+    if not sees_last_action(info):
         return fields
     return (*fields, replace(info.spaces.action, name=PREVIOUS_ACTION))
 
@@ -57,17 +63,21 @@ def encoded_fields(info: TaskInfo) -> tuple[Field, ...]:
 
 
 def perceive(info: TaskInfo, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:
-    """The model's inputs for steps of one episode. Before the first, the previous action is -1."""
+    """The model's inputs for steps of one episode. The first follows `no_action`."""
     inputs = {name: values[: len(previous)] for name, values in observations.items()}
     if info.memory is not None:
         inputs = info.memory.recall(memory, inputs, previous)
-    if info.spaces.self_ending:
+    if info.spaces.action.kind is Kind.TEXT:
+        inputs[PREVIOUS_ACTION] = np.array(list(map(canonical, previous)), object)
+    elif info.spaces.self_ending:
         inputs[PREVIOUS_ACTION] = previous if previous.dtype.kind == "f" else previous.clip(0)
     return inputs
 
 
 def no_action(info: TaskInfo) -> np.ndarray:
     action = info.spaces.action
+    if action.kind is Kind.TEXT:
+        return np.array([""], object)
     return np.full((1, *action.shape), -1, np.result_type(action.dtype, np.int8))
 
 
@@ -99,6 +109,7 @@ class TextCounts:
             said = _words(thoughts)
             self.said.update(said)
             own = said.union(*(_words(episode.observations[name]) for name in names))
+            own |= _words(episode.actions if episode.actions.dtype == object else ())
             self.rare -= own & self.seen
             self.seen |= own
             if (counted := counted + len(thoughts)) >= wanted and not self.rare:
@@ -125,7 +136,10 @@ def survey(
     recipe: CloningRecipe, info: TaskInfo, data: TrainingData, thinks: bool
 ) -> dict[str, Any]:
     names = [field.name for field in info.spaces.observation if field.kind is Kind.TEXT]
-    texts = {text for name in names for text in data.distinct_texts(f"observations.{name}")}
+    by_field = {name: data.distinct_texts(f"observations.{name}") for name in names}
+    texts = set[str]().union(*by_field.values())
+    if info.spaces.action.kind is Kind.TEXT:
+        texts |= data.distinct_texts("actions")
     thoughts: set[str] = set()
     if thinks:
         thoughts = data.distinct_texts("thoughts") | data.distinct_texts("advised_thoughts")
@@ -137,12 +151,11 @@ def survey(
     clauses = (2 if layered and counts.has_two_clauses else 1) if thinks else 0
     parts = {part for t in thoughts for part in split_thought(t)} if clauses == 2 else thoughts
 
-    # A word that stands in one episode may be a secret, and teaches next to nothing.
     kept = counts.seen - counts.rare
-    if len(data.episodes) < _FEW_EPISODES:
+    if fewest_episodes(len(data.episodes)) == 1:
         kept |= observed & counts.seen
     said = {word for word, episodes in counts.said.items() if episodes > 1}
-    if counts.labelled_episodes < _FEW_EPISODES or not said:
+    if fewest_episodes(counts.labelled_episodes) == 1 or not said:
         said = set(counts.said)
     kept |= said
     words = [word for word in commonest_words(texts | parts) if word in kept][:MOST_WORDS]
@@ -152,7 +165,12 @@ def survey(
     observed, planned = observed & kept, _words(plans) & said
     specific = clauses == 2 and len(observed & planned) >= _SHARED_WORDS * len(observed) > 0
     asked = layered.actor_sees if layered and thinks else "all"
-    sees_all = not specific if asked == "auto" else asked == "all"
+    copying = None
+    if layered and asked != "plan":
+        copying = survey_copying(info, data, by_field, thinks)
+    elif info.spaces.action.kind is Kind.TEXT:
+        raise UserError("Text actions need the default preset, with actor_sees as auto or all.")
+    sees_all = bool(copying or not specific) if asked == "auto" else asked == "all"
     gaps = data.labelled_steps < (1 - _FEW_MISSING) * data.steps
     infers = bool(thinks and layered and layered.hindsight_share and gaps)
 
@@ -166,7 +184,8 @@ def survey(
     if layered and head["name"] == "mixture" and not info.spaces.self_ending:
         head["config"]["chunking"] = _chunking(info, data, encoders, head["config"]["scale"])
     longest = max((len(split_words(part)) for part in parts), default=0)
-    return asdict(ModelSpec(words, encoders, head, clauses, longest, sees_all, infers))
+    spec = ModelSpec(words, encoders, head, clauses, longest, sees_all, infers, copying)
+    return {name: value for name, value in asdict(spec).items() if value is not None}
 
 
 def _chunking(
