@@ -115,7 +115,7 @@ def test_plans_lie_beneath_their_intentions():
         [(0, 2, "tea")],
         [(0, 1, "boil"), (1, 2, "pour"), (2, 3, "wait")],
     ]
-    assert thought_track(["wait"]) == [[(0, 1, "wait")]]
+    assert thought_track(["a", "b", "c: d"]) == [[(0, 1, "a"), (1, 2, "b"), (2, 3, "c: d")]]
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,9 @@ def test_frames_are_drawn_whole(kind, stored, drawn):
 
 
 def test_several_cameras_lie_in_rows_without_overlapping():
-    picture = view_of(Kind.IMAGE, top=COLOUR, left=COLOUR[:, :16], right=GREY).pictures[0]
+    picture = view_of(Kind.IMAGE, top=COLOUR, left=COLOUR[:, :16], right=GREY, back=GREY).pictures[
+        0
+    ]
     corners = [(x, y) for ((_, x, y),) in picture.layers[1:]]
-    assert corners == [(0, 1), (17, 1), (0, 18)]
-    assert (picture.width, picture.height) == (33, 34)
+    assert corners == [(0, 2), (17, 2), (0, 20), (17, 20)]
+    assert (picture.width, picture.height) == (33, 36)

@@ -8,6 +8,7 @@ import pytest
 import thinkaloud
 from thinkaloud import Episode, Origin, Outcome, Step
 from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.core.tool_calls import ToolCall
 from thinkaloud.viewer import predictions
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -149,3 +150,30 @@ def test_given_refused_and_blocked_steps_are_marked(show, tmp_path, cook, kitche
     for name, text in said.items():
         page.locator(f"[aria-label=Marks] .{name}").click()
         expect(page.locator("#reasoning-panel .badge")).to_have_text(f"{name}: {text}")
+
+
+def test_a_chat_with_tool_calls_reads_as_a_transcript(show, tmp_path, scripted):
+    fields = tuple(
+        Field(name, Kind.TEXT, dtype="object", path=(name,)) for name in ("rules", "heard")
+    )
+    spaces = Spaces(fields, Field("action", Kind.TEXT, dtype="object"))
+    heard = ["My order is A48113", '{"items": [' + '"tea", ' * 100 + '"saffron"]}', "Thanks"]
+    seen = spaces.encode([{"rules": "Be kind. " * 99, "heard": text} for text in heard])
+    recorded, own = (
+        [ToolCall("find", {"id": it, "all": True}).text, "Done."] for it in ("A48113", "A1")
+    )
+    episode = Episode(seen, np.array(recorded, object), outcome=Outcome.SUCCESS)
+    data = thinkaloud.write_dataset(tmp_path / "data", [episode], spaces).path
+    page = show(scripted(data, lambda episode, t: Step(own[t], None, None)), data=data)
+    turns = page.locator("#turns > li")
+    expect(page.locator("h1")).to_have_text("My order is A48113")
+    expect(turns.locator(".read p")).to_have_text(heard)
+    expect(turns.locator(".badge")).to_have_text(["≠ other arguments", "= same action"])
+    expect(turns.locator(".differs")).to_have_text(['id"A1"', 'id"A48113"'])
+    expect(turns.last).to_contain_text("The recording's end: Success")
+    expect(turns.locator(".folded")).to_have_count(1)
+    page.locator("#search").fill("saffron")
+    expect(turns.nth(1)).to_have_attribute("aria-current", "true")
+    expect(turns.locator(".folded")).to_have_count(0)
+    scores = page.locator(".metrics > div", has_text="Right tool").locator("b")
+    expect(scores).to_have_text(["100.0%", "0.0%"])

@@ -32,6 +32,7 @@ def test_unseen_values_are_misses_and_are_shown_as_the_log_has_them(tmp_path):
     score = thinkaloud.evaluate(tmp_path / "run", data=new)
     assert kinds.count(None) / 4 == source.measures[0].value == score.success
     assert thinkaloud.view(tmp_path / "run", data=new, out=tmp_path / "page.html").episodes == 4
+    assert thinkaloud.view(tmp_path / "run", data=new, gif=tmp_path / "a.gif", gif_episode=2).gif
 
 
 @pytest.mark.parametrize(

@@ -112,8 +112,8 @@ def score_offline(
     policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
 ) -> OfflineScore:
     scorer = OfflineScorer(spaces)
-    for episode, steps in replay(policy, spaces, episodes, seed):
-        scorer.add(episode, steps)
+    for number, (episode, steps) in enumerate(replay(policy, spaces, episodes, seed)):
+        scorer.add(episode, steps, number)
     return scorer.finish()[0]
 
 
@@ -123,7 +123,7 @@ class OfflineScorer:
     def __init__(self, spaces: Spaces) -> None:
         self._spaces = spaces
         self._numbers: list[int] = []  # of the episodes that have a step to score
-        self._episodes = self._steps = self._inferred = 0
+        self._steps = self._inferred = 0
         self._ended_rightly: list[bool] = []
         self._unseen: Counter[str] = Counter()
         self._vectors: list[np.ndarray] = []
@@ -132,15 +132,14 @@ class OfflineScorer:
         self._thoughts: Counter[Answer] = Counter()
         self._stacks: Counter[Answer] = Counter()
 
-    def add(self, episode: Episode, steps: Sequence[Step]) -> None:
+    def add(self, episode: Episode, steps: Sequence[Step], number: int) -> None:
         if (scored := ~episode.mistaken).any():
-            self._numbers.append(self._episodes)
+            self._numbers.append(number)
             self._steps += int(scored.sum())
             ended = len(steps) <= len(episode) or steps[-1].done
             self._ended_rightly.append(ended or episode.truncated)
             self._add_actions(episode, steps, scored)
             self._add_reasoning(episode, steps, scored)
-        self._episodes += 1
 
     def _add_actions(self, episode: Episode, steps: Sequence[Step], scored: np.ndarray) -> None:
         count, field = len(episode), self._spaces.action

@@ -85,7 +85,7 @@ class _Painter:
             self._readings(at)
         self.top = PADDING + 4
         if name := view.title_field:
-            self._heading(name)
+            self._heading("opening" if view.is_dialogue else name)
             text = view.title if view.is_dialogue else at_step(view.texts[name], at)
             self._text(text or "", font(17), lines=5)
             self.top += 16

@@ -56,18 +56,20 @@ def draw_observations(fields: Sequence[Field], columns: Columns) -> list[Picture
     panels = [panel for field in fields for panel in _panels(field, columns[field.name])]
     if not panels:
         return []
-    across = math.ceil(math.sqrt(len(panels)))
-    width, height = (max(side) + 1 for side in zip(*(each[1:3] for each in panels), strict=True))
+    across = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
+    width = max(each.columns for each in panels) + 1
+    size = across * width / 32  # of the titles, which thus look alike however many panels there are
+    band = math.ceil(1.5 * size)
+    height = band + max(each.rows for each in panels)
     corners = [(at % across * width, at // across * height) for at in range(len(panels))]
-    size = min(0.7, across * (width - 1) / 32)
     titles = tuple(
-        (Sprite.caption(it.title, it.columns, min(size, 1.5 * it.columns / len(it.title))), x, y)
-        for it, (x, y) in zip(panels, corners, strict=True)
+        (Sprite.caption(title, wide, min(size, 1.5 * wide / len(title))), x, y + (band - 1) / 2)
+        for (title, wide, _, _), (x, y) in zip(panels, corners, strict=True)
     )
 
     def picture(at: int) -> Picture:
         layers = (
-            tuple((sprite, left + x, top + 1 + y) for sprite, x, y in panel.steps[at])
+            tuple((sprite, left + x, top + band + y) for sprite, x, y in panel.steps[at])
             for panel, (left, top) in zip(panels, corners, strict=True)
         )
         return Picture(across * width - 1, corners[-1][1] + height, (titles, *layers))

@@ -20,7 +20,7 @@ from thinkaloud.rollout.step import Step
 from thinkaloud.viewer.advice import END, Advice, Verdict, verdicts_on_recording
 from thinkaloud.viewer.episode_view import EpisodeView, action_names, shares
 from thinkaloud.viewer.page import EpisodeScores, PageSource
-from thinkaloud.viewer.sampling import Recordings
+from thinkaloud.viewer.sampling import Recordings, episode_at
 from thinkaloud.viewer.values import MOST_READINGS, exact, exact_action
 
 if TYPE_CHECKING:
@@ -34,10 +34,13 @@ def add_predictions(source: PageSource, run: Run, recordings: Recordings, seed: 
     """Every episode is scored, as by `eval`. Those that are shown keep the dataset's own values."""
     dataset, shown, spaces = recordings.dataset, recordings.episodes, run.metadata.spaces
     fitted = data_for_agent(open_dataset(dataset.path), allowing_unseen(spaces))
+    numbers = range(len(fitted)) if recordings.only is None else [recordings.only]
+    wanted = fitted if recordings.only is None else [episode_at(fitted, recordings.only)]
     scorer, replayed = OfflineScorer(spaces), {}
-    with closing(with_progress("Scoring", fitted, len(fitted))) as episodes:
-        for number, (episode, steps) in enumerate(replay(run.policy(), spaces, episodes, seed)):
-            scorer.add(episode, steps)
+    with closing(with_progress("Scoring", wanted, len(numbers))) as episodes:
+        replays = replay(run.policy(), spaces, episodes, seed)
+        for number, (episode, steps) in zip(numbers, replays, strict=True):
+            scorer.add(episode, steps, number)
             if number in shown:
                 replayed[number] = episode, [*steps, *[ENDED] * (len(episode) - len(steps))]
     score, successes = scorer.finish()

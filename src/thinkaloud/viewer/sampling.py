@@ -19,7 +19,7 @@ class Recordings:
     """The episodes of a dataset that are shown, and the task that draws them."""
 
     def __init__(self, path: str | Path, options: ViewOptions, only: int | None) -> None:
-        self.dataset = open_dataset(path)
+        self.dataset, self.only = open_dataset(path), only
         self.task, self.notices = options.task_for_drawing(self.dataset.task)
         if self.task and self.task.draw:
             try:

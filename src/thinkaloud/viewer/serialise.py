@@ -115,8 +115,10 @@ def action_track(actions: Sequence[str | None]) -> Track:
 
 
 def thought_track(thoughts: Sequence[str | None]) -> Track:
-    """Plans beneath their intentions."""
-    clauses = zip(*(split_thought(thought or "") for thought in thoughts), strict=True)
+    """Plans beneath their intentions, unless so few thoughts have a colon that it is just prose."""
+    parts = [split_thought(thought or "") for thought in thoughts]
+    layered = 2 * sum(bool(intention) for intention, _ in parts) >= sum(map(bool, thoughts))
+    clauses = zip(*parts, strict=True) if layered else [thoughts]
     return [[(a, b, _short(it)) for a, b, it in row] for row in map(spans_of, clauses) if row]
 
 
