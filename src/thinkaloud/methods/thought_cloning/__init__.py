@@ -9,14 +9,14 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
-from thinkaloud.methods.thought_cloning.few_labels import FewLabelsObjective
+from thinkaloud.methods.thought_cloning.few_labels import FewLabelsObjective, SubtasksObjective
 from thinkaloud.methods.thought_cloning.migration import migrate
 from thinkaloud.methods.thought_cloning.model import LayeredModel
 from thinkaloud.methods.thought_cloning.network import Network
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
 from thinkaloud.methods.thought_cloning.paper import PaperModel
 from thinkaloud.methods.thought_cloning.policy import CloningPolicy
-from thinkaloud.methods.thought_cloning.posterior import InferringModel, label
+from thinkaloud.methods.thought_cloning.posterior import InferringModel, SegmentingModel, label
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe, PaperRecipe
 from thinkaloud.methods.thought_cloning.spec import ModelSpec, survey
 
@@ -38,6 +38,8 @@ class Cloning(Method):
         if isinstance(recipe, PaperRecipe):
             return PaperModel(recipe, info, spec)
         assert isinstance(recipe, LayeredRecipe)
+        if spec.subtasks:
+            return SegmentingModel(recipe, info, spec)
         return (InferringModel if spec.infers_labels else LayeredModel)(recipe, info, spec)
 
     def migrate(
@@ -52,6 +54,9 @@ class Cloning(Method):
     def objective(
         self, recipe: CloningRecipe, info: TaskInfo, data: TrainingData, model: Network
     ) -> Objective:
+        if isinstance(model, SegmentingModel):
+            assert isinstance(recipe, LayeredRecipe)
+            return SubtasksObjective(recipe, data, model)
         if isinstance(model, InferringModel) and data.labelled_steps < data.steps:
             assert isinstance(recipe, LayeredRecipe)
             return FewLabelsObjective(recipe, data, model)

@@ -1,16 +1,24 @@
 """Thought Cloning when labels are missing: learn to infer them, and then train on both kinds."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from random import Random
 
 import numpy as np
 import torch
 
 from thinkaloud.core.episode import Episode
 from thinkaloud.methods.base import Loss, TrainingData
+from thinkaloud.methods.thought_cloning.controllers import Controllers, controlled_fields
 from thinkaloud.methods.thought_cloning.objective import CloningObjective
-from thinkaloud.methods.thought_cloning.posterior import BLOCK, InferringModel, label
+from thinkaloud.methods.thought_cloning.posterior import (
+    BLOCK,
+    InferringModel,
+    SegmentingModel,
+    label,
+)
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
+from thinkaloud.methods.thought_cloning.subtasks import labelled_episodes
 from thinkaloud.methods.thought_cloning.windows import Frames, gather
 
 MOST_LABELLED_STEPS = 1_000_000  # held in memory to train the posterior
@@ -25,14 +33,7 @@ class FewLabelsObjective(CloningObjective):
 
     def __init__(self, recipe: LayeredRecipe, data: TrainingData, model: InferringModel) -> None:
         super().__init__(recipe, data, model)
-        self.labelled: list[Episode] = []
-        steps = 0
-        for episode in data.episodes:
-            if episode.thoughts is not None and episode.thoughts.any():
-                self.labelled.append(episode)
-                steps += len(episode)
-            if steps > MOST_LABELLED_STEPS:
-                break
+        self.labelled = list(labelled_episodes(data, MOST_LABELLED_STEPS))
         fitting = _BLOCK_STEPS * len(data.episodes) // data.steps
         self._block_size = min(BLOCK, len(data.episodes), max(fitting, 32))
         self._block = lru_cache(maxsize=2)(self._label_block)
@@ -64,6 +65,36 @@ class FewLabelsObjective(CloningObjective):
         episodes = [self.data.episodes[number * size + index] for index in range(size)]
         with torch.autocast(self.model.info.device.type, enabled=False):
             return list(label(self.model, episodes))
+
+
+class SubtasksObjective(CloningObjective):
+    """The segmenter is fitted at once, so the whole run is spent on the agent."""
+
+    model: SegmentingModel
+    recipe: LayeredRecipe
+
+    def __init__(self, recipe: LayeredRecipe, data: TrainingData, model: SegmentingModel) -> None:
+        super().__init__(recipe, data, model)
+        model.segmenter.fit(labelled_episodes(data))
+
+    def completed(self, episode: Episode) -> Episode:
+        return next(label(self.model, [episode]))
+
+    def _frames(self, position: int) -> Frames:
+        episode = self.completed(self.data.episodes[position])
+        frames = self.model.frames_of(episode)
+        if self._controllers is None:
+            return frames
+        random, share = Random(f"{self.data.seed} {position}"), self.recipe.call_backs
+        return self._controllers.called_back(frames, episode, self.model.head, share, random)
+
+    @cached_property
+    def _controllers(self) -> Controllers | None:
+        """Fitted late, since a resumed run first restores its segmenter."""
+        spaces = self.model.info.spaces
+        if not (self.recipe.call_backs and controlled_fields(spaces)):
+            return None
+        return Controllers(spaces, map(self.completed, self.data.episodes))
 
 
 def _labelled_span(frames: Frames, length: int) -> tuple[Frames, int, int]:

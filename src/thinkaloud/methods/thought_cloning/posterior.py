@@ -3,13 +3,14 @@
 The posterior is the agent's own network with one more input: a summary of the future, from an
 LSTM that runs backwards. While the labelled episodes are learned, the network is trained with
 and without that input, and a running average of its weights is kept. That copy then stays fixed and
-labels the rest. A deployed agent calls none of this.
+labels the rest. Where the thoughts are subtasks, a segmenter does the job instead, from far fewer
+labels. A deployed agent calls none of this.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import batched
+from itertools import batched, chain
 from random import Random
 
 import numpy as np
@@ -21,7 +22,9 @@ from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout, run_lstm
 from thinkaloud.methods.thought_cloning.model import LayeredModel, StepCache
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
+from thinkaloud.methods.thought_cloning.segmenter import Segmenter
 from thinkaloud.methods.thought_cloning.spec import ACTION, ModelSpec, encoded_fields
+from thinkaloud.methods.thought_cloning.subtasks import Subtasks
 from thinkaloud.methods.thought_cloning.windows import Frames, gather
 from thinkaloud.nets.observation import ObservationEncoder
 from thinkaloud.nets.sampling import Sampler
@@ -58,19 +61,35 @@ class InferringModel(LayeredModel):
             weight.lerp_(self.get_parameter(name), max(_AVERAGING, 1 / int(self.averaged)))
 
 
+class SegmentingModel(LayeredModel):
+    def __init__(self, recipe: LayeredRecipe, info: TaskInfo, spec: ModelSpec) -> None:
+        super().__init__(recipe, info, spec)
+        assert spec.subtasks is not None
+        self.segmenter = Segmenter(info.spaces, Subtasks(**spec.subtasks))
+
+
 def label(model: LayeredModel, episodes: Iterable[Episode]) -> Iterator[Episode]:
-    """Fill in missing thoughts. A model with no posterior goes by the past alone."""
-    for block in map(list, batched(episodes, BLOCK, strict=False)):
-        lacking = [index for index, episode in enumerate(block) if _missing(episode).any()]
-        lacking.sort(key=lambda index: -len(block[index]))
-        while lacking:
-            count = max(1, _BLOCK_CELLS // len(block[lacking[0]]))
-            group, lacking = lacking[:count], lacking[count:]
-            for index, done in zip(group, _infer(model, [block[i] for i in group]), strict=True):
-                block[index] = done
-        for episode in block:
-            certain = {"confidence": np.ones(len(episode), np.float32)}
-            yield replace(episode, notes={**certain, **episode.notes})
+    """Fill in missing thoughts. A model with no posterior or segmenter goes by the past alone."""
+    if isinstance(model, SegmentingModel):
+        infer = model.segmenter.infer
+        episodes = (_filled(e, *infer(e)) if _missing(e).any() else e for e in episodes)
+    else:
+        blocks = map(list, batched(episodes, BLOCK, strict=False))
+        episodes = chain.from_iterable(_label_block(model, block) for block in blocks)
+    for episode in episodes:
+        certain = {"confidence": np.ones(len(episode), np.float32)}
+        yield replace(episode, notes={**certain, **episode.notes})
+
+
+def _label_block(model: LayeredModel, block: list[Episode]) -> list[Episode]:
+    lacking = [index for index, episode in enumerate(block) if _missing(episode).any()]
+    lacking.sort(key=lambda index: -len(block[index]))
+    while lacking:
+        count = max(1, _BLOCK_CELLS // len(block[lacking[0]]))
+        group, lacking = lacking[:count], lacking[count:]
+        for index, done in zip(group, _infer(model, [block[i] for i in group]), strict=True):
+            block[index] = done
+    return block
 
 
 def _given(episode: Episode) -> np.ndarray:
@@ -93,17 +112,19 @@ def _infer(model: LayeredModel, episodes: Sequence[Episode]) -> Iterator[Episode
     _, *inferred = model.think_through(frames, layout, state, Random(0), 1.0, future, revise)
 
     bounds = np.cumsum([len(episode) for episode in episodes])[:-1]
-    parts = (np.split(values, bounds) for values in inferred)
-    for episode, thoughts, sure in zip(episodes, *parts, strict=True):
-        missing = _missing(episode)
-        origins = Origin.TEACHER if episode.origins is None else episode.origins
-        sure = np.where(missing, sure, episode.notes.get("confidence", sure)[: len(episode)])
-        yield replace(
-            episode,
-            thoughts=np.where(missing, thoughts, _given(episode)),
-            origins=np.where(missing, Origin.INFERRED, origins).astype(np.uint8),
-            notes={**episode.notes, "confidence": sure.astype(np.float32)},
-        )
+    return map(_filled, episodes, *(np.split(values, bounds) for values in inferred), strict=True)
+
+
+def _filled(episode: Episode, thoughts: np.ndarray, sure: np.ndarray) -> Episode:
+    missing = _missing(episode)
+    origins = Origin.TEACHER if episode.origins is None else episode.origins
+    sure = np.where(missing, sure, episode.notes.get("confidence", np.ones(1))[: len(episode)])
+    return replace(
+        episode,
+        thoughts=np.where(missing, thoughts, _given(episode)),
+        origins=np.where(missing, Origin.INFERRED, origins).astype(np.uint8),
+        notes={**episode.notes, "confidence": sure.astype(np.float32)},
+    )
 
 
 def _explain_actions(

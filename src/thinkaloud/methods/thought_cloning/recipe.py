@@ -58,6 +58,7 @@ class LayeredRecipe(CloningRecipe):
     thought_cutoff: float = 0.2
     renaming: float = 0.2  # the share of episodes in which words that are copied are made up
     hindsight_share: float = 0.35  # of the run, spent learning to infer missing thoughts; 0 is off
+    call_backs: float = 0.3  # the share of subtasks in which it is taught to go back when told
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,6 +16,7 @@ from thinkaloud.core.tool_calls import canonical
 from thinkaloud.methods.base import TaskInfo, TrainingData
 from thinkaloud.methods.thought_cloning.copying import survey_copying
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
+from thinkaloud.methods.thought_cloning.subtasks import survey_subtasks
 from thinkaloud.nets.chunking import measure_chunking
 from thinkaloud.nets.encoders import NumberEncoder
 from thinkaloud.nets.heads import choose_head
@@ -43,6 +44,7 @@ class ModelSpec:
     actor_sees_all: bool
     infers_labels: bool
     copying: dict[str, Any] | None = None  # from `survey_copying`
+    subtasks: dict[str, Any] | None = None  # from `survey_subtasks`
 
 
 def sees_last_action(info: TaskInfo) -> bool:
@@ -172,7 +174,9 @@ def survey(
         raise UserError("Text actions need the default preset, with actor_sees as auto or all.")
     sees_all = bool(copying or not specific) if asked == "auto" else asked == "all"
     gaps = data.labelled_steps < (1 - _FEW_MISSING) * data.steps
-    infers = bool(thinks and layered and layered.hindsight_share and gaps)
+    hindsight = thinks and layered and layered.hindsight_share
+    subtasks = survey_subtasks(info, data, words) if hindsight else None
+    infers = bool(hindsight and gaps and not subtasks)
 
     columns = (
         episode_inputs(episode, info, len(episode)) | {ACTION: episode.actions}
@@ -184,7 +188,7 @@ def survey(
     if layered and head["name"] == "mixture" and not info.spaces.self_ending:
         head["config"]["chunking"] = _chunking(info, data, encoders, head["config"]["scale"])
     longest = max((len(split_words(part)) for part in parts), default=0)
-    spec = ModelSpec(words, encoders, head, clauses, longest, sees_all, infers, copying)
+    spec = ModelSpec(words, encoders, head, clauses, longest, sees_all, infers, copying, subtasks)
     return {name: value for name, value in asdict(spec).items() if value is not None}
 
 

@@ -31,8 +31,8 @@ class Subtasks(NamedTuple):
 
 def survey_subtasks(
     info: TaskInfo, data: TrainingData, vocabulary: Sequence[str]
-) -> Subtasks | None:
-    """None unless the thoughts are subtasks. It holds no word that the vocabulary lacks."""
+) -> dict[str, Any] | None:
+    """`Subtasks` as JSON, if the thoughts are such. It holds no word that the vocabulary lacks."""
     spaces, known = info.spaces, set(vocabulary)
     thoughts = data.distinct_texts("thoughts")
     names = sorted(each for each in thoughts if each and known.issuperset(split_words(each)))
@@ -61,7 +61,7 @@ def survey_subtasks(
     span = np.median([stop - start for each in spans for start, stop, _ in each]).item()
     if span < _SHORTEST or np.mean(recurs) < _RECURRING:
         return None
-    return Subtasks(names, span, words, list(measure_scale(np.concatenate(rows))))
+    return Subtasks(names, span, words, list(measure_scale(np.concatenate(rows))))._asdict()
 
 
 def labelled_episodes(data: TrainingData, most_steps: int = _MOST_STEPS) -> Iterator[Episode]:
