@@ -15,6 +15,7 @@ EXPERIMENTS = {
     **dict.fromkeys(("thought-cloning", "teacher-forcing", "fine-tuning", "few-labels"), "cloning"),
     **dict.fromkeys(("karel", "elevator", "bubble-sort"), "procedures"),
     "push-t": "robots",
+    "subtasks": "subtasks",
 }
 
 
@@ -43,7 +44,7 @@ def reproduce(
 
     Args:
         name: bosslevel, thought-cloning, teacher-forcing, generalisation, fine-tuning, precrime,
-            few-labels, karel, elevator, bubble-sort or push-t.
+            few-labels, karel, elevator, bubble-sort, push-t or subtasks.
         out: A folder for its data, runs and figures; runs/NAME by default. Running again with the
             same folder goes on where it stopped.
         data: For push-t: the folder of Diffusion Policy's Zarr replay buffer.
