@@ -14,7 +14,7 @@ def say(role, content, **more):
 
 
 def call(id, name, arguments):
-    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+    return {"id": id, "index": 0, "function": {"name": name, "arguments": arguments}}
 
 
 CHAT = [
@@ -88,7 +88,7 @@ def test_a_folder_of_chats_whose_system_prompts_differ():
 def test_what_a_record_says_beside_its_log(logged):
     records = [
         {"messages": CHAT, "reward": reward, "question": "Why?", "answer": "So.", "step": 7}
-        for reward in (1, 0, 0.5)
+        for reward in (1, "0.0", 0.5)
     ]
     dataset = logged([*records, {"messages": CHAT[:2]}])
     assert [each.outcome for each in dataset] == [Outcome.SUCCESS, Outcome.FAILURE, Outcome.UNKNOWN]

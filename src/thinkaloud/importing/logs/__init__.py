@@ -19,6 +19,7 @@ from thinkaloud.importing.logs.chats import chat_turns, is_chat
 from thinkaloud.importing.logs.react import is_transcript, transcript_turns
 from thinkaloud.importing.logs.turns import ACTION, OBSERVATION, SYSTEM, steps_of
 from thinkaloud.importing.tables.cells import column_of
+from thinkaloud.importing.tables.inference import number_label
 from thinkaloud.importing.tables.readers import SUFFIXES, open_text
 from thinkaloud.importing.tables.roles import NOTE, ImportOptions, role_of
 from thinkaloud.importing.tables.table import RawBatch, SpooledTable
@@ -106,8 +107,9 @@ def _log_key(record: Record) -> str | None:
 
 
 def _outcome(record: Record) -> str | None:
-    verdicts = [record[key] for key in _VERDICTS if isinstance(record.get(key), bool)]
-    if (verdict := next(iter(verdicts), record.get("reward"))) not in (0, 1):
+    said = [str(record.get(key)).strip().lower() for key in _VERDICTS]
+    said = [each for each in said if each in ("true", "false")] or [str(record.get("reward"))]
+    if (verdict := number_label(said[0])) not in (0, 1):
         return None
     return (Outcome.SUCCESS if verdict else Outcome.FAILURE).value
 

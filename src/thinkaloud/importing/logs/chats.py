@@ -66,12 +66,13 @@ def _assistant_turns(message: Message, results: list[Message]) -> Iterator[Turn]
         own = (each for each in results if each.get("tool_call_id") == written.get("id"))
         if result := next(own, results[0] if len(calls) == len(results) == 1 else None):
             results.remove(result)
-        call = parse_tool_call(written)
+        function = written["function"] if isinstance(written.get("function"), dict) else written
+        call = parse_tool_call({key: function.get(key, "") for key in ("name", "arguments")})
         if call and call.name == "think":  # a tool that only gives the model room to reason
             yield Turn(THOUGHT, " ".join(map(str, call.arguments.values())))
             continue
         yield from unweighted if call else [_NOT_TO_IMITATE]
-        yield Turn(ACTION, call.text if call else json.dumps(written.get("function", written)))
+        yield Turn(ACTION, call.text if call else json.dumps(function))
         yield Turn(OBSERVATION, _content(result or {}))
     yield from (Turn(OBSERVATION, _content(each)) for each in results)
 
