@@ -84,3 +84,14 @@ def corridor():
         Corridor,
         judge=lambda ending: Outcome.SUCCESS if ending.terminated else Outcome.FAILURE,
     )
+
+
+@pytest.fixture(autouse=True)
+def no_language_model(request, monkeypatch):
+    """As without the extra, since the model is large. A test asks for it with `language_model`."""
+
+    def missing():
+        raise thinkaloud.UserError("This needs the pretrained extra.")
+
+    if "language_model" not in request.fixturenames:
+        monkeypatch.setattr("thinkaloud.runs.run.entailment_model", missing)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -15,6 +15,8 @@ from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.text import fold, folded_words, split_words, without_counters
 from thinkaloud.guards.acts import ActTable
 from thinkaloud.guards.familiarity import Familiarity
+from thinkaloud.guards.grammar import Grammar
+from thinkaloud.guards.paraphrase import LanguageModel
 from thinkaloud.guards.understanding import Understanding, negated_clauses
 
 _SURVEYED_STEPS = 1_000_000
@@ -33,6 +35,8 @@ class GuardProfile:
     negations: Sequence[str] | None = None
     acts: Sequence[ActTable] = ()  # one for each dataset that it has learned from
     familiarity: Familiarity | None = None
+    grammar: Grammar | None = None
+    language_model: Callable[[], LanguageModel] | None = None  # not stored; it reads other wordings
 
     def learn(
         self,
@@ -63,13 +67,17 @@ class GuardProfile:
         redact = _redactor(uses, said, language) if language.clauses and count >= _TINY else str
         # The vocabulary also has the words of observations, which no thought was made of.
         unsaid = observed.keys() - said.keys() - set(map(fold, self.words))
-        negations = {clause for each in uses for clause in negated_clauses(redact(each))}
+        shared: Counter[str] = Counter()
+        for thought, times in uses.items() if language.clauses else ():
+            shared[redact(thought)] += times
+        negations = {clause for each in shared for clause in negated_clauses(each)}
         return type(self)(
             self.spaces,
             [word for word in language.words if fold(word) not in unsaid],
             sorted({*negations, *(self.negations or ())}),
             [*self.acts, *([table.renamed(redact)] if table else [])],
             Familiarity.fit(self.spaces, episodes(), language.words),
+            Grammar.learn(shared, self.grammar),
         )
 
     def _observed_words(self, episodes: Iterable[Episode]) -> Counter[str]:
@@ -82,7 +90,10 @@ class GuardProfile:
 
     def understanding(self, language: Language) -> Understanding:
         taught = (thought for table in self.acts for thought in table.thoughts)
-        return Understanding(self.words or language.words, language.clauses, self.negations, taught)
+        words = self.words or language.words
+        return Understanding(
+            words, language.clauses, self.negations, taught, self.grammar, self.language_model
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -90,6 +101,7 @@ class GuardProfile:
             "negations": self.negations,
             "acts": [table.to_json() for table in self.acts],
             "familiarity": self.familiarity and self.familiarity.to_json(),
+            "grammar": self.grammar and asdict(self.grammar),
         }
 
     @classmethod
@@ -104,6 +116,7 @@ class GuardProfile:
             stored["negations"],
             [ActTable.from_json(spaces, table) for table in stored["acts"]],
             Familiarity.from_json(spaces, stored["familiarity"], language.words),
+            Grammar(**stored["grammar"]) if stored.get("grammar") else None,
         )
 
 

@@ -1,11 +1,13 @@
 """A given thought in the agent's own words, or a refusal where that can't be had."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.text import SEPARATOR, fold, folded_words, split_words
+from thinkaloud.guards.grammar import LONGEST_PLAN, Grammar, plain_words, spaced_words
+from thinkaloud.guards.paraphrase import RESTRAINT, LanguageModel, ParaphraseReader
 
 # Left out where the agent doesn't know them, since a request means the same without.
 _FILLERS = {"please", "kindly", "now", "just", "ok", "okay", "the", "a", "an", *".,!?;:'\"-_"}
@@ -14,6 +16,7 @@ _NEGATION = re.compile(
     r"|avoid\w*|stop|quit|cease|refrain|skip|except|instead|unless|forbid\w*|prohibit\w*"
     r"|nicht|nie|kein\w*|ohne|ne|pas|jamais|sans|non|nunca|sin|não|niet|не|нет|без|нельзя)\b"
 )
+_POLITE_NEGATION = re.compile(r"^why (?:don't you|not) (.*?)\??$|,? ?if you don't mind")
 _CLAUSE_END = re.compile(r"[.,;:!?。、]")
 _COLON = re.compile(r"(?<!\d):|:(?!\d)")
 
@@ -28,7 +31,9 @@ def negated_clauses(text: str) -> Iterator[str]:
 class Understanding:
     """`words`, commonest first, are those of the agent's thoughts.
 
-    `negations` are the negated clauses that it was taught; None if that wasn't recorded.
+    `negations` are the negated clauses that it was taught; None if that wasn't recorded. Without
+    a `grammar`, known words are taken in any order. `language_model` is called only for a plan in
+    other words, and may raise `UserError`.
     """
 
     def __init__(
@@ -37,6 +42,8 @@ class Understanding:
         clauses: int,
         negations: Iterable[str] | None,
         thoughts: Iterable[str] = (),
+        grammar: Grammar | None = None,
+        language_model: Callable[[], LanguageModel] | None = None,
     ) -> None:
         self._spellings: dict[str, str] = {}
         for word in words:
@@ -45,37 +52,77 @@ class Understanding:
         self._taught: dict[tuple[str, ...], str] = {}
         for thought in thoughts:
             self._taught.setdefault(_key(thought), thought)
-        self.understand = lru_cache(maxsize=1024)(self._understand)
+        self._grammar, self._language_model = grammar, language_model
+        self._recent = lru_cache(maxsize=1024)(self._understand)
 
-    def _understand(self, given: str) -> str:
-        """The same for any spacing, case or Unicode form."""
+    def understand(self, given: str, quotable: Collection[str] = ()) -> str:
+        """The same for any spacing, case or Unicode form.
+
+        `quotable` are words that the agent can copy from its episode, as they are spelled there.
+        """
+        new = {*plain_words(given)} - self._spellings.keys() if quotable else ()
+        return self._recent(given, tuple(sorted(word for word in quotable if fold(word) in new)))
+
+    def _understand(self, given: str, quotable: tuple[str, ...]) -> str:
         if (taught := self._taught.get(_key(given))) is not None:
             return taught
-        parts = _COLON.split(fold(given)) if self._clauses == 2 else [fold(given)]
-        *earlier, last = [part for part in parts if part.strip()] or [""]
+        quoted = {fold(word): word for word in quotable if not RESTRAINT.search(fold(word))}
+        text = _POLITE_NEGATION.sub(r"\1", fold(given))
+        parts = _COLON.split(text) if self._clauses == 2 else [text]
+        *earlier, last = [part.strip() for part in parts if part.strip()] or [""]
         unknown: list[str] = []
-        clauses = [self._respell(part, unknown) for part in (" ".join(earlier), last)]
-        understood = SEPARATOR.join(filter(None, clauses))
+        intention = self._respell(" ".join(earlier), quoted, unknown)
+        readable = not unknown
+        plan = self._respell(last, quoted, unknown)
         # Words that are known one by one may still be a prohibition that the agent would carry out.
-        for clause in negated_clauses(given if unknown else understood):
+        for clause in negated_clauses(text if unknown else intention + SEPARATOR + plan):
             if unknown or not (self._negations is None or clause in self._negations):
                 words = dict.fromkeys(re.findall(rf"\w*(?:{_NEGATION.pattern})", clause) + unknown)
                 raise UserError(
                     f"The agent wasn't taught to take {_quoted(words)} like this, and might do the "
                     "very thing. Tell it what to do, or forbid the act with a guard."
                 )
-        if unknown or not clauses[-1]:
-            raise UserError(
-                f"The agent doesn't understand {_quoted(unknown or [given])}. Its commonest words "
-                f"are: {' '.join(word.strip() for word in list(self._spellings.values())[:40])}"
-            )
+        if unknown or not plan or (self._grammar and not self._grammar.accepts(plan, quoted)):
+            plan, hint = self._reword(last, quoted) if readable else ("", "")
+            if not plan:
+                common = " ".join(word.strip() for word in list(self._spellings.values())[:40])
+                hint = hint or f"Its commonest words are: {common}"
+                raise UserError(
+                    f"The agent doesn't understand {_quoted(unknown or [given])}. {hint}"
+                )
+        understood = SEPARATOR.join(filter(None, [intention, plan]))
         return self._taught.get(_key(understood), understood)
 
-    def _respell(self, clause: str, unknown: list[str]) -> str:
+    def _reword(self, plan: str, quoted: Mapping[str, str]) -> tuple[str, str]:
+        """The plan of its own that this one means, or else "" and perhaps some help."""
+        if not (self._grammar and self._language_model) or len(plan.split()) > LONGEST_PLAN:
+            return "", ""
+        try:
+            reader = self._reader
+        except UserError as error:
+            return "", (
+                f"It says things like {_quoted(self._grammar.examples)}. A pretrained model can "
+                f"read other wordings. {error}"
+            )
+        reading, nearest = reader.read(plan, quoted)
+        unknown: list[str] = []  # a number may be
+        if reading and (own := self._respell(reading, quoted, unknown)) and not unknown:
+            return own, ""
+        return "", f"It says things like {_quoted(nearest[:3] or self._grammar.examples)}."
+
+    @cached_property
+    def _reader(self) -> ParaphraseReader:
+        assert self._grammar and self._language_model
+        return ParaphraseReader(self._grammar.templates, self._language_model())
+
+    def _respell(self, clause: str, quoted: Mapping[str, str], unknown: list[str]) -> str:
         known, text = self._spellings, ""
-        tokens = self._regrouped(split_words(clause))
+        tokens = self._regrouped(_tokens(clause, quoted), quoted)
         for at, token in enumerate(tokens):
             word = token.strip()
+            if word in quoted:
+                text += token.replace(word, quoted[word])
+                continue
             if word in known:
                 # Only between digits, or between letters, does a space change what is said.
                 joins = text[-1:].isalnum() and word[0].isalnum()
@@ -91,7 +138,7 @@ class Understanding:
                 tokens[at + 1] = " " + tokens[at + 1].strip()
         return text.strip()
 
-    def _regrouped(self, tokens: list[str]) -> list[str]:
+    def _regrouped(self, tokens: list[str], quoted: Collection[str]) -> list[str]:
         """With "pickup" for "pick up", or the other way round, where only that is known."""
         known, result = self._spellings, list[str]()
         for token in tokens:
@@ -99,11 +146,20 @@ class Understanding:
             cuts = [at for at in range(2, len(word) - 1) if {word[:at], word[at:]} <= known.keys()]
             if last + word in known and last and not {last, word} <= known.keys():
                 result[-1] += word
-            elif word not in known and len(cuts) == 1:
+            elif word not in known and word not in quoted and len(cuts) == 1:
                 result += [" " + word[: cuts[0]], " " + word[cuts[0] :]]
             else:
                 result.append(token)
         return result
+
+
+def _tokens(clause: str, quoted: Collection[str]) -> list[str]:
+    """As `split_words` gives them, but with a quoted code in one piece."""
+    tokens = []
+    for word in spaced_words(clause):
+        first, *others = [word] if word.strip() in quoted else split_words(word)
+        tokens += [" " * word.startswith(" ") + first.strip(), *others]
+    return tokens
 
 
 def _key(text: str) -> tuple[str, ...]:

@@ -91,6 +91,17 @@ class Pretrained(NamedTuple):
             raise UserError(f"The pretrained model {self.name} can't be used: {reason}") from error
         return model.eval().requires_grad_(False)
 
+    def tokenizer(self) -> Any:
+        """From the `tokenizers` library. It pads a batch with zeros, and cuts nothing short."""
+        tokenizers, path = import_extra("tokenizers", "pretrained"), self.file("tokenizer.json")
+        try:
+            tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        except Exception as error:  # the only kind that it raises
+            raise UserError(f"{path} is damaged: {error}") from error
+        tokenizer.no_truncation()
+        tokenizer.enable_padding()
+        return tokenizer
+
     def _download(self, hub: Any, name: str, **options: bool) -> Path:
         return Path(hub.hf_hub_download(self.name, name, revision=self.revision, **options))
 

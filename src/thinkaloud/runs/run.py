@@ -21,6 +21,7 @@ from thinkaloud.guards.guard import Guard, GuardSpecs, make_guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.methods import find_method
 from thinkaloud.methods.base import Method, TaskInfo
+from thinkaloud.nets.pretrained_entailment import entailment_model
 from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
 from thinkaloud.runs.folder import MODEL
 from thinkaloud.runs.hardware import choose_device
@@ -65,7 +66,8 @@ class Run:
 
     @cached_property
     def profile(self) -> GuardProfile:
-        return GuardProfile.from_json(self.metadata.spaces, self.stored_profile, self.language)
+        stored = GuardProfile.from_json(self.metadata.spaces, self.stored_profile, self.language)
+        return replace(stored, language_model=entailment_model)
 
     def guard(
         self, specs: GuardSpecs, task: Task | None, think_again: bool, spaces: Spaces | None = None
