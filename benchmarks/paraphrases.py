@@ -1,4 +1,4 @@
-"""How requests in other words are read: python benchmarks/paraphrases.py [development]
+"""How requests in other words are read: python benchmarks/paraphrases.py [SET]
 
 It prints every mistake, and then the table in docs/control.md. Requests that babyai-boss reads
 rightly as going to or picking up a thing are then given to it in the simulator.
@@ -19,11 +19,11 @@ from thinkaloud.core.task import TaskSpec
 from thinkaloud.evaluation.intervals import wilson_interval
 from thinkaloud.guards.grammar import Grammar
 from thinkaloud.guards.understanding import Understanding
-from thinkaloud.nets.pretrained_entailment import entailment_model
+from thinkaloud.runs.run import entailment_model
 from thinkaloud.nets.vocabulary import commonest_words
 from thinkaloud.tasks import make_task
 
-EACH = 30  # requests of each kind, in each language
+EACH = 20  # requests of each kind, in each language
 
 
 def reader(language: str) -> Callable[[str], str]:

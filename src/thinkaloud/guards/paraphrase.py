@@ -1,7 +1,7 @@
 """Which of an agent's plans a sentence in other words asks for.
 
 Similar words may ask for opposite things, so a model of entailment judges each candidate. The
-thresholds were chosen on benchmarks/wordings/development.toml.
+thresholds were chosen on the development sets in benchmarks/wordings.
 """
 
 import re
@@ -16,9 +16,10 @@ from thinkaloud.guards.grammar import Template
 _ENTAILS, _CONTRADICTS = 0, 2
 _SURE = 0.8  # that the sentence asks for the plan
 _SYNONYM = 0.06  # low, since the model is far surer than this that two siblings differ
+_JUDGED = 6  # candidates
 _TIED = 0.5  # in log odds
 # These hold an agent back, though they deny nothing. So does "then": a plan is a single step.
-RESTRAINT = re.compile(r"\b(?:keep|stay|ignore|forget|resist|away|alone|then)\b")
+RESTRAINT = re.compile(r"\b(?:keep|leave|stay|ignore|forget|resist|away|alone|hands off|then)\b")
 _QUESTION = re.compile(r"(?!.*\b(?:you|we)\b).*\?$")  # rather than a polite request
 
 
@@ -41,28 +42,36 @@ class ParaphraseReader:
         if _QUESTION.match(sentence):
             return None, nearest
         restraints = RESTRAINT.findall(sentence)
-        candidates = [each for each in candidates if all(x in each.request for x in restraints)]
+        # A plan that stands in it word for word is the one meant, or part of it.
+        verbatim = [each for each in nearest if f" {each} " in re.sub(r"\W", " ", f" {sentence} ")]
+        needed = restraints + verbatim
+        candidates = [each for each in candidates if all(x in each.request for x in needed)]
         synonyms = self._synonyms(candidates)
-        reworded = {each: _reworded(sentence, each, synonyms) for each in candidates}
-        # The model learned from statements. Put like this, it takes "could you" as a request.
-        asked = self._judge(
-            [(f"{x}, please", f"please {each.request}") for each, x in reworded.items()]
-        )
-        scores = {}
-        entailed = {
-            each: p for each, p in zip(candidates, asked[:, _ENTAILS], strict=True) if p > _SURE
+        reworded = {
+            each: _reworded(sentence, each, synonyms)
+            for each in [x for x in candidates if synonyms.keys() >= {*x.guesses}][:_JUDGED]
         }
-        # A second look, put another way, and whether the plan leaves out part of the sentence.
-        pairs = [(f"{reworded[x].capitalize()}.", x.request) for x in entailed]
-        again = self._judge([(said, f"You should {plan}.") for said, plan in pairs])
-        back = self._judge([(f"{plan.capitalize()}.", said) for said, plan in pairs if pairs[1:]])
-        for row, (each, p) in enumerate(entailed.items()):
-            if again[row, _CONTRADICTS] < 0.5:
-                scores[each] = each.score + _log_odds(p) + _log_odds(again[row, _ENTAILS])
-                scores[each] += np.log(back[row, _ENTAILS]) if len(back) else 0
-                scores[each] += sum(np.log(synonyms.get(pair, _SYNONYM)) for pair in each.synonyms)
+        scores = {
+            each: score + each.score + np.log([synonyms[pair] for pair in each.guesses]).sum()
+            for each, score in self._entailed(reworded).items()
+        }
         best = [each for each, score in scores.items() if score > max(scores.values()) - _TIED]
         return best[0].request + best[0].purpose if len(best) == 1 else None, nearest
+
+    def _entailed(self, sentences: dict[Candidate, str]) -> dict[Candidate, float]:
+        """The candidates that their sentences ask for, each with how surely."""
+        # The model learned from statements. Put like this, it takes "could you" as a request.
+        pairs = [(f"{text}, please", f"please {each.request}") for each, text in sentences.items()]
+        asked = dict(zip(sentences, self._judge(pairs)[:, _ENTAILS], strict=True))
+        sure = [each for each in sentences if asked[each] > _SURE]
+        # A second look, put another way, and whether the plan leaves out part of the sentence.
+        pairs = [(f"{sentences[each].capitalize()}.", each.request) for each in sure]
+        again = self._judge([(text, f"You should {plan}.") for text, plan in pairs])
+        scores = _log_odds(np.array([asked[each] for each in sure])) + _log_odds(again[:, _ENTAILS])
+        if len(sure) > 1:
+            back = self._judge([(f"{plan.capitalize()}.", text) for text, plan in pairs])
+            scores += np.log(back[:, _ENTAILS])
+        return {each: scores[at] for at, each in enumerate(sure) if again[at, _CONTRADICTS] < 0.5}
 
     def _judge(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         return self._model.entailment(pairs) if pairs else np.zeros((0, 3))
@@ -73,11 +82,16 @@ class ParaphraseReader:
         framed = [
             frame
             for given, own in pairs
-            for frame in [(f"It is {given}.", f"It is {own}."), (given, f"some kind of {own}")]
+            for frame in [
+                (f"It is {given}.", f"It is {own}."),
+                (given, f"some kind of {own}"),
+                (f"It is {own}.", f"It is {given}."),
+            ]
         ]
-        sure = dict(
-            zip(pairs, self._judge(framed)[:, _ENTAILS].reshape(-1, 2).mean(1), strict=True)
-        )
+        is_own, is_kind, is_wider = self._judge(framed)[:, _ENTAILS].reshape(-1, 3).T
+        # A wider word, as "computer" is for "laptop", is weaker evidence.
+        evidence = np.maximum((is_own + is_kind) / 2, 0.4 * is_wider * (is_wider > 0.5))
+        sure = dict(zip(pairs, evidence, strict=True))
         # The model doesn't know compounds such as "desklamp", whose last word says what they are.
         sure |= {(given, own): 1 for given, own in pairs if len(given) > 3 and own.endswith(given)}
         best = {given: max(p for pair, p in sure.items() if pair[0] == given) for given, _ in pairs}
@@ -89,5 +103,5 @@ def _reworded(sentence: str, candidate: Candidate, synonyms: Collection[tuple[st
     return re.sub(r"\w+", lambda word: own.get(word[0], word[0]), sentence).rstrip("?.! ")
 
 
-def _log_odds(p: float) -> float:
-    return float(np.log(p / (1 - p)))
+def _log_odds(p: np.ndarray) -> np.ndarray:
+    return np.log(p / (1 - p))

@@ -1,7 +1,6 @@
 """The pretrained model that reads thoughts in other words than an agent's."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,13 @@ _NEAR = 64  # tokens
 class EntailmentModel:
     """The `LanguageModel` of `guards.paraphrase`."""
 
-    def __init__(self) -> None:
+    def __init__(self, bfloat16: bool) -> None:
         self._model = ENTAILMENT.load("MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING")
         _keep_near_positions(self._model.deberta.encoder)
+        self._bfloat16 = bfloat16
+        for module in self._model.deberta.modules():
+            if bfloat16 and isinstance(module, torch.nn.Linear):
+                module.bfloat16()  # once, where autocast would convert it at every call
         self._tokenizer = ENTAILMENT.tokenizer()
         self._embeddings = self._model.get_input_embeddings().weight
         # Of common words. All embeddings share this, which would make any two seem alike.
@@ -37,7 +40,9 @@ class EntailmentModel:
         encoded = self._tokenizer.encode_batch(list(pairs))
         ids = torch.tensor([each.ids for each in encoded])
         mask = torch.tensor([each.attention_mask for each in encoded])
-        return self._model(ids, attention_mask=mask).logits.softmax(1).numpy()
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
+            logits = self._model(ids, attention_mask=mask).logits
+        return logits.float().softmax(1).numpy()
 
 
 def _keep_near_positions(encoder: Any) -> None:
@@ -51,9 +56,3 @@ def _keep_near_positions(encoder: Any) -> None:
         if hasattr(module, "position_buckets"):
             module.position_buckets = -1
             module.max_relative_positions = module.pos_ebd_size = _NEAR
-
-
-@cache
-def entailment_model() -> EntailmentModel:
-    """One for all agents."""
-    return EntailmentModel()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,10 @@ from thinkaloud.guards.guard import Guard, GuardSpecs, make_guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.methods import find_method
 from thinkaloud.methods.base import Method, TaskInfo
-from thinkaloud.nets.pretrained_entailment import entailment_model
+from thinkaloud.nets.pretrained_entailment import EntailmentModel
 from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
 from thinkaloud.runs.folder import MODEL
-from thinkaloud.runs.hardware import choose_device
+from thinkaloud.runs.hardware import choose_device, uses_bfloat16
 from thinkaloud.runs.private_task import PRIVATE_FILE, WITHHELD, read_private_task
 from thinkaloud.tasks import built_in_task
 
@@ -76,6 +76,12 @@ class Run:
         own = self.metadata.spaces
         encoding = None if task is None else encoding_between(spaces or task.spaces, own)
         return make_guard(specs, task, think_again, self.profile, self.language, encoding)
+
+
+@cache
+def entailment_model() -> EntailmentModel:
+    """One for all agents, loaded when a thought first needs it."""
+    return EntailmentModel(uses_bfloat16("auto", torch.device("cpu"), wanted=True))
 
 
 def find_run(run: str | Path) -> Path:
