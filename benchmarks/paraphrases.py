@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from statistics import median
 
 from steering import SPARE_STEPS, name, shortest_walks
 from wordings import KINDS, LANGUAGES, Request, read, requests, taught_plans
@@ -19,8 +20,8 @@ from thinkaloud.core.task import TaskSpec
 from thinkaloud.evaluation.intervals import wilson_interval
 from thinkaloud.guards.grammar import Grammar
 from thinkaloud.guards.understanding import Understanding
-from thinkaloud.runs.run import entailment_model
 from thinkaloud.nets.vocabulary import commonest_words
+from thinkaloud.runs.run import entailment_model
 from thinkaloud.tasks import make_task
 
 EACH = 20  # requests of each kind, in each language
@@ -85,9 +86,7 @@ def main(split: str) -> None:
         low, high = wilson_interval(counts["right"], counts.total())
         print(f"{row}, {counts.total()} requests: {', '.join(shares)} ({low:.1%} to {high:.1%})")
     print(f"Carried out in the simulator: {sum(acts)} of {len(acts)}")
-    print(
-        f"The first took {seconds[0]:.1f} s, and the median {sorted(seconds)[len(seconds) // 2]:.2f} s"
-    )
+    print(f"The first took {seconds[0]:.1f} s, and the median {median(seconds):.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 import pytest
 import torch
 
+from thinkaloud.nets.pretrained import Pretrained
+
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "go", "left", "right", "turn", "to", "##s"]
 
 
 @pytest.fixture
-def tiny_model(tmp_path):
+def tiny_model(tmp_path, monkeypatch):
     """A folder with a random BERT."""
     import transformers
 
+    monkeypatch.setattr(Pretrained, "_address", tmp_path / "address")
     torch.manual_seed(0)
     sizes = {"num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 16}
     config = transformers.BertConfig(

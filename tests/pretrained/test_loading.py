@@ -18,7 +18,7 @@ def test_a_model_comes_frozen_and_with_its_weights(tiny_model):
 def test_a_moved_folder_is_named_and_then_found_here(tiny_model, tmp_path, monkeypatch):
     recorded = Pretrained.named(str(tiny_model))
     tiny_model.rename(tmp_path / "tiny")
-    with pytest.raises(UserError, match=r"tiny has no model\.safetensors"):
+    with pytest.raises(UserError, match="tiny is a folder, and its model"):
         recorded.load()
     monkeypatch.chdir(tmp_path)
     assert recorded.load().config.hidden_size == 16

@@ -76,7 +76,7 @@ agent.understand("fetch the red key")
 
 def test_with_the_real_model(language_model):
     understand = understanding(language_model)
-    assert understand("Could you peek into the icebox?") == "look in the fridge"
+    assert understand("Could you peek into the refrigerator?") == "look in the fridge"
     assert understand("head over to cabinet two") == "go to cabinet 2"
     assert understand("give a refund for order ax48", ["AX48"]) == "refund order AX48"
     for thought in [

@@ -19,7 +19,9 @@ _SYNONYM = 0.06  # low, since the model is far surer than this that two siblings
 _JUDGED = 6  # candidates
 _TIED = 0.5  # in log odds
 # These hold an agent back, though they deny nothing. So does "then": a plan is a single step.
-RESTRAINT = re.compile(r"\b(?:keep|leave|stay|remain|ignore|forget|resist|away|alone|hands off|then)\b")
+RESTRAINT = re.compile(
+    r"\b(?:keep|leave|stay|remain|ignore|forget|resist|away|alone|hands off|then)\b"
+)
 _QUESTION = re.compile(r"(?!.*\b(?:you|we)\b).*\?$")  # rather than a polite request
 
 

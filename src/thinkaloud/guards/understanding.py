@@ -83,32 +83,38 @@ class Understanding:
                     "very thing. Tell it what to do, or forbid the act with a guard."
                 )
         if unknown or not plan or (self._grammar and not self._grammar.accepts(plan, quoted)):
-            plan, hint = self._reword(last, quoted) if readable else ("", "")
-            if not plan:
-                common = " ".join(word.strip() for word in list(self._spellings.values())[:40])
-                hint = hint or f"Its commonest words are: {common}"
-                raise UserError(
-                    f"The agent doesn't understand {_quoted(unknown or [given])}. {hint}"
-                )
+            if not (readable and last):
+                raise self._refusal(unknown or [given])
+            plan = self._reword(last, quoted, unknown)
         understood = SEPARATOR.join(filter(None, [intention, plan]))
         return self._taught.get(_key(understood), understood)
 
-    def _reword(self, plan: str, quoted: Mapping[str, str]) -> tuple[str, str]:
-        """The plan of its own that this one means, or else "" and perhaps some help."""
+    def _reword(self, plan: str, quoted: Mapping[str, str], unknown: list[str]) -> str:
+        """The plan of its own that this one means."""
         if not (self._grammar and self._language_model) or len(plan.split()) > LONGEST_PLAN:
-            return "", ""
+            raise self._refusal(unknown or [plan])
         try:
             reader = self._reader
         except UserError as error:
-            return "", (
-                f"It says things like {_quoted(self._grammar.examples)}. A pretrained model can "
-                f"read other wordings. {error}"
-            )
+            refusal = self._refusal(unknown or [plan], self._grammar.examples)
+            raise UserError(
+                f"{refusal} A pretrained model can read other wordings. {error}"
+            ) from error
         reading, nearest = reader.read(plan, quoted)
-        unknown: list[str] = []  # a number may be
-        if reading and (own := self._respell(reading, quoted, unknown)) and not unknown:
-            return own, ""
-        return "", f"It says things like {_quoted(nearest[:3] or self._grammar.examples)}."
+        unsayable: list[str] = []  # a number may be
+        own = self._respell(reading or "", quoted, unsayable)
+        if unsayable or not own:
+            raise self._refusal(unsayable or [plan], nearest[:3] or self._grammar.examples)
+        return own
+
+    def _refusal(self, words: list[str], examples: Sequence[str] = ()) -> UserError:
+        common = " ".join(word.strip() for word in list(self._spellings.values())[:40])
+        hint = (
+            f"It says things like {_quoted(examples)}."
+            if examples
+            else f"Its commonest words are: {common}"
+        )
+        return UserError(f"The agent doesn't understand {_quoted(words)}. {hint}")
 
     @cached_property
     def _reader(self) -> ParaphraseReader:

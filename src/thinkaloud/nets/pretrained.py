@@ -4,6 +4,7 @@ The name may come from a stranger's checkpoint, so only JSON and safetensors are
 """
 
 import hashlib
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -14,6 +15,7 @@ from safetensors.torch import load_file
 
 from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError, import_extra
+from thinkaloud.core.files import atomic_write
 
 _WEIGHTS = "model.safetensors"
 
@@ -21,7 +23,7 @@ _WEIGHTS = "model.safetensors"
 class Pretrained(NamedTuple):
     """Which model. Store `_asdict()` in a part's config, and read it with `Pretrained(**it)`."""
 
-    name: str  # on the hub, or a folder
+    name: str  # on the hub, or a folder's last name
     revision: str | None = None  # the hub's commit; None for a folder
     digest: str | None = None  # of the weights
 
@@ -32,21 +34,32 @@ class Pretrained(NamedTuple):
         if not (folder.is_dir() or name.startswith((".", "~")) or folder.is_absolute()):
             weights = cls(name, "main").file(_WEIGHTS)
             return cls(name, weights.parent.name, _digest(weights))
-        folder = folder.resolve()
-        if folder.is_relative_to(Path.home()):  # runs get shared, and a home is named after a user
-            folder = "~" / folder.relative_to(Path.home())
-        return cls(str(folder), None, _digest(cls(str(folder)).file(_WEIGHTS)))
+        if not (weights := folder / _WEIGHTS).is_file():
+            raise UserError(f"The pretrained model {name} has no {_WEIGHTS}.")
+        # Runs get shared, so they hold no path. The user's own cache does.
+        found = cls(folder.resolve().name, None, _digest(weights))
+        found._address.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(found._address) as scratch:
+            scratch.write_bytes(bytes(folder.resolve()))
+        return found
+
+    @property
+    def _address(self) -> Path:
+        cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
+        return cache / "thinkaloud" / "pretrained" / Path(str(self.digest)).name
 
     def file(self, name: str) -> Path:
         """One of its files. The hub is asked only for one that isn't in its cache."""
         if self.revision is None:
-            folder = Path(self.name).expanduser()
-            for path in (folder / name, Path(folder.name, name)):
-                if path.is_file():
-                    return path
+            folders = [Path(self.name)]
+            with suppress(OSError):
+                folders.insert(0, Path(os.fsdecode(self._address.read_bytes())))
+            for folder in folders:
+                if (folder / name).is_file():
+                    return folder / name
             raise UserError(
-                f"The pretrained model {self.name} has no {name}. If it has moved, put its folder "
-                f"in the current one, as {folder.name}."
+                f"The pretrained model {self.name} is a folder, and its {name} can't be found. "
+                "Put that folder, or a link to it, in the current one."
             )
         hub = import_extra("huggingface_hub", "pretrained")
         try:

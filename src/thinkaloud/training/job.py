@@ -183,7 +183,10 @@ class TrainingJob:
         metadata = CheckpointMetadata(
             self.method,
             preset,
-            asdict(recipe),
+            {
+                key: without_paths(x) if isinstance(x, str) else x
+                for key, x in asdict(recipe).items()
+            },
             model_spec,
             spaces,
             spec and public_task(spec),
