@@ -90,6 +90,13 @@ def test_every_class_stays_in_training(column):
         assert sorted(classes[n] for n in held_out(dataset, split_seed=split_seed)) == [36, 37]
 
 
+def test_a_few_labelled_episodes_all_stay_in_training():
+    episodes = (logged(n, thoughts="lift") for n in range(50))
+    few = (each if each.seed < 20 else each.without_reasoning() for each in episodes)
+    chosen = held_out(write_dataset("data", few, LOGGED))
+    assert len(chosen) == 5 and min(chosen) >= 20
+
+
 def test_free_text_is_held_out_too_and_the_stream_describes_only_the_rest(monkeypatch):
     monkeypatch.setattr(dataset_module, "SHARD_EPISODES", 5)
     episodes = [logged(n, note=f"note {n}", thoughts=f"thought {n}") for n in range(150)]

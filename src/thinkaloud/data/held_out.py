@@ -13,6 +13,7 @@ from thinkaloud.core.spaces import Kind, Spaces
 _SAMPLED_SHARDS = 16
 _SAMPLED_EPISODES = 5000
 _MOST_THOUGHT_CLASSES = 100
+_FEW_LABELLED = 20  # episodes, among more unlabelled ones, are too few to spare any
 _FEWEST_LEFT = 2  # episodes of a class; a word in only one would stay out of the vocabulary
 
 
@@ -20,6 +21,7 @@ class _Candidate(NamedTuple):
     shard: int
     row: int
     classes: set[tuple[str, Hashable]]  # (column, value)
+    labelled: bool
 
 
 def choose_held_out(
@@ -33,11 +35,13 @@ def choose_held_out(
     wanted = min(most, int(sizes.sum()) // 10)
     candidates = _sample(read, sizes, spaces, 10 * wanted, seed) if wanted else []
     counts = Counter(each for candidate in candidates for each in candidate.classes)
+    if sum(each.labelled for each in candidates) <= min(_FEW_LABELLED, len(candidates) / 2):
+        candidates = [each for each in candidates if not each.labelled]
     # If nearly every episode has a thought of its own, and there are many, they are free text.
     many_thoughts = sum(column == "thoughts" for column, _ in counts) > _MOST_THOUGHT_CLASSES
     held_out: dict[int, set[int]] = defaultdict(set)
     for ignored in (None, "thoughts") if many_thoughts else (None,):
-        for shard, row, classes in candidates:
+        for shard, row, classes, _ in candidates:
             spare = all(counts[each] > _FEWEST_LEFT or each[0] == ignored for each in classes)
             if wanted and spare and row not in held_out[shard]:
                 held_out[shard].add(row)
@@ -62,7 +66,9 @@ def _sample(
     for shard in shards.tolist():
         episodes = read(shard)
         rows = np.flatnonzero(random.random(len(episodes)) < share).tolist()
-        sample += [_Candidate(shard, row, _classes(episodes[row], spaces)) for row in rows]
+        for row in rows:
+            labelled = bool(episodes[row].labelled.any())
+            sample.append(_Candidate(shard, row, _classes(episodes[row], spaces), labelled))
     return [sample[index] for index in random.permutation(len(sample))]
 
 

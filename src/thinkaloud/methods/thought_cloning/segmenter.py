@@ -80,6 +80,7 @@ class Segmenter(nn.Module):
             nn.functional.cross_entropy(logits, labels[rows].to(logits.device)).backward()
             nn.utils.clip_grad_norm_(weights, 1.0)
             for weight in weights:
+                assert weight.grad is not None
                 weight.detach().sub_(weight.grad, alpha=_RATE * (1 - update / updates))
             self.classifier.zero_grad()
         self.classifier.requires_grad_(False)

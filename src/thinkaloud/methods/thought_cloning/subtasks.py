@@ -71,7 +71,7 @@ def labelled_episodes(data: TrainingData, most_steps: int = _MOST_STEPS) -> Iter
         if episode.thoughts is not None and episode.thoughts.any():
             yield episode
             steps += len(episode)
-        labelled += np.count_nonzero(episode.labelled)
+        labelled += int(episode.labelled.sum())
         if steps > most_steps or labelled >= data.labelled_steps:
             return
 
