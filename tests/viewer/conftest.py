@@ -149,7 +149,7 @@ def browser():
         pytest.skip("The page's tests need chromium on the PATH (Debian: apt install chromium).")
     sync_api = pytest.importorskip("playwright.sync_api")
     with sync_api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
+        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-gpu"])
         yield browser
         browser.close()
 
@@ -157,19 +157,28 @@ def browser():
 @pytest.fixture
 def screen():
     """Override it for a phone."""
-    return {"viewport": {"width": 1400, "height": 900}}
+    return {"viewport": {"width": 1100, "height": 780}}
+
+
+@pytest.fixture(scope="module")
+def open_tabs():
+    """One for each kind of screen, since a new one costs more than most tests."""
+    return {}
 
 
 @pytest.fixture
-def tab(browser, screen):
+def tab(browser, screen, open_tabs):
     """A browser tab. Its test fails on any error in a script, and on any request but a file's."""
-    page = browser.new_page(**screen)
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
+    if (kind := repr(screen)) not in open_tabs:
+        page, faults = open_tabs[kind] = browser.new_page(**screen), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda it: it.url.startswith("file:") or faults.append(it))
+    page, faults = open_tabs[kind]
+    faults.clear()
+    page.set_viewport_size(screen["viewport"])
+    page.emulate_media(color_scheme="light")
     yield page
-    page.close()
     assert not faults
 
 

@@ -248,6 +248,7 @@ def test_episodes_show_themselves_in_a_notebook(tab, local_data):
     recorded = next(iter(thinkaloud.open_dataset(local_data)))
     thoughts = np.array([HOSTILE, None], object)
     made_by_hand = Episode({"speed": np.array([0.5, 2.0])}, np.array([3, 1]), thoughts=thoughts)
+    tab.goto("about:blank")
     tab.set_content(recorded._repr_html_() + made_by_hand._repr_html_())
     first, second = (tab.locator("iframe").nth(number).content_frame for number in (0, 1))
     expect(first.locator("#reasoning")).to_have_text(recorded.thoughts[0])

@@ -8,6 +8,7 @@ import thinkaloud
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
+OWN_CLOCK = {"viewport": {"width": 1100, "height": 700}}  # a tab that no other test shares
 PHONE = {"viewport": {"width": 375, "height": 600}, "has_touch": True, "is_mobile": True}
 
 
@@ -106,6 +107,7 @@ def test_the_keyboard_reaches_everything_and_text_keeps_its_direction(show, plan
     expect(page.locator("#play")).to_have_attribute("aria-pressed", "false")
 
 
+@pytest.mark.parametrize("screen", [OWN_CLOCK])
 def test_a_long_episode_makes_no_more_elements_than_the_screen_can_show(show, shifts):
     page = show(shifts, place="#step=4000")
     current = page.locator("#segments [aria-current]")

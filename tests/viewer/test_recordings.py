@@ -8,6 +8,7 @@ import pytest
 import thinkaloud
 from thinkaloud import Episode, Origin, Step
 from thinkaloud.core.spaces import Field, Kind, Spaces
+from thinkaloud.core.tool_calls import ToolCall
 from thinkaloud.viewer.advice import verdicts_on_recording
 from thinkaloud.viewer.options import ViewOptions
 from thinkaloud.viewer.sources import open_source
@@ -53,6 +54,24 @@ def test_continuous_actions_and_stacks_are_compared(action, stack, origin, verdi
     recorded = Episode({"speed": np.zeros(1)}, np.array([-0.729]), **labels)
     step = Step(action, None, stack, done=action is None)
     assert [*next(verdicts_on_recording(recorded, [step], spaces, None, 0.1))] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("own", "recorded", "verdict"),
+    [
+        ("open  door 1", "open door 1", "same action"),
+        ("open door 2", "open door 1", "another action, token F1 67%"),
+        ("Hello", ToolCall("find", {}).text, "no tool call"),
+        (ToolCall("pay", {}).text, ToolCall("find", {}).text, "another tool"),
+    ],
+)
+def test_text_actions_are_compared(own, recorded, verdict):
+    seen, said = (Field(name, Kind.TEXT, dtype="object") for name in ("heard", "action"))
+    episode = Episode({"heard": np.array([""], object)}, np.array([recorded], object))
+    verdicts = verdicts_on_recording(
+        episode, [Step(own, None, None)], Spaces((seen,), said), None, 0
+    )
+    assert next(verdicts)[1].text == verdict
 
 
 def test_an_action_that_never_varies_is_matched_as_eval_matches_it(tmp_path):

@@ -110,8 +110,10 @@ def _compare_actions(spaces: Spaces, own: Any, right: Any, tolerance: float = 0)
     ours, theirs = comparison.hashable(np.array([own, right]))
     if comparison.same_action(ours, theirs):
         return Verdict(True, "same action")
-    if spaces.action.kind is Kind.TEXT and comparison.tool_name(theirs):
-        if comparison.same_tool(ours, theirs):
-            return Verdict(False, "other arguments")
-        return Verdict(False, "another tool" if comparison.tool_name(ours) else "no tool call")
-    return Verdict(False, "another action")
+    if spaces.action.kind is not Kind.TEXT:
+        return Verdict(False, "another action")
+    if not comparison.tool_name(theirs):
+        return Verdict(False, f"another action, token F1 {comparison.token_f1(ours, theirs):.0%}")
+    if comparison.same_tool(ours, theirs):
+        return Verdict(False, "other arguments")
+    return Verdict(False, "another tool" if comparison.tool_name(ours) else "no tool call")
