@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 
 from thinkaloud.nets.entities import Entities, EntityAttention
 from thinkaloud.nets.layers import FeedForward, multi_hot, step_lstm
@@ -27,18 +28,30 @@ class EncodedSources(NamedTuple):
     def take(self, rows: Tensor) -> EncodedSources:
         return EncodedSources(self.states, self.sources.take(rows))
 
-    def times(self, values: Tensor, transposed: bool = False) -> Tensor:
-        """[frames, queries, sources] weights to sums of keys, or queries to their scores."""
-        _, index, features, _ = self.sources
-        if values.is_cpu and values.shape[1] <= _FEW_QUERIES and not torch.compiler.is_exporting():
-            return source_product(values, self.states, index, features, transposed)
-        states = self.states.index_select(0, index.flatten()).unflatten(0, index.shape)
-        keys = torch.cat([states, features.to(states.dtype)], 2)
-        return values @ (keys.mT if transposed else keys)
-
     def scores(self, queries: Tensor) -> Tensor:
-        padding = torch.where(self.sources.index == 0, -torch.inf, 0.0)
-        return self.times(queries, transposed=True) + padding[:, None]
+        """From [frames, queries, size] to [frames, queries, sources]."""
+        _, index, features, _ = self.sources
+        padding = torch.where(index == 0, -torch.inf, 0.0)[:, None]
+        if self._is_sparse(queries):
+            return source_product(queries, self.states, index, features, True) + padding
+        return torch.baddbmm(padding, queries, self._keys(queries.dtype).mT)
+
+    def attend(self, queries: Tensor) -> Tensor:
+        _, index, features, _ = self.sources
+        if self._is_sparse(queries):
+            weights = self.scores(queries).softmax(-1)
+            return source_product(weights, self.states, index, features, False)
+        keys, present = self._keys(queries.dtype)[:, None], (index > 0)[:, None, None]
+        return scaled_dot_product_attention(queries[:, None], keys, keys, present, scale=1.0)[:, 0]
+
+    def _is_sparse(self, queries: Tensor) -> bool:
+        is_eager = queries.is_cpu and not torch.compiler.is_exporting()
+        return is_eager and queries.shape[1] <= _FEW_QUERIES
+
+    def _keys(self, dtype: torch.dtype) -> Tensor:
+        _, index, features, _ = self.sources
+        states = self.states.to(dtype).index_select(0, index.flatten()).unflatten(0, index.shape)
+        return torch.cat([states, features.to(dtype)], 2)
 
 
 class SourceEncoder(nn.Module):
@@ -73,8 +86,8 @@ class SourceAttention(nn.Module):
         self.output = nn.Linear(heads * size, width)
 
     def forward(self, state: Tensor, sources: EncodedSources) -> Tensor:
-        weights = sources.scores(self.query(state).view(state.shape[0], -1, self.size)).softmax(-1)
-        return self.output(sources.times(weights).view(*state.shape[:-1], -1))
+        found = sources.attend(self.query(state).view(state.shape[0], -1, self.size))
+        return self.output(found.reshape(*state.shape[:-1], -1))
 
 
 class CopyContext(NamedTuple):

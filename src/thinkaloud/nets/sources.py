@@ -101,7 +101,7 @@ class Sources(NamedTuple):
 
 def _padded(places: np.ndarray) -> int:
     most = int((places >= 0).sum(1).max())
-    return round_up(most, 32 if most <= 512 else 256)
+    return round_up(most, 32 if most <= 512 else 128)
 
 
 def collate_sources(

@@ -39,7 +39,7 @@ def score_texts(
     order = np.argsort(list(map(len, tokens)), kind="stable")
     device, parts = context.features.device, []
     for group in _groups(order, list(map(len, tokens)), context.sources.sources.index.shape[1]):
-        padded = np.resize(group, round_up(len(group), 16 if len(group) > 16 else 2))
+        padded = np.resize(group, round_up(len(group), 8 if len(group) > 8 else 2))
         written = np.zeros((len(padded), round_up(len(tokens[group[-1]]), 2)), TOKEN)
         for row, at in zip(written.view(np.uint8), group, strict=False):
             row[: tokens[at].nbytes] = tokens[at].view(np.uint8)
