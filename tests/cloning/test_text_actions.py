@@ -49,6 +49,40 @@ def test_it_copies_unseen_words_from_earlier_observations(desk):
     assert third.action == "Goodbye, McZoë!"
 
 
+def test_a_given_thought_may_quote_the_episode(desk):
+    agent = thinkaloud.load(desk / "run")
+    assert agent.step(OPENING, "who is mczoë").understood == "who is McZoë"
+    assert agent.step("Found one.", "they want to refund X48113").action == "refund X48113"
+    agent.reset()
+    with pytest.raises(thinkaloud.UserError):
+        agent.step("Found one.", "who is McZoë")
+
+
+@pytest.mark.filterwarnings("ignore:The tensor attributes")  # of PyTorch's own LSTM
+@torch.no_grad()
+def test_a_step_and_a_token_can_be_exported(desk):
+    model = open_run(desk / "run").model
+    frames = model.frames_of(next(iter(thinkaloud.open_dataset(desk / "data"))))
+    roles = np.stack([model.split(each) for each in (frames.history, *[frames.heard] * 2)], 1)
+    inputs = model.collate(frames.inputs, roles)
+    inputs = inputs._replace(sources=[each._replace(behind=None) for each in inputs.sources])
+    codes = torch.ones(3, 1, inputs.sources[-1].index.shape[1], dtype=torch.uint8)
+
+    class FirstToken(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def forward(self, inputs, state, codes):
+            context, decoder = self.model(inputs, state).action.head, self.model.head.decoder
+            word = torch.ones(3, 1, dtype=torch.long)
+            return tuple(decoder.step(decoder.prepare(context), word, word, codes, None)[0])
+
+    arguments = inputs, torch.zeros(3, model.state_size), codes
+    exported = torch.export.export(FirstToken(), arguments).module()
+    torch.testing.assert_close(exported(*arguments), FirstToken()(*arguments), atol=1e-3, rtol=0)
+
+
 def test_it_chooses_among_candidates(desk):
     agent = thinkaloud.load(desk / "run")
     call = {"name": "find", "arguments": {"customer": "McZoë"}}

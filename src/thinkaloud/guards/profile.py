@@ -81,10 +81,13 @@ class GuardProfile:
         )
 
     def _observed_words(self, episodes: Iterable[Episode]) -> Counter[str]:
-        names = [field.name for field in self.spaces.observation if field.kind is Kind.TEXT]
+        """In how many episodes each word of an observation or a text action stands."""
+        fields = *self.spaces.observation, self.spaces.action
+        names = [field.name for field in fields if field.kind is Kind.TEXT]
         counts: Counter[str] = Counter()
         for episode in islice(episodes, _EPISODES_FOR_WORDS * bool(names)):
-            texts = {text for name in names for text in episode.observations[name].tolist()}
+            columns = {**episode.observations, self.spaces.action.name: episode.actions}
+            texts = {text for name in names for text in columns[name].tolist()}
             counts.update(sorted({word for text in texts for word in folded_words(text)}))
         return counts
 

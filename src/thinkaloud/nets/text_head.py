@@ -19,6 +19,7 @@ from thinkaloud.nets.sampling import Sampler, draw
 from thinkaloud.nets.vocabulary import fewest_episodes
 from thinkaloud.nets.writing import score_texts, write_copying
 
+_LONGER = 64  # tokens, since what it copies may be longer than any action in training
 _TOKENS_PER_CHOICE = 4  # a command is several draws, so each one's cutoff is stricter
 
 
@@ -39,8 +40,9 @@ class TextHead(Head):
     def measure(field: Field, episodes: Iterable[Episode]) -> Any:
         actions = [list(map(canonical, episode.actions)) for episode in episodes]
         longest = max((len(split_tokens(text)) for text in set().union(*actions)), default=0)
-        # What it copies may be longer than anything in training.
-        return measure_tools(actions, fewest_episodes(len(actions))) | {"longest": 2 * longest + 16}
+        return measure_tools(actions, fewest_episodes(len(actions))) | {
+            "longest": longest + _LONGER
+        }
 
     def targets(self, actions: np.ndarray) -> np.ndarray:
         return np.array(list(map(canonical, actions)), object)

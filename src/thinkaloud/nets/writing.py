@@ -142,6 +142,15 @@ class _Draft:
             return self.completion(self.text) == ""
         return bool(self.joinings(token, "".join(self.tokens[-1:])))
 
+    def is_looping(self) -> bool:
+        """Whether it has just said one phrase three times, after which it would never stop."""
+        tokens = self.tokens
+        return any(
+            tokens[-period:] * 3 == tokens[-3 * period :] and len(set(tokens[-period:])) > 3
+            for period in range(4, len(tokens) // 3 + 1)
+            if tokens[-1] == tokens[-1 - period]
+        )
+
     def finished(self) -> str:
         return (self.text + ((self.completion and self.completion(self.text)) or "")).strip()
 
@@ -183,6 +192,7 @@ def write_copying(
             _keep_well_formed(
                 own, lambda option, row=row: drafts[row].allows(spelling(row, option))
             )
+        probs[[drafts[row].is_looping() for row in going]] = 0
         probs[~probs.any(1), END] = 1
         with np.errstate(divide="ignore"):
             picked = pick(np.log(probs), going)

@@ -8,6 +8,7 @@ from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Columns, EncodedBatch, Spaces
+from thinkaloud.core.text import SPACED_WORD
 from thinkaloud.guards.guard import Guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.guards.understanding import Understanding
@@ -29,6 +30,7 @@ class Agent:
         self._guard_states = [self.guard.start()] if self.guard else []
         self._last: Step | None = None
         self._readings: Columns | None = None
+        self._shown: set[str] = set()  # the episode's words, if the agent can copy them
 
     def step(
         self,
@@ -50,7 +52,7 @@ class Agent:
             candidates: The only actions allowed at this step, if they are discrete or text.
         """
         allowed = None if candidates is None else Candidates.of(self.spaces.action, candidates)
-        understood = None if thought is None else self.understand(thought)
+        understood = None if thought is None else self.understand(thought, observation)
         last = self._last
         if taken is not None:
             if last is None:
@@ -62,6 +64,7 @@ class Agent:
         previous = taken if taken is not None or last is None else last.action
         batch = EncodedBatch(self.spaces, [observation], self._readings)
         self._readings = batch.columns
+        self._shown |= self._quotable(batch.columns)
         (step,) = take_steps(
             self.policy,
             [self._state],
@@ -79,14 +82,27 @@ class Agent:
         self._last = step
         return step
 
-    def understand(self, thought: str) -> str:
-        """A thought in the agent's own words. Raises `UserError` if it doesn't understand it."""
+    def understand(self, thought: str, observation: Any = None) -> str:
+        """A thought in the agent's own words. Raises `UserError` if it doesn't understand it.
+
+        An agent that copies also takes the words of its episode, and of the next `observation`.
+        """
         if not (isinstance(thought, str) and thought.strip()):
             raise UserError(f"A thought must be some text, not {thought!r}.")
         language = self.policy.language
         if language is not None and not language.clauses:
             raise UserError("This agent doesn't think in words, so it can't be given a thought.")
-        return self._understanding.understand(thought) if self._understanding else thought
+        if self._understanding is None:
+            return thought
+        upcoming = {} if observation is None else self.spaces.encode([observation], self._readings)
+        return self._understanding.understand(thought, self._shown | self._quotable(upcoming))
+
+    def _quotable(self, columns: Columns) -> set[str]:
+        language = self.policy.language
+        if language is None or not (language.copies and language.clauses):
+            return set()
+        texts = (values[0] for values in columns.values() if values.dtype == object)
+        return {word for text in texts for word in SPACED_WORD.findall(text)}
 
     @cached_property
     def _understanding(self) -> Understanding | None:

@@ -100,8 +100,9 @@ class Session:
 
     def give_thought(self, thought: str) -> None:
         """It is imposed at every step from now on, until an empty one hands thinking back."""
-        self.understood = self.agent.understand(thought.strip()) if thought.strip() else None
-        self.typed_thought = thought.strip() or None
+        typed = thought.strip() or None
+        self.understood = typed and self.agent.understand(typed, self._seen())
+        self.typed_thought = typed
         if self.typed_thought:
             self._lift_halt()
 

@@ -245,7 +245,8 @@ class LayeredModel(LayeredCore):
             writers = rows[going]
             own = [samplers[row] for row in writers.tolist()]
             words, probs = draw(logits / temperature, own, cutoffs[writers, None])
-            cache.confidence[writers] *= probs[np.arange(len(words)), words]
+            sure = cache.confidence[writers] * probs[np.arange(len(words)), words]
+            cache.confidence[writers] = sure.clip(np.finfo(float).tiny)  # a long text underflows
             return words
 
         decoder: Any = self.decoders[depth]
