@@ -30,7 +30,7 @@ def shrunk(monkeypatch):
     monkeypatch.setattr("thinkaloud.training.dagger.ROUND", 4)
 
 
-@pytest.mark.parametrize("name", sorted(EXPERIMENTS.keys() - {"push-t", "subtasks"}))
+@pytest.mark.parametrize("name", sorted(EXPERIMENTS.keys() - {"alfworld", "push-t", "subtasks"}))
 def test_an_experiment_runs_and_keeps_its_results(name, tmp_path, shrunk):
     options = {"seeds": 1, "scale": 0.0001, "workers": 1}
     report = thinkaloud.reproduce(name, tmp_path, **options)

@@ -61,8 +61,8 @@ def _changes_action(
         return None
     stops = [random.randrange(min(len(episode), _PROBED_STEPS)) for episode, _ in thinking]
     states = [[policy.start(episode.seed or 0) for _ in "ab"] for episode, _ in thinking]
-    spread = np.concatenate([episode.actions for episode, _ in thinking]).std(0)
-    tolerance = CLOSE_ENOUGH * spread if spaces.action.kind is Kind.NUMBER else 0
+    continuous = spaces.action.kind is Kind.NUMBER
+    spread = np.concatenate([each.actions for each, _ in thinking]).std(0) if continuous else 0
     changed = 0
     for t in range(max(stops) + 1):
         going = [row for row, stop in enumerate(stops) if t <= stop]
@@ -78,6 +78,7 @@ def _changes_action(
             if t == stops[row] and (kept.done or swapped.done):
                 changed += kept.done != swapped.done
             elif t == stops[row]:
-                one, two = spaces.action.encode([kept.action, swapped.action]).astype(float)
-                changed += bool((np.abs(one - two) > tolerance).any())
+                one, two = spaces.action.encode([kept.action, swapped.action])
+                close = continuous and np.abs(one.astype(float) - two) <= CLOSE_ENOUGH * spread
+                changed += not np.all(close | (one == two))
     return changed / len(thinking)

@@ -16,6 +16,7 @@ EXPERIMENTS = {
     **dict.fromkeys(("karel", "elevator", "bubble-sort"), "procedures"),
     "push-t": "robots",
     "subtasks": "subtasks",
+    "alfworld": "alfworld",
 }
 
 
@@ -44,10 +45,11 @@ def reproduce(
 
     Args:
         name: bosslevel, thought-cloning, teacher-forcing, generalisation, fine-tuning, precrime,
-            few-labels, karel, elevator, bubble-sort, push-t or subtasks.
+            few-labels, karel, elevator, bubble-sort, push-t, subtasks or alfworld.
         out: A folder for its data, runs and figures; runs/NAME by default. Running again with the
             same folder goes on where it stopped.
-        data: For push-t: the folder of Diffusion Policy's Zarr replay buffer.
+        data: For push-t: the folder of Diffusion Policy's Zarr replay buffer. For alfworld: that of
+            its download, if it isn't in the usual place.
         seeds: How many times to repeat each training run.
         scale: Shrinks or grows the budgets, for a quick look or a closer one.
         workers: Processes to use; all the cores by default.

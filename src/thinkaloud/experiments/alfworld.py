@@ -1,0 +1,127 @@
+"""ALFWorld (Shridhar et al., 2021): errands in text, from templates and in people's words."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from typing import Any
+
+from thinkaloud.api.load import load
+from thinkaloud.api.train import train
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.seeds import Split, episode_seeds
+from thinkaloud.core.task import TaskSpec
+from thinkaloud.experiments import published
+from thinkaloud.experiments.common import Experiment, Findings, Percentages, Scores, table
+from thinkaloud.rollout.agent import Agent
+from thinkaloud.tasks import make_task
+from thinkaloud.tasks.alfworld.levels import TEST_GAMES
+from thinkaloud.tasks.alfworld.orders import possible_order
+from thinkaloud.tasks.alfworld.planning import Belief
+
+EPISODES, UPDATES = 30_000, 700
+# For a run of minutes. The teacher's mistakes stand in for batches of the agent's own thoughts,
+# and the unseen rooms have no new words to copy.
+SETTINGS = {"frames": 256, "last_forcing": 1, "renaming": 0, "validation_episodes": 0}
+GOALS = ("templates", "people")
+ORDERS = {
+    "look": "look in the fridge",
+    "take": "take the mug",
+    "put": "put the mug on the shelf",
+    "go": "A person's sentence about where to go",
+}
+_LATEST_LOOK = 3  # steps into a game; the shortest take four
+
+
+def alfworld(experiment: Experiment) -> Findings:
+    folder = {"folder": str(experiment.data)} if experiment.data else {}
+    with closing(_simulator(folder)) as env:  # fail before anything is collected
+        env.reset(seed=episode_seeds(Split.TEST, 0, 1)[0])
+    data = experiment.dataset(
+        "expert", "alfworld", experiment.scaled(EPISODES), task_options=folder
+    )
+    results = experiment.sweep(partial(_train_and_play, experiment, data, folder), ["tc", "bc"], 1)
+
+    def shares(method: str, measure: str) -> Percentages:
+        return Percentages(run[measure] for run in results[method])
+
+    rows = [
+        [
+            method + ", choosing among the admissible commands" * bool(listed),
+            f"{fmean(run['processor_seconds'] for run in results[method]) / 60:.1f}",
+            *(shares(method, goals + listed) for goals in GOALS),
+        ]
+        for method, listed in (("tc", ""), ("bc", ""), ("tc", ", listed"))
+    ]
+    header = ["Agent", "Training, processor minutes", "Goals from templates, %", "By people, %"]
+    obeyed = [[example, shares("tc", verb)] for verb, example in ORDERS.items()]
+    theirs = ", ".join(f"{name} {share}%" for name, share in published.ALFWORLD.items())
+    paragraphs = [
+        table(header, rows),
+        f"Published, on unseen games with goals from templates: {theirs}.",
+        table(["A thought typed once, such as", "Obeyed, %"], obeyed),
+    ]
+    return Findings(paragraphs, {}, results)
+
+
+def _train_and_play(
+    experiment: Experiment, data: Path, folder: dict[str, str], method: str, run: Path, seed: int
+) -> Scores:
+    updates, started = experiment.scaled(UPDATES), time.process_time()
+    train(data, run, method=method, updates=updates, seed=seed, settings=SETTINGS, resume=True)
+    scores: Scores = {"processor_seconds": time.process_time() - started}
+    agent, games = load(run), TEST_GAMES["unseen"]
+    seeds = episode_seeds(Split.TEST, 0, min(experiment.scaled(games), games))
+    for goals in GOALS:
+        with closing(_simulator(folder, goals=goals)) as env:
+            scores[goals] = fmean(wins(agent, env, seed) for seed in seeds)
+            if method == "tc":
+                scores[f"{goals}, listed"] = fmean(wins(agent, env, seed, True) for seed in seeds)
+            if method == "tc" and goals == "templates":
+                scores |= {verb: obedience(agent, env, seeds, verb) for verb in ORDERS}
+    return scores
+
+
+def _simulator(folder: dict[str, str], **options: str) -> Any:
+    return make_task(TaskSpec("alfworld", folder | options)).make_env()
+
+
+def wins(agent: Agent, env: Any, seed: int, listed: bool = False) -> bool:
+    agent.reset(seed)
+    observation, won, truncated = env.reset(seed=seed)[0], False, False
+    while not (won or truncated):
+        step = agent.step(observation, candidates=env.engine.commands if listed else None)
+        observation, _, won, truncated, _ = env.step(step.action)
+    return won
+
+
+def obedience(agent: Agent, env: Any, seeds: Sequence[int], verb: str) -> float:
+    """Of the games in which such a thought could be given. One that is refused isn't obeyed."""
+    trials = [each for seed in seeds if (each := _obeys(agent, env, seed, verb)) is not None]
+    return fmean(trials or [0])
+
+
+def _obeys(agent: Agent, env: Any, seed: int, verb: str) -> bool | None:
+    game, random = env.levels[seed].game, Random(seed)
+    belief, order, commands = Belief(game.containers), None, list[str]()
+    wait = random.randint(0, _LATEST_LOOK) if verb in ("look", "go") else 0
+    agent.reset(seed)
+    observation, won, truncated = env.reset(seed=seed)[0], False, False
+    belief.read(None, observation)
+    while not (won or truncated):
+        if order is None and (wait := wait - 1) < 0:
+            order = possible_order(verb, game, belief, random)
+        try:
+            command = agent.step(observation, order.text if order and not commands else None).action
+        except UserError:
+            return False
+        observation, _, won, truncated, _ = env.step(command)
+        belief.read(command, observation)
+        if order is not None:
+            commands.append(command)
+            if (obeyed := order.obeyed(commands, belief)) is not None:
+                return obeyed
+    return None if order is None else False
