@@ -1,16 +1,17 @@
 """What the data says about chunks of continuous actions: their length, and what they follow."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from thinkaloud.core.spaces import Columns
+from thinkaloud.nets.encoders import Encoder, NumberEncoder
 from thinkaloud.nets.scaling import Scale, Standardiser
 
 _MEASURED_STEPS = 50_000
-_MOST_NUMBERS = 256  # read directly; a larger field is an embedding or a scan
+_MOST_FEATURES = 256  # read directly; a larger field is an embedding or a scan
 _MOST_EXECUTED = 8
 _LOOKAHEAD = 4  # a chunk's length, over the part that is executed
 _CHUNKS_PER_EPISODE = 4
@@ -18,16 +19,19 @@ _AUTOCORRELATION = 0.93  # of actions that are as far apart as the executed part
 _RIDGE = 1e-3
 _UNEXPLAINED = 0.25  # the most variance that a linear fit may leave, if it is to be used
 _LEAST_SPREAD, _FARTHEST = 0.02, 8
+_WRAP, _FEWEST_WRAPS, _SECTORS = 0.8, 3, 12  # a wrap is a move by this share of the range
 
 
 class Chunking(NamedTuple):
-    """The defaults are for single actions. Numbers and actions are standardised."""
+    """Numbers and actions are standardised."""
 
-    horizon: int = 1  # actions in a chunk
-    executed: int = 1  # of them, before the next chunk is drawn
-    reads: Sequence[str] = ()  # numeric fields
-    fit: Any = ((0.0,),)  # [numbers + 1, elements]: a chunk is relative to [numbers, 1] @ fit
-    spread: Any = 1.0  # of what that leaves, for each element of a chunk
+    horizon: int  # actions in a chunk
+    executed: int  # of them, before the next chunk is drawn
+    reads: Sequence[str]  # fields that give plain features, those of numbers first
+    size: int  # of all those features
+    periods: Sequence[tuple[int, float]]  # which numbers are angles, and a whole turn of each
+    fit: Any  # [numbers + 1, elements]: a chunk is relative to [numbers, 1] @ fit
+    spread: Any  # of what that leaves, for each element of a chunk
 
 
 def chunks_of(actions: np.ndarray, horizon: int) -> np.ndarray:
@@ -37,26 +41,43 @@ def chunks_of(actions: np.ndarray, horizon: int) -> np.ndarray:
 
 
 def measure_chunking(
-    episodes: Iterable[tuple[Columns, np.ndarray]], scales: Mapping[str, Any], action_scale: Scale
-) -> Chunking:
-    """From each episode's inputs and actions, and the scales of the numeric inputs."""
-    reads = [name for name, scale in scales.items() if len(scale[0]) <= _MOST_NUMBERS]
+    episodes: Iterable[tuple[Columns, np.ndarray]], encoders: Iterable[Encoder], action_scale: Scale
+) -> Chunking | None:
+    """From each episode's inputs and actions. None unless the actions change slowly."""
+    plain = [each for each in encoders if 0 < (each.size or 0) <= _MOST_FEATURES]
+    numeric = [each for each in plain if isinstance(each, NumberEncoder)]
     numbers, actions, steps = [], [], 0
     for inputs, taken in episodes:
-        columns = [Standardiser(scales[name])(inputs[name]).numpy() for name in reads]
+        columns = [each.collate(inputs[each.field.name]).numpy() for each in numeric]
         numbers.append(np.column_stack([*columns, np.ones(len(taken))]))
         actions.append(Standardiser(action_scale)(taken).numpy())
         if (steps := steps + len(taken)) >= _MEASURED_STEPS:
             break
     executed = _steady_steps(actions)
     if executed == 1:
-        return Chunking()
+        return None
     horizon, observed = _LOOKAHEAD * executed, np.concatenate(numbers)
     fit = _linear_fit(observed, np.concatenate(actions)).round(4)
     chunks = np.concatenate([chunks_of(each, horizon) for each in actions])
     left = (chunks - (observed @ fit)[:, None]).reshape(steps, -1)
-    spread = np.maximum(left.std(0), abs(left).max(0) / _FARTHEST).clip(_LEAST_SPREAD)
-    return Chunking(horizon, executed, reads, fit.tolist(), spread.round(3).tolist())
+    spread = np.maximum(left.std(0), abs(left).max(0) / _FARTHEST).clip(_LEAST_SPREAD).round(3)
+    reads = [each.field.name for each in dict.fromkeys([*numeric, *plain])]
+    size, periods = sum(each.size or 0 for each in plain), _periods(numbers)
+    return Chunking(horizon, executed, reads, size, periods, fit.tolist(), spread.tolist())
+
+
+def _periods(episodes: Sequence[np.ndarray]) -> list[tuple[int, float]]:
+    """An angle takes values all round, and moves by small steps, but for jumps from end to end."""
+    values = np.concatenate(episodes)
+    moves = np.concatenate([abs(np.diff(each, axis=0)) for each in episodes])
+    ranges = np.ptp(values, axis=0)
+    wraps = (moves > _WRAP * ranges).sum(0)
+    leaps = (moves > (1 - _WRAP) * ranges).sum(0) - wraps
+    return [
+        (at, round(ranges[at].item(), 3))
+        for at in np.flatnonzero(wraps >= _FEWEST_WRAPS + 4 * leaps).tolist()
+        if np.histogram(values[:, at], _SECTORS)[0].all()
+    ]
 
 
 def _steady_steps(episodes: Sequence[np.ndarray]) -> int:

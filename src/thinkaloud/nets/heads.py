@@ -33,7 +33,7 @@ class Head(nn.Module):
     """
 
     horizon = 1  # the actions that it predicts at each step
-    reads: Sequence[str] = ()  # fields of numbers, which follow the features, as do their changes
+    reads: Sequence[str] = ()  # fields whose plain features follow its own, as do their changes
 
     def __init__(self, field: Field, config: Any, width: int) -> None:
         super().__init__()

@@ -47,6 +47,10 @@ class ObservationEncoder(nn.Module):
         return [each.to(self.linear.weight.device) for each in tensors]
 
     def forward(self, tensors: Sequence[Tensor]) -> Tensor:
+        return self.encode(tensors)[0]
+
+    def encode(self, tensors: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """The vector, and the features of each of the `plain` encoders."""
         parts = [encode(each) for encode, each in zip(self._encoders, tensors, strict=False)]
-        plain = torch.cat(parts[: len(self.plain)], 1) if self.plain else tensors[-1]
-        return sum(parts[len(self.plain) :], self.linear(plain))
+        plain, learned = parts[: len(self.plain)], parts[len(self.plain) :]
+        return sum(learned, self.linear(torch.cat(plain, 1) if plain else tensors[-1])), plain

@@ -46,7 +46,8 @@ class Optimiser:
         self.matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
         self.others: list[Tensor] = []
         for each in self.parameters:
-            is_matrix = each.ndim == 2 and min(each.shape) >= _SMALLEST_SIDE and each not in tables
+            sides = (len(each), each[0].numel()) if each.ndim in (2, 4) else (0,)  # or a kernel
+            is_matrix = min(sides) >= _SMALLEST_SIDE and each not in tables
             (self.matrices[each.shape] if is_matrix and recipe.muon else self.others).append(each)
         self.momenta = [
             torch.zeros_like(torch.stack(group).detach()) for group in self.matrices.values()
@@ -91,14 +92,15 @@ class Optimiser:
                 [torch.zeros_like(x) if x.grad is None else x.grad for x in group]
             )
             momentum.lerp_(gradients, 1 - _MOMENTUM)
-            ahead = gradients.lerp_(momentum, _MOMENTUM).to(self.dtype)
-            tall = shape[0] > shape[1]
+            ahead = gradients.lerp_(momentum, _MOMENTUM).to(self.dtype).flatten(2)
+            rows, columns = ahead.shape[1:]
+            tall = rows > columns
             steps = orthogonalised(ahead.mT.contiguous()).mT if tall else orthogonalised(ahead)
             # Scaled to the size of a typical AdamW step, so that one learning rate serves both.
             for weight, step in zip(group, steps, strict=True):
                 if weight.grad is not None:
                     weight.mul_(1 - rate * self.recipe.weight_decay)
-                    weight.add_(step, alpha=-rate * 0.2 * max(shape) ** 0.5)
+                    weight.add_(step.view(shape), alpha=-rate * 0.2 * max(rows, columns) ** 0.5)
 
     def state(self) -> dict[str, Tensor]:
         tensors = {f"muon/{index}": each for index, each in enumerate(self.momenta)}

@@ -87,7 +87,7 @@ class LayeredCore(Network):
                     else CopyDecoder(self.sources, width, features, recipe.heads)
                 )
         plain: list[Any] = list(self.observation.plain)
-        self._read = [i for i, each in enumerate(plain) if each.field.name in self.head.reads]
+        self._read = [[each.field.name for each in plain].index(name) for name in self.head.reads]
         self.state_sizes = [2 * width] * len(self.levels)
         if self._read:
             self.state_sizes.append(1 + sum(plain[i].size for i in self._read))
@@ -127,11 +127,12 @@ class LayeredCore(Network):
         texts: list[EncodedText],
         future: Tensor | None,
     ) -> EncodedObservation:
-        vectors = list(self.to_levels(self.observation(fields).relu()).chunk(len(self.levels), 1))
+        vector, plain = self.observation.encode(fields)
+        vectors = list(self.to_levels(vector.relu()).chunk(len(self.levels), 1))
         for depth, summary in enumerate(() if future is None else future.chunk(self.clauses, 1)):
             vectors[depth] = vectors[depth] + summary
         encoded = self.entities(entities) if self.entities else None
-        return EncodedObservation(vectors, encoded, texts, [fields[i] for i in self._read])
+        return EncodedObservation(vectors, encoded, texts, [plain[i].float() for i in self._read])
 
     def upper_step(
         self,

@@ -12,11 +12,13 @@ from thinkaloud.methods.thought_cloning.copying import with_new_words
 from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Windows
+from thinkaloud.nets.cameras import KeypointEncoder
 from thinkaloud.nets.layers import round_up
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
 _FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
+_CAMERA_WINDOWS = 4  # a camera's frames are dear, so its windows are this many times shorter
 _FEWEST_CHARACTERS = 32_000  # read and written, in a batch of long texts
 
 
@@ -26,8 +28,11 @@ class CloningObjective(Objective):
     def __init__(self, recipe: CloningRecipe, data: TrainingData, model: Network) -> None:
         super().__init__()
         self.recipe, self.data, self.model = recipe, data, model
-        fewest = _FEWEST_CHUNKS if model.head.horizon > 1 else _FEWEST_FRAMES
-        most = recipe.frames
+        chunked, window = model.head.horizon > 1, recipe.window
+        fewest, most = _FEWEST_CHUNKS if chunked else _FEWEST_FRAMES, recipe.frames
+        if any(isinstance(each, KeypointEncoder) for each in model.modules()):
+            fewest, most = _FEWEST_FRAMES, min(most, max(_FEWEST_FRAMES, window))
+            window = -(-window // _CAMERA_WINDOWS) if chunked else window
         if copying := model.spec.copying:
             fewest = min(
                 fewest, round_up(_FEWEST_CHARACTERS // (1 + copying["characters"]) + 1, 32)
@@ -35,7 +40,7 @@ class CloningObjective(Objective):
             most = min(most, max(4 * fewest, recipe.window))
         fitting = round_up(max(data.steps // _BATCHES_PER_EPOCH, recipe.window), fewest)
         self.batch_frames = min(most, fitting)
-        self.windows = Windows(self._frames, self.batch_frames, recipe.window)
+        self.windows = Windows(self._frames, self.batch_frames, window)
         passes = int(recipe.epochs * data.steps / self.batch_frames)
         self.planned_updates = max(recipe.least_updates, passes, 1)
 

@@ -52,6 +52,7 @@ class LayeredRecipe(CloningRecipe):
     heads: int = 4
     glances: int = 3  # rounds of attention over entities, in the level that plans
     graph_rounds: int = 6
+    image_encoder: str = ""  # a pretrained model for cameras, by its hub name or its folder
     actor_sees: str = "auto"  # "plan", or "all": also the intention and the observed text
     actor_hears_own: bool = False  # in free batches, act on the agent's own thoughts
     rehearsal: float = 0.04  # the share of unchanged thoughts that are written out all the same

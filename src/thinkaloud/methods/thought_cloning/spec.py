@@ -18,9 +18,9 @@ from thinkaloud.methods.thought_cloning.copying import survey_copying
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.methods.thought_cloning.subtasks import survey_subtasks
 from thinkaloud.nets.chunking import measure_chunking
-from thinkaloud.nets.encoders import NumberEncoder
 from thinkaloud.nets.heads import choose_head
-from thinkaloud.nets.observation import choose_encoders, encoded_by
+from thinkaloud.nets.observation import ObservationEncoder, choose_encoders
+from thinkaloud.nets.pretrained_images import with_pretrained_cameras
 from thinkaloud.nets.scaling import Scale
 from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words, fewest_episodes
 
@@ -184,21 +184,26 @@ def survey(
     )
     fields = [each for each in encoded_fields(info) if infers or each.name != ACTION]
     encoders = choose_encoders(fields, columns)
+    if layered and layered.image_encoder:
+        encoders = with_pretrained_cameras(encoders, layered.image_encoder)
     head = choose_head(info.spaces.action, islice(data.episodes, _SURVEYED_EPISODES))
     if layered and head["name"] == "mixture" and not info.spaces.self_ending:
-        head["config"]["chunking"] = _chunking(info, data, encoders, head["config"]["scale"])
+        head = _with_chunks(head, info, data, encoders)
     longest = max((len(split_words(part)) for part in parts), default=0)
     spec = ModelSpec(words, encoders, head, clauses, longest, sees_all, infers, copying, subtasks)
     return {name: value for name, value in asdict(spec).items() if value is not None}
 
 
-def _chunking(
-    info: TaskInfo, data: TrainingData, encoders: dict[str, Any], action_scale: list[Any]
+def _with_chunks(
+    head: dict[str, Any], info: TaskInfo, data: TrainingData, encoders: dict[str, Any]
 ) -> dict[str, Any]:
-    """Empty if a teacher made deliberate mistakes, which would be imitated as parts of chunks."""
+    """Not if a teacher made deliberate mistakes, which would be imitated as parts of chunks."""
     if any(episode.mistaken.any() for episode in islice(data.episodes, _SURVEYED_EPISODES)):
-        return {}
-    numeric = encoded_by(NumberEncoder, input_fields(info), encoders)
-    scales = {field.name: encoders[field.name]["config"] for field in numeric}
+        return head
     episodes = ((episode_inputs(e, info, len(e)), e.actions) for e in data.episodes if len(e))
-    return measure_chunking(episodes, scales, Scale(*action_scale).for_targets())._asdict()
+    plain: Any = ObservationEncoder(input_fields(info), encoders, 1).plain
+    chunking = measure_chunking(episodes, plain, Scale(*head["config"]["scale"]).for_targets())
+    if chunking is None:
+        return head
+    config = head["config"] | {"chunking": chunking._asdict(), "steps": data.steps}
+    return head | {"name": "flow", "config": config}

@@ -10,6 +10,7 @@ import thinkaloud
 from thinkaloud import Field, Kind
 from thinkaloud.methods.thought_cloning.windows import gather
 from thinkaloud.nets.chunking import measure_chunking
+from thinkaloud.nets.encoders import NumberEncoder
 from thinkaloud.nets.mixture import Mixture, MixtureHead
 from thinkaloud.nets.sampling import Sampler
 from thinkaloud.nets.scaling import Scale
@@ -21,8 +22,12 @@ SMALL = {"width": 16, "frames": 256, "learning_rate": 0.01, "validation_episodes
 
 def head_and_mixture(weights, means, std, rows=1):
     head = MixtureHead(Field("action", Kind.NUMBER, (1,), "float32"), {"scale": UNIT}, 8)
-    parts = np.log(weights), np.c_[means], np.full(len(means), std), [0]
+    parts = np.log(weights), np.c_[means], np.full(len(means), std)
     return head, Mixture(*(torch.tensor(np.stack([each] * rows)).float() for each in parts))
+
+
+def encoders(*names):
+    return [NumberEncoder(Field(name, Kind.NUMBER, (), "float32"), UNIT, 8) for name in names]
 
 
 def choose(weights, means, std, cutoff=0.05):
@@ -54,10 +59,20 @@ def test_chunks_are_for_slow_actions_in_long_episodes(period, steps, executed):
     waves = np.sin(2 * np.pi * (np.arange(steps) / period + np.arange(20)[:, None] / 20))
     noise = np.random.default_rng(0).normal(size=waves.shape)
     episodes = [({"at": x, "other": y}, 2 * x + 1) for x, y in zip(waves, noise, strict=True)]
-    chunking = measure_chunking(episodes, {"at": UNIT, "other": UNIT}, UNIT)
-    assert chunking.executed == executed
+    chunking = measure_chunking(episodes, encoders("at", "other"), UNIT)
+    assert (chunking.executed if chunking else 1) == executed
     if executed > 1:
         assert np.ravel(chunking.fit) == pytest.approx([2, 0, 1], abs=0.01)
+
+
+def test_an_angle_is_found_and_a_switch_is_not_taken_for_one():
+    random = np.random.default_rng(0)
+    turned = random.uniform(0, 7, (20, 1)) + 0.05 * np.arange(200)
+    switch = (np.sin(turned) > 0) + random.normal(0, 0.02, turned.shape)
+    columns = zip(np.sin(turned), turned % (2 * np.pi), switch, strict=True)
+    episodes = [({"wave": x, "angle": y, "switch": z}, x) for x, y, z in columns]
+    chunking = measure_chunking(episodes, encoders("wave", "angle", "switch"), UNIT)
+    assert chunking.periods == [(1, pytest.approx(2 * np.pi, abs=0.02))]
 
 
 @pytest.mark.parametrize("method", ["bc", "php"])
@@ -105,6 +120,24 @@ def test_an_agent_keeps_to_a_way_and_over_episodes_takes_each(run):
             position = agent.step(position).action
         ends.append(position.item())
     assert np.abs(ends) == pytest.approx(2, abs=0.4) and min(ends) < 0 < max(ends)
+
+
+def test_chunks_follow_a_cue_that_is_long_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr("thinkaloud.nets.flow._OPEN_FRAMES", 150 * 256)
+    episodes, steps = [], np.arange(48)[:, None]
+    for side in (-1) ** np.arange(40):
+        observations = np.c_[steps / 48, side * (steps < 2)]
+        episodes.append(
+            {"observations": observations, "actions": side * np.clip(steps / 48, 0.5, 1)}
+        )
+    thinkaloud.from_arrays(episodes, tmp_path / "data")
+    thinkaloud.train(tmp_path / "data", tmp_path / "run", method="bc", updates=400, settings=SMALL)
+    agent = thinkaloud.load(tmp_path / "run")
+    assert agent.policy.network.head.horizon > 1
+    for seed, episode in enumerate(episodes[:6]):
+        agent.reset(seed)
+        actions = [agent.step(each).action for each in episode["observations"][:24]]
+        assert actions[-1] == pytest.approx(episode["actions"][23], abs=0.2)
 
 
 @pytest.mark.parametrize("event", ["nothing", "given", "changed", "taken", "halt", "likeliest"])
