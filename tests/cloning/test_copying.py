@@ -11,11 +11,15 @@ from thinkaloud.core.text import split_tokens
 from thinkaloud.core.tool_calls import ToolCall, parse_tool_call
 from thinkaloud.nets import writing
 from thinkaloud.nets.call_grammar import CallGrammar, measure_tools
-from thinkaloud.nets.copying import CopyContext, CopyDecoder, SourceEncoder
+from thinkaloud.nets.copying import CopyDecoder
+from thinkaloud.nets.decoder import DecoderContext
 from thinkaloud.nets.lexicon import Lexicon, LexiconCounts, tokens_of
 from thinkaloud.nets.sampling import Sampler, draw
+from thinkaloud.nets.source_attention import SourceEncoder
+from thinkaloud.nets.source_features import Group
+from thinkaloud.nets.source_matching import MATCH_SIZES
 from thinkaloud.nets.source_products import source_product
-from thinkaloud.nets.sources import MATCH_SIZES, Group, collate_sources
+from thinkaloud.nets.sources import collate_sources
 from thinkaloud.nets.transcript import MOST_ENTRIES, Transcript
 from thinkaloud.nets.writing import score_texts, write_copying
 
@@ -45,7 +49,7 @@ def untrained(lexicon, observation, rows=1):
     torch.manual_seed(0)
     encoder = SourceEncoder(lexicon, 1)
     encoded = encoder(sources_of(lexicon, [("", observation)]))
-    context = CopyContext(torch.randn(1, 16), None, encoded)
+    context = DecoderContext(torch.randn(1, 16), None, sources=encoded)
     return CopyDecoder(encoder, 16), context.take(torch.zeros(rows, dtype=torch.long))
 
 

@@ -65,8 +65,8 @@ def test_a_step_and_a_token_can_be_exported(desk):
     frames = model.frames_of(next(iter(thinkaloud.open_dataset(desk / "data"))))
     roles = np.stack([model.split(each) for each in (frames.history, *[frames.heard] * 2)], 1)
     inputs = model.collate(frames.inputs, roles)
-    inputs = inputs._replace(sources=[each._replace(behind=None) for each in inputs.sources])
-    codes = torch.ones(3, 1, inputs.sources[-1].index.shape[1], dtype=torch.uint8)
+    inputs = inputs._replace(sources=inputs.sources._replace(behind=None))
+    codes = torch.ones(3, 1, inputs.sources.index.shape[1], dtype=torch.uint8)
 
     class FirstToken(torch.nn.Module):
         def __init__(self):

@@ -13,7 +13,7 @@ _MOST_TOKENS = 5 * LONGEST_TEXT
 # Thai, Lao, Burmese, Khmer, kana and Han are written without spaces: each character is a token.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?![{_UNSPACED}\d])[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]"
-_TOKEN = re.compile(rf" ?(?:(?:{_LETTER})+|\S)")
+_TOKEN = re.compile(rf" ?(?:(?:[A-Za-z]++|{_LETTER})++|\S)")
 SPACED_WORD = re.compile(rf"(?:[0-9A-Z_a-z]++|{_LETTER}|\d)++")  # such as A48113, or user_7
 _WHOLE_WORD = re.compile(rf"{SPACED_WORD.pattern}|[{_UNSPACED}]")
 _WHOLE_TOKEN = re.compile(rf'([^\S\n]*+)({SPACED_WORD.pattern}|\n[ \t]*|\\[n"\\]|\S)')

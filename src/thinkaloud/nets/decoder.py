@@ -1,6 +1,7 @@
 """Writing a text, word by word."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,12 @@ from torch import Tensor, nn
 
 from thinkaloud.nets.entities import Entities, EntityAttention
 from thinkaloud.nets.layers import FeedForward, step_lstm
+from thinkaloud.nets.source_attention import EncodedSources
 from thinkaloud.nets.text import EncodedText
 from thinkaloud.nets.vocabulary import END, PAD, UNKNOWN, Vocabulary
+
+type Pick = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Chooses the next token of the texts that go on, given their logits and their rows."""
 
 _HEADS = 4
 
@@ -20,12 +25,16 @@ class DecoderContext(NamedTuple):
 
     features: Tensor
     entities: Entities | None
-    texts: list[EncodedText]  # which it may quote
+    texts: Sequence[EncodedText] = ()  # which it may quote
+    sources: EncodedSources | None = None  # or copy from
 
     def take(self, rows: Tensor) -> DecoderContext:
-        entities = self.entities and self.entities.take(rows)
-        texts = [each.take(rows) for each in self.texts]
-        return DecoderContext(self.features.index_select(0, rows), entities, texts)
+        return DecoderContext(
+            self.features.index_select(0, rows),
+            self.entities and self.entities.take(rows),
+            [each.take(rows) for each in self.texts],
+            self.sources and self.sources.take(rows),
+        )
 
 
 class DecoderCache(NamedTuple):
@@ -33,55 +42,81 @@ class DecoderCache(NamedTuple):
 
     prompt: Tensor
     entities: Entities | None
-    words: tuple[Tensor, Tensor, Tensor] | None  # keys, values, and which are padding
+    keys: Any  # of its texts or its sources, if it has any
 
 
-class TextDecoder(nn.Module):
-    """An LSTM that attends to the words of its context, and to entities with so many features."""
+class Decoder(nn.Module, ABC):
+    """An LSTM that attends to the text of its context, and to entities with so many features."""
 
-    def __init__(self, words: int, width: int, features: int = 0, heads: int = 0) -> None:
+    def __init__(self, words: int, width: int, features: int, heads: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words, width)
         self.prompt = nn.Linear(width, width)
         self.lstm = nn.LSTM(width, width, batch_first=True)
-        self.query = nn.Linear(width, width)
-        self.key = nn.Linear(width, width, bias=False)
-        self.quoted = nn.Linear(width, width)
         self.attention = EntityAttention(width, features, min(heads, 2)) if features else None
         self.feed_forward = FeedForward(width)
         self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, words))
 
+    def prepare(self, context: DecoderContext) -> DecoderCache:
+        return DecoderCache(self.prompt(context.features), context.entities, self._keys(context))
+
+    @abstractmethod
+    def _keys(self, context: DecoderContext) -> Any: ...
+
+    @abstractmethod
+    def _attend(self, states: Tensor, keys: Any) -> Tensor: ...
+
+    def _run(self, cache: DecoderCache, embedded: Tensor) -> Tensor:
+        """What `output` takes, after each of [texts, length, width] words."""
+        return self._features(cache, self.lstm(embedded + cache.prompt[:, None])[0])
+
+    def _step(self, cache: DecoderCache, embedded: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """`_run`, for one more word of each text."""
+        state = state or (torch.zeros_like(cache.prompt),) * 2
+        state = step_lstm(self.lstm, embedded + cache.prompt, state)
+        return self._features(cache, state[0][:, None]), state
+
+    def _features(self, cache: DecoderCache, hidden: Tensor) -> Tensor:
+        found = states = 2 * hidden + cache.prompt[:, None]
+        if cache.keys:
+            found = found + self._attend(states, cache.keys)
+        if self.attention is not None:
+            found = found + self.attention(states, cache.entities)
+        return found + self.feed_forward(found)
+
+
+class TextDecoder(Decoder):
+    """It writes the words of a closed vocabulary."""
+
+    def __init__(self, words: int, width: int, features: int = 0, heads: int = 0) -> None:
+        super().__init__(words, width, features, heads)
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width, bias=False)
+        self.quoted = nn.Linear(width, width)
+
     def forward(self, context: DecoderContext, words: Tensor) -> Tensor:
         """The logits of each word, given those before it."""
-        cache = self.prepare(context)
-        inputs = self.embedding(previous_words(words)) + cache.prompt[:, None]
-        return self._logits(cache, self.lstm(inputs)[0])
+        return self.output(self._run(self.prepare(context), self.embedding(previous_words(words))))
 
     def step(self, cache: DecoderCache, word: Tensor, state: Any) -> tuple[Tensor, Any]:
         """The next word's logits. At first the word is END, and the state None."""
-        state = state or (torch.zeros_like(cache.prompt),) * 2
-        state = step_lstm(self.lstm, self.embedding(word) + cache.prompt, state)
-        return self._logits(cache, state[0][:, None])[:, 0], state
+        found, state = self._step(cache, self.embedding(word), state)
+        return self.output(found)[:, 0], state
 
-    def prepare(self, context: DecoderContext) -> DecoderCache:
-        words = None
-        if context.texts:
-            parts = zip(*(each.tokens() for each in context.texts), strict=True)
-            states, present = (torch.cat(part, 1) for part in parts)
-            keys, values = (_by_head(each).contiguous() for each in (self.key(states), states))
-            words = keys, values, ~present[:, None, None]
-        return DecoderCache(self.prompt(context.features), context.entities, words)
+    def _keys(self, context: DecoderContext) -> tuple[Tensor, Tensor, Tensor] | None:
+        """Keys, values, and which are padding."""
+        if not context.texts:
+            return None
+        parts = zip(*(each.tokens() for each in context.texts), strict=True)
+        states, present = (torch.cat(part, 1) for part in parts)
+        keys, values = (_by_head(each).contiguous() for each in (self.key(states), states))
+        return keys, values, ~present[:, None, None]
 
-    def _logits(self, cache: DecoderCache, hidden: Tensor) -> Tensor:
-        found = states = 2 * hidden + cache.prompt[:, None]
-        if cache.words:
-            keys, values, padding = cache.words
-            scores = _by_head(self.query(states)) @ keys.mT / keys.shape[-1] ** 0.5
-            weights = scores.masked_fill(padding, -torch.inf).softmax(-1)
-            found = found + self.quoted((weights @ values).transpose(1, 2).flatten(2))
-        if self.attention is not None:
-            found = found + self.attention(states, cache.entities)
-        return self.output(found + self.feed_forward(found))
+    def _attend(self, states: Tensor, keys: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+        words, values, padding = keys
+        scores = _by_head(self.query(states)) @ words.mT / words.shape[-1] ** 0.5
+        weights = scores.masked_fill(padding, -torch.inf).softmax(-1)
+        return self.quoted((weights @ values).transpose(1, 2).flatten(2))
 
 
 def _by_head(states: Tensor) -> Tensor:
@@ -103,11 +138,11 @@ def text_nll(logits: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
 def write_texts(
     step: Callable[[Tensor, Any], tuple[Tensor, Any]],
     features: Tensor,
-    pick: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    pick: Pick,
     vocabulary: Vocabulary,
     longest: int,
 ) -> list[str]:
-    """A text for each row of features. `pick` takes the logits and the rows that are going on."""
+    """A text for each row of features."""
     written = np.full((len(features), longest + 1), PAD)
     written[:, 0] = END
     going, state = np.arange(len(features)), None

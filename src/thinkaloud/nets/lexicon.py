@@ -14,6 +14,7 @@ import numpy as np
 from numba import njit
 
 from thinkaloud.core.text import fold, split_tokens
+from thinkaloud.nets.hashing import mix
 from thinkaloud.nets.vocabulary import END, MOST_WORDS, UNKNOWN
 
 SHAPES = range(UNKNOWN, UNKNOWN + 6)  # the numbers of unknown words
@@ -168,13 +169,6 @@ def _shape(token: str) -> int:
     if any(map(str.isdigit, token)):
         return 4 if token.isdigit() else 5
     return 3 if token.isupper() else 2 if token[0].isupper() else 1
-
-
-@njit(cache=True)
-def mix(first: int, second: int) -> int:
-    """The hash of a pair of hashes."""
-    mixed = (first ^ (first >> 29)) * 0x2545F4914F6CDD1D + second
-    return (mixed ^ (mixed >> 32)) * 0x1B03738712FAD5C9 + 1
 
 
 @njit(cache=True)

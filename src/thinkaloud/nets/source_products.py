@@ -65,6 +65,26 @@ def _load(table: np.ndarray, index: np.ndarray, features: np.ndarray, keys: np.n
 
 
 @njit(cache=True, fastmath=True)
+def _dot(
+    queries: np.ndarray, table: np.ndarray, index: np.ndarray, features: np.ndarray, out: np.ndarray
+) -> None:
+    """Four queries at once share the reading of a key. The last may repeat."""
+    keys, last = np.empty((index.shape[1], queries.shape[2]), np.float32), queries.shape[1] - 1
+    for frame in range(len(index)):
+        count, own = _load(table, index[frame], features[frame], keys), queries[frame]
+        for a in range(0, last + 1, 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            for source in range(count):
+                of_a = of_b = of_c = of_d = np.float32(0)
+                for at in range(keys.shape[1]):
+                    key = keys[source, at]
+                    of_a, of_b = of_a + own[a, at] * key, of_b + own[b, at] * key
+                    of_c, of_d = of_c + own[c, at] * key, of_d + own[d, at] * key
+                out[frame, a, source], out[frame, b, source] = of_a, of_b
+                out[frame, c, source], out[frame, d, source] = of_c, of_d
+
+
+@njit(cache=True, fastmath=True)
 def _floor(weights: np.ndarray) -> float:
     total = np.float32(0)
     for source in range(len(weights)):
@@ -73,39 +93,25 @@ def _floor(weights: np.ndarray) -> float:
 
 
 @njit(cache=True, fastmath=True)
-def _dot(
-    queries: np.ndarray, table: np.ndarray, index: np.ndarray, features: np.ndarray, out: np.ndarray
-) -> None:
-    keys = np.empty((index.shape[1], queries.shape[2]), np.float32)
-    for frame in range(len(index)):
-        count = _load(table, index[frame], features[frame], keys)
-        for query in range(queries.shape[1]):
-            own = queries[frame, query]
-            for source in range(count):
-                total = np.float32(0)
-                for at in range(2 * BLOCK):
-                    total += own[at] * keys[source, at]
-                for at in range(2 * BLOCK, len(own)):
-                    total += own[np.uint32(at)] * keys[source, np.uint32(at)]
-                out[frame, query, source] = total
-
-
-@njit(cache=True, fastmath=True)
 def _add_up(
     weights: np.ndarray, table: np.ndarray, index: np.ndarray, features: np.ndarray, out: np.ndarray
 ) -> None:
+    """Four sources at once share the writing of a sum."""
     keys = np.empty((index.shape[1], out.shape[2]), np.float32)
     for frame in range(len(index)):
         count = _load(table, index[frame], features[frame], keys)
         for query in range(weights.shape[1]):
-            own, floor = out[frame, query], _floor(weights[frame, query])
-            for source in range(count):
-                weight = weights[frame, query, source]
-                if abs(weight) > floor:
-                    for at in range(2 * BLOCK):
-                        own[at] += weight * keys[source, at]
-                    for at in range(2 * BLOCK, len(own)):
-                        own[np.uint32(at)] += weight * keys[source, np.uint32(at)]
+            own, total = weights[frame, query], out[frame, query]
+            floor, whole = _floor(own), count // 4 * 4
+            for source in range(0, whole, 4):
+                a, b, c, d = own[source], own[source + 1], own[source + 2], own[source + 3]
+                if abs(a) + abs(b) + abs(c) + abs(d) > floor:
+                    for at in range(len(total)):
+                        first = a * keys[source, at] + b * keys[source + 1, at]
+                        total[at] += first + c * keys[source + 2, at] + d * keys[source + 3, at]
+            for source in range(whole, count):
+                for at in range(len(total)):
+                    total[at] += own[source] * keys[source, at]
 
 
 @njit(cache=True, fastmath=True)

@@ -13,9 +13,11 @@ from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.core.text import split_tokens
 from thinkaloud.core.tool_calls import canonical
 from thinkaloud.nets.call_grammar import CallGrammar, measure_tools
-from thinkaloud.nets.copying import CopyContext, CopyDecoder, EncodedSources, SourceEncoder
+from thinkaloud.nets.copying import CopyDecoder
+from thinkaloud.nets.decoder import DecoderContext
 from thinkaloud.nets.heads import Head, register_head
 from thinkaloud.nets.sampling import Sampler, draw
+from thinkaloud.nets.source_attention import EncodedSources, SourceEncoder
 from thinkaloud.nets.vocabulary import fewest_episodes
 from thinkaloud.nets.writing import score_texts, write_copying
 
@@ -47,16 +49,16 @@ class TextHead(Head):
     def targets(self, actions: np.ndarray) -> np.ndarray:
         return np.array(list(map(canonical, actions)), object)
 
-    def forward(self, features: Tensor, texts: EncodedSources) -> CopyContext:
-        return CopyContext(features, None, texts)
+    def forward(self, features: Tensor, texts: EncodedSources) -> DecoderContext:
+        return DecoderContext(features, None, sources=texts)
 
-    def nll(self, outputs: CopyContext, targets: np.ndarray) -> Tensor:
+    def nll(self, outputs: DecoderContext, targets: np.ndarray) -> Tensor:
         texts = [each or "" for each in targets]  # a self-ending agent's last frame has none
         scores = score_texts(self.decoder, outputs, texts, np.arange(len(texts)))
         return scores.nll + scores.spacing
 
     def choose(
-        self, outputs: CopyContext, samplers: Sequence[Sampler], cutoff: float
+        self, outputs: DecoderContext, samplers: Sequence[Sampler], cutoff: float
     ) -> list[Choice]:
         cutoff **= 1 / _TOKENS_PER_CHOICE
         free = [row for row, sampler in enumerate(samplers) if sampler.candidates is None]

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.text import SPACED_WORD
-from thinkaloud.nets.copying import CopyContext, CopyDecoder, NextToken
-from thinkaloud.nets.decoder import previous_words
+from thinkaloud.nets.copying import CopyDecoder, NextToken
+from thinkaloud.nets.decoder import DecoderContext, Pick, previous_words
 from thinkaloud.nets.layers import round_up
 from thinkaloud.nets.lexicon import SHAPES, TOKEN, Lexicon
 from thinkaloud.nets.sources import SourceTokens
@@ -32,13 +32,16 @@ class TextScores(NamedTuple):
 
 
 def score_texts(
-    decoder: CopyDecoder, context: CopyContext, texts: Sequence[str] | np.ndarray, rows: np.ndarray
+    decoder: CopyDecoder,
+    context: DecoderContext,
+    texts: Sequence[str] | np.ndarray,
+    rows: np.ndarray,
 ) -> TextScores:
     """Text i is written in row `rows[i]` of the context. Those of like length go together."""
     tokens = [decoder.lexicon.tokenise(text).tokens for text in texts]
     order = np.argsort(list(map(len, tokens)), kind="stable")
     device, parts = context.features.device, []
-    for group in _groups(order, list(map(len, tokens)), context.sources.sources.index.shape[1]):
+    for group in _groups(order, list(map(len, tokens)), _tokens_behind(context).places.shape[1]):
         padded = np.resize(group, round_up(len(group), 8 if len(group) > 8 else 2))
         written = np.zeros((len(padded), round_up(len(tokens[group[-1]]), 2)), TOKEN)
         for row, at in zip(written.view(np.uint8), group, strict=False):
@@ -61,7 +64,7 @@ def _groups(order: np.ndarray, lengths: list[int], sources: int) -> list[np.ndar
     return [order[:stop], *reversed(groups)]
 
 
-def _score(decoder: CopyDecoder, context: CopyContext, written: np.ndarray) -> Tensor:
+def _score(decoder: CopyDecoder, context: DecoderContext, written: np.ndarray) -> Tensor:
     """[3, texts]: the loss on the tokens, on the spaces, and on the worst token."""
     lexicon, device = decoder.lexicon, context.features.device
     codes, hints, equal, outputs, inputs, spaced = (
@@ -110,8 +113,8 @@ def _as_input(lexicon: Lexicon, words: np.ndarray) -> np.ndarray:
     return np.where(words < lexicon.writable, words, UNKNOWN).astype(np.int64)
 
 
-def _tokens_behind(context: CopyContext) -> SourceTokens:
-    assert context.sources.sources.behind is not None
+def _tokens_behind(context: DecoderContext) -> SourceTokens:
+    assert context.sources and context.sources.sources.behind
     return context.sources.sources.behind
 
 
@@ -157,12 +160,12 @@ class _Draft:
 
 def write_copying(
     decoder: CopyDecoder,
-    context: CopyContext,
-    pick: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    context: DecoderContext,
+    pick: Pick,
     longest: int,
     completion: Completion | None = None,
 ) -> list[str]:
-    """A text for each row of the context. `pick` takes the logits and the rows that go on."""
+    """A text for each row of the context."""
     lexicon, behind, device = decoder.lexicon, _tokens_behind(context), context.features.device
     options = torch.from_numpy(_options(lexicon, behind)).to(device)
     drafts = [_Draft(completion) for _ in behind.places]

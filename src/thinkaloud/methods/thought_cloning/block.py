@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.nets.copying import EncodedSources, SourceAttention, SourceEncoder
 from thinkaloud.nets.entities import Entities, EntityAttention, EntityEncoder, RelationGraphNetwork
 from thinkaloud.nets.layers import FeedForward, step_lstm
+from thinkaloud.nets.source_attention import EncodedSources, SourceAttention, SourceEncoder
 
 
 class BatchLayout(NamedTuple):

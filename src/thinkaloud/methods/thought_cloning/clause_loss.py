@@ -3,13 +3,11 @@
 Each is a summed negative log-likelihood, with metrics. An unknown clause is "".
 """
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.nets.copying import CopyContext
+from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, text_nll
 from thinkaloud.nets.layers import round_up
 from thinkaloud.nets.vocabulary import Vocabulary
@@ -34,9 +32,9 @@ def gate_loss(gate: Tensor, history: np.ndarray, targets: np.ndarray) -> tuple[T
 
 
 def decoder_loss(
-    decoder: Any,
+    decoder: nn.Module,
     vocabulary: Vocabulary,
-    context: DecoderContext | CopyContext,
+    context: DecoderContext,
     history: np.ndarray,
     targets: np.ndarray,
     rehearsal: float,
@@ -53,7 +51,7 @@ def decoder_loss(
 
     if not len(rows):
         return context.features.new_zeros(()), {}
-    if isinstance(context, CopyContext):
+    if isinstance(decoder, CopyDecoder):
         nll, spacing, right = score_texts(decoder, context, targets[rows], rows)
         is_new = changed[rows]
         return (nll + spacing).sum(), {"accuracy": right[is_new].mean()} if is_new.any() else {}

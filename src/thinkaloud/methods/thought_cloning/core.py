@@ -17,11 +17,12 @@ from thinkaloud.methods.thought_cloning.block import BatchLayout, RecurrentBlock
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Network
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
 from thinkaloud.methods.thought_cloning.spec import TEXT, ModelSpec, input_fields
-from thinkaloud.nets.copying import CopyContext, CopyDecoder
+from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, TextDecoder
 from thinkaloud.nets.encoders import ENCODERS, is_small_grid
 from thinkaloud.nets.entities import Entities, EntityEncoder
 from thinkaloud.nets.observation import ObservationEncoder, encoded_by
+from thinkaloud.nets.source_attention import EncodedSources
 from thinkaloud.nets.sources import Sources
 from thinkaloud.nets.text import EncodedText, TextEncoder
 
@@ -34,12 +35,13 @@ class StepInput(NamedTuple):
     texts: list[tuple[Tensor, Tensor]]
     # The rows of each are [3, frames]: the last clause, the new one, and the one acted on.
     clauses: list[tuple[Tensor, Tensor]]
-    sources: Sequence[Sources] = ()  # if it copies: for each level that speaks, and for the rest
+    # If it copies: all the frames for each level that speaks, and then for the rest.
+    sources: Sources | None = None
 
 
 class StepOutput(NamedTuple):
     gates: list[Tensor]  # for each clause, the log-odds that it changes
-    contexts: list[DecoderContext | CopyContext]  # and what its decoder writes the new one from
+    contexts: list[DecoderContext]  # and what its decoder writes the new one from
     action: ActionOutput
     state: Tensor
 
@@ -109,7 +111,9 @@ class LayeredCore(Network):
         clauses = [self.text.encode(*each) for each in inputs.clauses]
         previous, spoken, heard = ([each.take(role) for each in clauses] for role in range(3))
         states, gates, contexts = list(state.split(self.state_sizes, 1)), [], []
-        sources: Sequence[Sources | None] = inputs.sources or [None] * (self.clauses + 1)
+        sources: Sequence[EncodedSources | None] = [None] * (self.clauses + 1)
+        if self.sources is not None:
+            sources = self.sources(inputs.sources).chunk(self.clauses + 1)
         for depth in range(self.clauses):
             gate, context, states[depth] = self.upper_step(
                 depth, seen, spoken, previous[depth], states[depth], layout, sources[depth]
@@ -142,24 +146,16 @@ class LayeredCore(Network):
         previous: EncodedText,
         state: Tensor,
         layout: BatchLayout | None = None,
-        sources: Sources | None = None,
-    ) -> tuple[Tensor, DecoderContext | CopyContext, Tensor]:
+        sources: EncodedSources | None = None,
+    ) -> tuple[Tensor, DecoderContext, Tensor]:
         """A level that speaks: its gate, its decoder's context and its next state."""
         texts = self._visible(depth, seen.texts, above)
         conditions = [each.vectors() for each in (*texts, previous)]
-        encoded = self.sources and self.sources(sources)
         features, entities, state = self.levels[depth](
-            seen.vectors[depth],
-            conditions,
-            seen.entities,
-            state,
-            layout,
-            encoded,
+            seen.vectors[depth], conditions, seen.entities, state, layout, sources
         )
-        gate = self.gates[depth](features).float()
-        if encoded is None:
-            return gate, DecoderContext(features, entities, texts), state
-        return gate, CopyContext(features, entities, encoded), state
+        context = DecoderContext(features, entities, () if sources else texts, sources)
+        return self.gates[depth](features).float(), context, state
 
     def lower_step(
         self,
@@ -167,15 +163,15 @@ class LayeredCore(Network):
         heard: Sequence[EncodedText],
         states: Sequence[Tensor],
         layout: BatchLayout | None = None,
-        sources: Sources | None = None,
+        sources: EncodedSources | None = None,
     ) -> tuple[ActionOutput, Tensor]:
         """The levels that don't speak: the action, and the next state of all the levels."""
         texts, above = ([each.vectors() for each in group] for group in (seen.texts, heard))
-        states, encoded = list(states), self.sources and self.sources(sources)
+        states = list(states)
         for depth in range(self.clauses, len(self.levels)):
             conditions = self._visible(depth, texts, above)
             features, _, states[depth] = self.levels[depth](
-                seen.vectors[depth], conditions, seen.entities, states[depth], layout, encoded
+                seen.vectors[depth], conditions, seen.entities, states[depth], layout, sources
             )
             above.append(features)
         direct = []
@@ -183,7 +179,7 @@ class LayeredCore(Network):
             numbers = torch.cat(seen.numbers, 1)
             change, states[-1] = last_change(numbers, states[-1], layout)
             direct = [numbers, change]
-        read = encoded if self.writes_actions else self._visible(depth, seen.texts, heard)
+        read = sources if self.writes_actions else self._visible(depth, seen.texts, heard)
         action = self.action_output(features, read, direct)
         return action, torch.cat(states, 1)
 

@@ -18,9 +18,10 @@ from thinkaloud.methods.thought_cloning.core import EncodedObservation, LayeredC
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Scored, Thoughts
 from thinkaloud.methods.thought_cloning.spec import TRANSCRIPT
 from thinkaloud.methods.thought_cloning.windows import Frames
-from thinkaloud.nets.copying import CopyContext
+from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, write_texts
 from thinkaloud.nets.sampling import OVERDUE, Sampler, draw, draw_in_time
+from thinkaloud.nets.source_attention import EncodedSources
 from thinkaloud.nets.sources import Sources, collate_sources
 from thinkaloud.nets.text import EncodedText
 from thinkaloud.nets.writing import write_copying
@@ -38,7 +39,7 @@ class StepCache:
     states: list[Tensor]  # of each level, and of the numbers that the head reads
     confidence: np.ndarray  # the probability of the choices that made each thought
     transcripts: np.ndarray | None  # if it copies
-    context: DecoderContext | CopyContext | None = None  # of the last clause
+    context: DecoderContext | None = None  # of the last clause
 
     def take(self, rows: np.ndarray) -> StepCache:
         """Copies of some frames, with their confidence reset."""
@@ -63,11 +64,9 @@ class LayeredModel(LayeredCore):
         flat = [self.text.collate_distinct(self._short(each.ravel())) for each in clauses]
         thoughts = [(tokens, rows.view(3, -1)) for tokens, rows in flat]
         previous, spoken, heard = ([each[role] for each in clauses] for role in range(3))
-        roles = [(spoken[:depth], previous[depth]) for depth in range(self.clauses)]
-        sources = [self._sources(inputs.get(TRANSCRIPT), *each) for each in (*roles, (heard,))]
-        return StepInput(
-            *self._collate_fields(inputs), texts, thoughts, list(filter(None, sources))
-        )
+        levels = [(spoken[:depth], previous[depth]) for depth in range(self.clauses)]
+        sources = self._sources(inputs.get(TRANSCRIPT), [*levels, (heard, None)])
+        return StepInput(*self._collate_fields(inputs), texts, thoughts, sources)
 
     def _short(self, texts: Any) -> Any:
         """A model that copies attends to whole texts, so their summaries can do with less."""
@@ -78,14 +77,24 @@ class LayeredModel(LayeredCore):
     def _cached(self, texts: Any) -> EncodedText:
         return self.text.cached(self._short(texts))
 
-    def _sources(self, transcripts: Any, above: Any, previous: Any = None) -> Sources | None:
-        """What a level may copy, given the clauses above it and, if it speaks, its own last."""
+    def _sources(self, transcripts: Any, levels: Sequence[tuple[Any, Any]]) -> Sources | None:
+        """What each level may copy, given the clauses above it and, if it speaks, its own last."""
         if self.sources is None:
             return None
-        blank = [""] * len(transcripts)
-        *_, outer, nearest = blank, blank, *above
-        other = outer if previous is None else previous
-        return collate_sources(self.sources.lexicon, transcripts, nearest, other, self.info.device)
+        blank, thoughts, others = [""] * len(transcripts), list[str](), list[str]()
+        for above, previous in levels:
+            *_, outer, nearest = blank, blank, *above
+            thoughts.extend(nearest)
+            others.extend(outer if previous is None else previous)
+        repeated = [*transcripts] * len(levels)
+        return collate_sources(self.sources.lexicon, repeated, thoughts, others, self.info.device)
+
+    def _encoded_sources(
+        self, cache: StepCache, above: Any, previous: Any = None
+    ) -> EncodedSources | None:
+        if self.sources is None:
+            return None
+        return self.sources(self._sources(cache.transcripts, [(above, previous)]))
 
     def _collate_fields(self, inputs: Columns) -> tuple[list[Tensor], Tensor | None]:
         fields, encoder = self.observation.collate(inputs), self.entities
@@ -202,7 +211,7 @@ class LayeredModel(LayeredCore):
         clauses = self.split(history)
         for depth in range(self.clauses):
             *above, previous = map(self._cached, clauses[: depth + 1])
-            sources = self._sources(cache.transcripts, clauses[:depth], clauses[depth])
+            sources = self._encoded_sources(cache, clauses[:depth], clauses[depth])
             gate, cache.context, states[depth] = self.upper_step(
                 depth, seen, above, previous, states[depth], sources=sources
             )
@@ -252,7 +261,7 @@ class LayeredModel(LayeredCore):
         decoder: Any = self.decoders[depth]
         assert cache.context is not None
         context = cache.context.take(torch.from_numpy(rows).to(self.info.device))
-        if isinstance(context, CopyContext):
+        if isinstance(decoder, CopyDecoder):
             return write_copying(decoder, context, pick, 2 * self.spec.longest_clause + 8)
         step = partial(decoder.step, decoder.prepare(context))
         return write_texts(step, context.features, pick, self.vocabulary, self.spec.longest_clause)
@@ -270,5 +279,5 @@ class LayeredModel(LayeredCore):
 
     def act(self, cache: StepCache, thoughts: Thoughts) -> tuple[ActionOutput, Tensor]:
         clauses = self.split(thoughts)[: self.clauses]
-        heard, sources = list(map(self._cached, clauses)), self._sources(cache.transcripts, clauses)
+        heard, sources = list(map(self._cached, clauses)), self._encoded_sources(cache, clauses)
         return self.lower_step(cache.seen, heard, cache.states, sources=sources)

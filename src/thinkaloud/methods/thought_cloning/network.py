@@ -14,11 +14,11 @@ from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.spec import PREVIOUS_ACTION, TRANSCRIPT, ModelSpec
 from thinkaloud.methods.thought_cloning.windows import Frames, frames_of
-from thinkaloud.nets.copying import SourceEncoder
 from thinkaloud.nets.heads import HEADS, Head
 from thinkaloud.nets.layers import FullPrecisionLinear
 from thinkaloud.nets.lexicon import Lexicon
 from thinkaloud.nets.sampling import Sampler
+from thinkaloud.nets.source_attention import SourceEncoder
 from thinkaloud.nets.text_head import TextHead
 from thinkaloud.nets.transcript import Transcript
 from thinkaloud.nets.vocabulary import Vocabulary
