@@ -56,6 +56,7 @@ class Objective(nn.Module, ABC):
 
     model: nn.Module  # the part that acts, and all that `model.safetensors` holds
     planned_updates: int  # the most that a run with no budget takes
+    decay_factor = 1.0  # multiplies the recipe's weight decay
 
     @abstractmethod
     def forward(self, progress: float) -> Loss:

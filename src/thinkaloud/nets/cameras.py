@@ -10,7 +10,7 @@ from thinkaloud.core.images import IMAGE_SIZE, is_colour_frame, shrink, shrunk_s
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import Encoder, register_encoder
 
-CHANNELS = 64
+CHANNELS, _PATCH_CHANNELS = 48, 32
 _KEYPOINTS, _PRESENCES = 24, 13
 _SMALLEST_SIDE = 64  # a smaller picture is a symbol or a map
 _STRIDE = 8  # pixels to a cell of the feature map, and how far a crop can move
@@ -55,8 +55,8 @@ class CameraEncoder(KeypointEncoder):
     def __init__(self, field: Field, config: Any, width: int) -> None:
         super().__init__(field, config, width)
         self.crop = [(side // _STRIDE - 1) * _STRIDE for side in self.shape[:2]]
-        self.patches = nn.Linear(4 * 4 * 3, CHANNELS // 2)
-        self.halve = nn.Conv2d(CHANNELS // 2, CHANNELS, 3, 2, 1)
+        self.patches = nn.Linear(4 * 4 * 3, _PATCH_CHANNELS)
+        self.halve = nn.Conv2d(_PATCH_CHANNELS, CHANNELS, 3, 2, 1)
 
     @classmethod
     def accepts(cls, field: Field) -> bool:

@@ -16,14 +16,15 @@ from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field
 from thinkaloud.nets.chunking import Chunking, chunks_of
 from thinkaloud.nets.heads import NumericHead, register_head
-from thinkaloud.nets.layers import FeedForward, FullPrecisionLinear, round_up
+from thinkaloud.nets.layers import FeedForward, FullPrecisionLinear
 from thinkaloud.nets.sampling import Sampler
 
 _BLOCKS = 3
 _FREQUENCIES = (0.5, 1.0, 2.0, 4.0)  # of the time, in half turns
 _EULER_STEPS = 4
 _RESTART = 0.3  # the time from which a sample flows again, without noise
-_JOINT_NOISE, _OWN_NOISE, _CHANGE_NOISE = 0.1, 0.01, 0.01
+_JOINT_NOISE, _OWN_NOISE, _CHANGE_NOISE = 0.1, 0.015, 0.015
+_FEW_STEPS = 10_000  # with more data than this, the noise shrinks
 _CHANGE_GAIN, _MOST_CHANGE = 2.5, 3.0  # to about unit scale, over the steps that are executed
 _CODE, _CODE_GAIN, _COST_OF_A_NAT = 16, 0.5, 0.02
 _OPEN_EPOCHS, _OPEN_FRAMES = 10, 250_000  # the bottleneck stays open for both
@@ -53,7 +54,7 @@ class FlowHead(NumericHead):
         self.reads, self.sizes = chunking.reads, [width, chunking.size, chunking.size]
         self.angles = [at for at, _ in chunking.periods]
         self.others = [at for at in range(chunking.size) if at not in self.angles]
-        size, inner = self.horizon * math.prod(field.shape), round_up(8 * width // 3, 8)
+        size, inner = self.horizon * math.prod(field.shape), 2 * width
         for name, values in {
             "spread": chunking.spread,
             "fit": chunking.fit,
@@ -64,6 +65,7 @@ class FlowHead(NumericHead):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.register_buffer("frames", torch.tensor(0))  # that it has trained on
         self._open_frames = max(_OPEN_FRAMES, _OPEN_EPOCHS * config["steps"])
+        self._noise = min(1, _FEW_STEPS / config["steps"]) ** 0.5
         self.bottleneck = nn.Linear(width, _CODE)
         self.input = nn.Linear(_CODE + 2 * (chunking.size + len(self.angles)), inner)
         self.text = nn.Linear(width, inner, bias=False)
@@ -94,8 +96,8 @@ class FlowHead(NumericHead):
             if self.training:
                 self.frames += len(code)
                 code = code + self._narrowed * torch.randn_like(code)
-                observed = observed + _noise_like(observed.detach())
-                change = change + _CHANGE_NOISE * torch.randn_like(change)
+                observed = observed + self._noise * _noise_like(observed.detach())
+                change = change + self._noise * _CHANGE_NOISE * torch.randn_like(change)
         change = (_CHANGE_GAIN * self.executed * change).clamp(-_MOST_CHANGE, _MOST_CHANGE)
         condition = self.input(torch.cat([_CODE_GAIN * code, observed, change], 1))
         if isinstance(texts, list) and texts:

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, NoReturn
@@ -81,7 +81,8 @@ class Trainer:
         self.objective, self.recipe, self.metadata, self.run = objective, recipe, metadata, run
         self.budget, self.validate, self.bfloat16 = budget, validate, bfloat16
         self.ranks, self.loss = ranks, ranks.averaging(objective)
-        self.optimiser = Optimiser(objective, recipe, bfloat16)
+        decay = recipe.weight_decay * objective.decay_factor
+        self.optimiser = Optimiser(objective, replace(recipe, weight_decay=decay), bfloat16)
         self.stops_itself = budget.updates is None and budget.minutes is None
         self.state = TrainState(
             last_update=objective.planned_updates if self.stops_itself else budget.updates

@@ -57,7 +57,8 @@ class LayeredCore(Network):
     def __init__(self, recipe: LayeredRecipe, info: TaskInfo, spec: ModelSpec) -> None:
         super().__init__(info, spec, recipe.width)
         self.recipe, self.reads_thoughts = recipe, self.clauses > 0
-        fields, width, uppers = input_fields(info), recipe.width, self.clauses or 2
+        fields, width = input_fields(info), recipe.width
+        uppers = self.clauses or (1 if self.head.horizon > 1 else 2)  # a head of chunks is deep
         self.observation = ObservationEncoder(fields, spec.encoders, 2 * width)
         self.to_levels = nn.Linear(2 * width, (uppers + 1) * width)
         self.text_names = [each.name for each in encoded_by(TextEncoder, fields, spec.encoders)]

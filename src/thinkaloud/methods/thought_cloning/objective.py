@@ -18,6 +18,7 @@ from thinkaloud.nets.layers import round_up
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
 _FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
+_CHUNK_DECAY = 5.0  # chunks take hundreds of epochs, in which the data could be learned by heart
 _CAMERA_WINDOWS = 4  # a camera's frames are dear, so its windows are this many times shorter
 _FEWEST_CHARACTERS = 32_000  # read and written, in a batch of long texts
 
@@ -42,6 +43,7 @@ class CloningObjective(Objective):
         self.batch_frames = min(most, fitting)
         self.windows = Windows(self._frames, self.batch_frames, window)
         passes = int(recipe.epochs * data.steps / self.batch_frames)
+        self.decay_factor = _CHUNK_DECAY if chunked else 1.0
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:
