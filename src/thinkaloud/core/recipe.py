@@ -3,13 +3,15 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from thinkaloud.core.errors import UserError, unknown
 
 
 @dataclass(frozen=True)
 class Recipe:
+    fixed_at_start: ClassVar[tuple[str, ...]] = ()  # settings of text that `--init` can't change
+
     learning_rate: float = 2e-3
     warmup_share: float = 0.02  # of the run, rising linearly from `first_rate_share`
     first_rate_share: float = 0.02

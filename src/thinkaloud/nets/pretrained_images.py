@@ -1,11 +1,7 @@
 """Keypoints from the feature maps of a frozen, pretrained image model."""
 
-import hashlib
 import json
 import math
-import tempfile
-import weakref
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -18,6 +14,7 @@ from thinkaloud.core.images import IMAGE_SIZE
 from thinkaloud.core.spaces import Field
 from thinkaloud.nets.cameras import CHANNELS, CameraEncoder, KeypointEncoder
 from thinkaloud.nets.encoders import ENCODERS, register_encoder
+from thinkaloud.nets.feature_cache import FeatureCache
 from thinkaloud.nets.pretrained import Pretrained
 
 _COARSEST = 16  # pixels to a cell; a model's last maps say what there is, but hardly where
@@ -58,28 +55,6 @@ class ImageBackbone:
 _backbone = cache(ImageBackbone)  # cameras share one
 
 
-class FeatureCache:
-    """Each distinct frame's features, in a temporary file, so that memory stays bounded."""
-
-    def __init__(self) -> None:
-        self._file, self._rows = tempfile.TemporaryFile(), dict[bytes, int]()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def features(self, frames: np.ndarray, encode: Callable[[np.ndarray], np.ndarray]) -> Tensor:
-        keys = [hashlib.sha256(frame.tobytes()).digest()[:16] for frame in frames]
-        if new := {key: row for row, key in enumerate(keys) if key not in self._rows}:
-            encoded = encode(frames[list(new.values())])
-            self._blank = encoded[0]
-            self._file.seek(len(self._rows) * self._blank.nbytes)
-            self._file.write(encoded.tobytes())
-            self._rows |= {key: at for at, key in enumerate(new, len(self._rows))}
-        found = np.empty((len(keys), *self._blank.shape), self._blank.dtype)
-        for key, row in zip(keys, found, strict=True):
-            self._file.seek(self._rows[key] * row.nbytes)
-            self._file.readinto(row)
-        return torch.from_numpy(found)
-
-
 @register_encoder("pretrained camera")
 class PretrainedCameraEncoder(KeypointEncoder):
     """In training it encodes each frame once, so there are no crops."""
@@ -99,7 +74,9 @@ class PretrainedCameraEncoder(KeypointEncoder):
             self._cache = self._cache or FeatureCache()
         if self._cache is None:
             return torch.from_numpy(self._encode(values))
-        return self._cache.features(values, self._encode)
+        frames = (frame.tobytes() for frame in values)
+        found = self._cache.features(frames, lambda rows: self._encode(values[rows]))
+        return torch.from_numpy(np.stack(found))
 
     def _encode(self, values: np.ndarray) -> np.ndarray:
         """Normalised maps, and then three of the mean colour."""

@@ -216,7 +216,11 @@ class TrainingJob:
         if (self.inference or self.graph) and not hasattr(recipe, "inference"):
             raise UserError("--inference and --graph are options of --method php.")
         inference = {"inference": self.inference} if self.inference else {}
-        return preset, recipe.with_settings({**inference, **(self.settings or {})})
+        recipe = recipe.with_settings({**inference, **(self.settings or {})})
+        for name in recipe.fixed_at_start:
+            if start and without_paths(getattr(recipe, name)) != getattr(start.recipe, name, ""):
+                raise UserError(f"A run keeps its {name}, so --init {self.init} can't change it.")
+        return preset, recipe
 
     def _call_graph(self, task: Task | None) -> Mapping[str, Any] | None:
         if self.graph is None:

@@ -44,6 +44,8 @@ class CloningRecipe(Recipe):
 
 @dataclass(frozen=True)
 class LayeredRecipe(CloningRecipe):
+    fixed_at_start = ("image_encoder", "text_encoder")
+
     muon: bool = True
     learning_rate: float = 3e-3
     decay_share: float = 0.6
@@ -53,6 +55,7 @@ class LayeredRecipe(CloningRecipe):
     glances: int = 3  # rounds of attention over entities, in the level that plans
     graph_rounds: int = 6
     image_encoder: str = ""  # a pretrained model for cameras, by its hub name or its folder
+    text_encoder: str = ""  # and one for texts and thoughts
     actor_sees: str = "auto"  # "plan", or "all": also the intention and the observed text
     actor_hears_own: bool = False  # in free batches, act on the agent's own thoughts
     rehearsal: float = 0.04  # the share of unchanged thoughts that are written out all the same

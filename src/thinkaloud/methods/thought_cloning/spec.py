@@ -21,6 +21,7 @@ from thinkaloud.nets.chunking import measure_chunking
 from thinkaloud.nets.heads import choose_head
 from thinkaloud.nets.observation import ObservationEncoder, choose_encoders
 from thinkaloud.nets.pretrained_images import with_pretrained_cameras
+from thinkaloud.nets.pretrained_text import pretrained_text_spec
 from thinkaloud.nets.scaling import Scale
 from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words, fewest_episodes
 
@@ -186,6 +187,10 @@ def survey(
     encoders = choose_encoders(fields, columns)
     if layered and layered.image_encoder:
         encoders = with_pretrained_cameras(encoders, layered.image_encoder)
+    if layered and layered.text_encoder:
+        if not (texts or thinks):
+            raise UserError("text_encoder is for texts or thoughts, and this model reads neither.")
+        encoders[TEXT.name] = pretrained_text_spec(layered.text_encoder)
     head = choose_head(info.spaces.action, islice(data.episodes, _SURVEYED_EPISODES))
     if layered and head["name"] == "mixture" and not info.spaces.self_ending:
         head = _with_chunks(head, info, data, encoders)
