@@ -14,16 +14,14 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 import thinkaloud
 
-TASK, EPISODES, OPENINGS, SEEKS = "babyai:BossLevel", 100, 5, 60
-# Milliseconds from the start of navigation until the first episode has been painted.
+TASK, EPISODES, OPENINGS, SEEKS = "babyai:BossLevel", 100, 3, 60
 UNTIL_PAINTED = """async () => {
     while (!document.querySelector("#world g")) await new Promise(requestAnimationFrame);
     await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
-    return performance.now();
 }"""
 
 # Seeks to scattered steps, and lets each be painted.
@@ -49,6 +47,14 @@ PLAY = """async () => {
 }"""
 
 
+def processor_seconds(tab: Page) -> float:
+    """That the tab's process has used, for scripts, layout and painting."""
+    session = tab.context.new_cdp_session(tab)
+    session.send("Performance.enable")
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(each["value"] for each in metrics if each["name"] == "ProcessTime")
+
+
 def opening(browser: Browser, scratch: Path, run: str | None) -> None:
     data, page = scratch / "data", scratch / "page.html"
     if run is None:
@@ -61,8 +67,9 @@ def opening(browser: Browser, scratch: Path, run: str | None) -> None:
     for _ in range(OPENINGS):
         with closing(browser.new_page()) as tab:  # with a cache of its own
             tab.goto(page.as_uri())
-            seconds.append(tab.evaluate(UNTIL_PAINTED) / 1000)
-    print(f"Opens in {median(seconds):.2f} s (median of {OPENINGS}; at most {max(seconds):.2f})")
+            tab.evaluate(UNTIL_PAINTED)
+            seconds.append(processor_seconds(tab))
+    print(f"Opens in {median(seconds):.2f} processor seconds (median of {OPENINGS})")
 
 
 def seeking(browser: Browser, scratch: Path, steps: int) -> None:
@@ -80,11 +87,9 @@ def seeking(browser: Browser, scratch: Path, steps: int) -> None:
         tab.wait_for_selector("#clock:not(:empty)")
         tab.select_option("#speed", "60")
         moved, drawn = tab.evaluate(PLAY)
-        session = tab.context.new_cdp_session(tab)
-        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+        started = processor_seconds(tab)
         tab.evaluate(SEEK, SEEKS)
-        metrics = session.send("Performance.getMetrics")["metrics"]
-        seconds = next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+        seconds = processor_seconds(tab) - started
         print(
             f"{steps:,} steps: a seek takes {1000 * seconds / SEEKS:.1f} processor ms; "
             f"60 / s plays {moved} steps in a second, and draws {drawn}"

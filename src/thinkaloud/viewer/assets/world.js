@@ -77,10 +77,12 @@ function valueRow(name, series, length) {
       svg("svg", box, points.map(line).reverse()),
       cursor,
     );
+  // Room for the longest value, so that nothing shifts during play.
+  const digits = series.flat().reduce((most, value) => Math.max(most, String(value).length), 1);
   const kind = plotted ? "plotted" : "chip";
   return {
     plotted,
-    element: html("div", { class: kind }, words("dt", null, name), texts, plot),
+    element: html("div", { class: kind, "--digits": digits }, words("dt", null, name), texts, plot),
     show(step) {
       series.forEach((values, at) => (texts[at].textContent = values[step] ?? "–"));
       cursor.style.translate = percent(step / (length - 1), 3);
