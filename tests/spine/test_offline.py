@@ -187,6 +187,22 @@ def test_continuous_models_are_ranked_by_their_error():
     assert str(near).startswith("Variance explained: 99.9999")
 
 
+@pytest.mark.parametrize(
+    ("recorded", "error", "matches"),
+    [
+        ([[0, 0], [500, 1]], [20, 0.04], True),
+        ([[0, 0], [500, 1]], [0, 0.06], False),
+        ([[0, 1], [500, 1]], [0, 0.2], False),  # a gripper that never moves
+        ([[0, 0], [500, 0]], [0, 0.01], True),
+        ([[0, 900], [1, 900]], [0, 1], False),
+    ],
+)
+def test_each_element_of_an_action_is_matched_on_its_own_scale(recorded, error, matches):
+    policy = Scripted(lambda x: Choice(np.add(recorded[int(x)], error, dtype=float)))
+    score = score_offline(policy, CONTINUOUS, [episode(np.array(recorded, float))])
+    assert score.trace_error == (not matches)
+
+
 @pytest.mark.parametrize("count", [2, 3, 5, 6, 10, 200])
 def test_the_interval_of_a_mean_is_students(count):
     values = np.arange(count) - (count - 1) / 2

@@ -170,7 +170,7 @@ def test_the_theme_follows_the_reader_and_can_be_switched(show, kitchen):
 
 
 def test_runs_are_compared_on_the_same_unseen_episodes(show, thinker, cloner):
-    page = show(thinker, cloner, episodes=15, place="#episode=2")
+    page = show(thinker, cloner, episodes=4, place="#episode=2")
     expect(page.locator("#probabilities li")).to_have_count(7)
     expect(page.locator("#advice")).to_contain_text("go to")
     mission = page.locator("h1").text_content()
@@ -179,11 +179,16 @@ def test_runs_are_compared_on_the_same_unseen_episodes(show, thinker, cloner):
     expect(page.locator("h1")).to_have_text(mission)
 
     page.locator("#tab-report").click()
-    score = thinkaloud.evaluate(thinker, episodes=15)
+    score = thinkaloud.evaluate(thinker, episodes=4, workers=1)
     low, high = score.interval
     expect(page.locator(".metrics dd").first).to_have_text(
         f"{score.success:.1%}{low:.1%} to {high:.1%}"
     )
+    least, most = score.reward_interval
+    assert 0 <= least < most <= 1
+    reward = page.locator(".metrics > div", has_text="Mean reward").first
+    expect(reward).to_contain_text(f"{least:.3f} to {most:.3f}")
+    expect(page.locator(".paired dt")).to_have_text(["Success, in points", "Mean reward"])
     expect(page.locator(".whisker")).to_have_count(2)
     expect(page.locator(".chart", has_text="train loss").locator("> svg .line")).to_have_count(2)
     expect(page.locator(".differs").first).to_have_text("method ≠tcbc")

@@ -1,15 +1,18 @@
 """In a real browser, the page says what a user's log holds and what `eval` says of it."""
 
+import base64
+import io
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import thinkaloud
 from thinkaloud import Episode, Origin, Outcome, Step
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.tool_calls import ToolCall
-from thinkaloud.viewer import predictions
+from thinkaloud.viewer import episode_view, predictions
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -61,8 +64,67 @@ def test_an_episode_that_was_reset_met_no_step_limit(show, tmp_path, cook, kitch
     episode = cook("tea", ["boil"], truncated=True, seed=12345, notes={"id": np.array([2**60 + 1])})
     page = show(thinkaloud.write_dataset(tmp_path / "data", [episode], kitchen_spaces).path)
     expect(page.locator("#notes dd")).to_have_text(str(2**60 + 1))
+    expect(page.locator("#facts")).to_contain_text("seed 12345")
     page.keyboard.press("End")
     expect(page.locator("#action")).to_have_text("○ Cut short")
+
+
+def test_unknown_outcomes_are_counted_as_unknown(show, tmp_path, cook, kitchen_spaces):
+    episodes = [cook("tea", ["boil"], outcome=Outcome.SUCCESS)] * 4 + [cook("tea", ["boil"])] * 6
+    page = show(thinkaloud.write_dataset(tmp_path / "data", episodes, kitchen_spaces).path)
+    expect(page.locator(".metrics > div")).to_have_text(
+        ["Episodes10", "Steps10", "Labelled steps100.0%", "Succeeded4", "Outcome unknown6"]
+    )
+
+
+def test_a_wrong_gripper_or_stack_is_a_disagreement_however_near_the_arm_is(
+    show, tmp_path, scripted
+):
+    rows = [f"a,{t},{250.5 * t},{t % 2}.5,main > left" for t in range(4)]
+    (tmp_path / "log.csv").write_text("\n".join(["episode,x,action.arm,action.grip,stack", *rows]))
+    data = thinkaloud.import_data(tmp_path / "log.csv", tmp_path / "data").path
+    errors, calls = [(5, 0.01), (5, -1), (300, 0.1), (0, 0)], ["left", "left", "left", "other"]
+    run = scripted(data, lambda it, t: Step(it.actions[t] + errors[t], None, f"main > {calls[t]}"))
+    page = show(run, data=data)
+    for on_action, on_stack in [
+        ("= near enough", "= same calls"),
+        ("≠ grip off by 1", "= same calls"),
+        ("≠ arm off by 300, and 1 more", "= same calls"),
+        ("= same action", "≠ other calls"),
+    ]:
+        expect(page.locator("#action-verdict")).to_have_text(on_action)
+        expect(page.locator("#verdict")).to_have_text(on_stack)
+        page.keyboard.press("ArrowRight")
+
+
+def test_an_episode_that_is_cut_isnt_said_to_agree(show, tmp_path, scripted, monkeypatch):
+    monkeypatch.setattr(episode_view, "MOST_STEPS", 3)
+    episodes = [Episode({"light": np.zeros(n, int)}, np.arange(n) // 3) for n in (3, 4)]
+    data = thinkaloud.write_dataset(tmp_path / "data", episodes, LIGHTS).path
+    page = show(scripted(data, lambda episode, t: Step("stop", None, None)), data=data)
+    expect(page.locator("#list [aria-hidden]")).to_have_text(["=", "○"])
+
+
+def test_cameras_of_every_kind_move_with_their_subtasks(show, tmp_path):
+    colours = np.array([[200, 40, 0], [0, 40, 200]], np.uint8)
+    frames = np.broadcast_to(colours[:, None, None], (2, 32, 32, 3))
+    cameras = {
+        "rgba": np.concatenate([frames, np.full((2, 32, 32, 1), 255, np.uint8)], axis=3),
+        "night": frames // 4,
+        "floats": frames / 255,
+        "pair": np.stack([frames[::-1], frames], axis=1),
+    }
+    episode = {"observations": cameras, "actions": [0.5, 1.5], "thoughts": ["reach", "grasp"]}
+    page = show(thinkaloud.from_arrays([episode], tmp_path / "data").path)
+    titles = ["rgba", "night, 5x brighter", "floats", "pair, frame 1 of 2", "pair, frame 2 of 2"]
+    expect(page.locator("#world text")).to_have_text(titles)
+    for subtask, (now, other) in [("reach", colours), ("grasp", colours[::-1])]:
+        page.locator("[aria-label=Thoughts] .span", has_text=subtask).click()
+        expect(page.locator("#reasoning")).to_have_text(subtask)
+        links = (each.get_attribute("href") for each in page.locator("#world image").all())
+        images = (Image.open(io.BytesIO(base64.b64decode(it.split(",")[1]))) for it in links)
+        drawn = [image.convert("RGB").getpixel((9, 9)) for image in images]
+        assert np.allclose(drawn, [now, now // 4 * 5, now, other, now], atol=3)
 
 
 def test_the_report_has_evals_figures_and_compares_runs(show, plant, operators):

@@ -107,6 +107,19 @@ def test_the_keyboard_reaches_everything_and_text_keeps_its_direction(show, plan
     expect(page.locator("#play")).to_have_attribute("aria-pressed", "false")
 
 
+def test_tab_passes_over_a_chat_of_many_long_texts(show, tmp_path):
+    heard = [f"{t} " + "and so on " * 60 for t in range(30)]
+    chat = {"observations": {"heard": heard}, "actions": ["go on"] * 30}
+    page = show(thinkaloud.from_arrays([chat], tmp_path / "chat").path, place="#step=9")
+    current = page.locator("#turns [aria-current]")
+    current.focus()
+    for key in ("Tab", " "):
+        page.keyboard.press(key)
+    expect(current.locator(".folded")).to_have_count(0)
+    page.keyboard.press("Tab")
+    expect(page.locator("#back")).to_be_focused()
+
+
 @pytest.mark.parametrize("screen", [OWN_CLOCK])
 def test_a_long_episode_makes_no_more_elements_than_the_screen_can_show(show, shifts):
     page = show(shifts, place="#step=4000")

@@ -39,7 +39,7 @@ def test_unseen_values_are_misses_and_are_shown_as_the_log_has_them(tmp_path):
 @pytest.mark.parametrize(
     ("action", "stack", "origin", "verdicts"),
     [
-        (-0.7, "main@3 > left@0", Origin.TEACHER, [(True, "same calls"), (True, "within 0.1")]),
+        (-0.7, "main@3 > left@0", Origin.TEACHER, [(True, "same calls"), (True, "near enough")]),
         (-1.493, "main > left", Origin.TEACHER, [(True, "same calls"), (False, "off by 0.764")]),
         (-0.729, "main > other", Origin.TEACHER, [(False, "other calls"), (True, "same action")]),
         (-0.729, "main > left", Origin.INFERRED, [None, (True, "same action")]),
@@ -63,6 +63,8 @@ def test_continuous_actions_and_stacks_are_compared(action, stack, origin, verdi
         ("open door 2", "open door 1", "another action, token F1 67%"),
         ("Hello", ToolCall("find", {}).text, "no tool call"),
         (ToolCall("pay", {}).text, ToolCall("find", {}).text, "another tool"),
+        (ToolCall("pay", {"n": [1.0]}).text, ToolCall("pay", {"n": [1]}).text, "same action"),
+        (ToolCall("pay", {"n": [True]}).text, ToolCall("pay", {"n": [1]}).text, "other arguments"),
     ],
 )
 def test_text_actions_are_compared(own, recorded, verdict):

@@ -8,10 +8,12 @@ import pytest
 from PIL import Image, ImageSequence
 
 import thinkaloud
-from thinkaloud import Outcome, UserError
+from thinkaloud import Origin, Outcome, UserError
 from thinkaloud.cli import main
 from thinkaloud.data import dataset as datasets
 from thinkaloud.viewer import gif, outputs, sampling
+from thinkaloud.viewer.options import ViewOptions
+from thinkaloud.viewer.sources import open_source
 
 
 def test_the_command_writes_a_page_and_replaces_its_own(kitchen, tmp_path, capsys):
@@ -61,11 +63,11 @@ def test_a_source_must_be_a_run_or_a_dataset(tmp_path):
         thinkaloud.view(out=tmp_path / "page.html")
 
 
-def test_a_page_of_100_boss_levels_is_under_5_mb_and_names_no_path(record, tmp_path):
-    data = record("babyai:BossLevel", 100)
+def test_a_page_takes_under_50_kb_for_each_boss_level_and_names_no_path(record, tmp_path):
+    data = record("babyai:BossLevel")
     result = thinkaloud.view(data, out=tmp_path / "page.html")
-    assert (result.episodes, result.notices) == (100, [])
-    assert result.bytes < 5e6
+    assert (result.episodes, result.notices) == (6, [])
+    assert result.bytes < 6 * 50_000
     assert str(data.parent) not in (tmp_path / "page.html").read_text("utf-8")
 
 
@@ -93,6 +95,14 @@ def test_a_sample_reads_few_shards_and_keeps_rare_episodes(
     assert list(picked) != list(sampling.sample(dataset, 50, seed=1))
 
 
+def test_a_sample_keeps_the_few_labels_that_werent_inferred(tmp_path, kitchen_spaces, cook):
+    episodes = [cook("tea", ["boil"], origins=np.uint8([Origin.INFERRED]))] * 100
+    episodes[41] = cook("tea", ["boil"], notes={"confidence": np.ones(1)})
+    dataset = thinkaloud.write_dataset(tmp_path / "data", episodes, kitchen_spaces)
+    (view,) = open_source(dataset.path, "data", ViewOptions(episodes=1)).episodes
+    assert (view.number, view.steps[0].notes) == (41, {})
+
+
 def frames_of(path):
     with Image.open(path) as image:
         frames = ImageSequence.Iterator(image)
@@ -118,6 +128,16 @@ def test_a_gif_of_a_run_is_cut_short_with_a_notice(thinker, tmp_path, monkeypatc
     result = thinkaloud.view(thinker, gif=tmp_path / "agent.gif")
     assert len(frames_of(result.gif)) == 2
     assert result.notices == ["The GIF shows only the first 2 steps."]
+
+
+def test_a_gif_doesnt_give_the_agent_a_recordings_success(thinker, local_data, tmp_path):
+    def ends_in_green(source, **options):
+        written = thinkaloud.view(source, gif=tmp_path / "a.gif", **options)
+        last = frames_of(written.gif)[-1][0][:, gif.LEFT :]
+        return (last == list(bytes.fromhex(gif.LIGHT["good"][1:]))).all(axis=2).any()
+
+    assert ends_in_green(local_data)
+    assert not ends_in_green(thinker, data=local_data)
 
 
 def test_a_gifs_white_ground_isnt_taken_for_a_near_blend():

@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkaloud.evaluation.comparison import largest_error
+from thinkaloud.evaluation.comparison import near_enough, tolerances
 from thinkaloud.evaluation.measures import Baselines
-
-CLOSE_ENOUGH = 0.1  # of continuous actions' standard deviation
 
 
 class Answer(NamedTuple):
@@ -33,7 +31,7 @@ class SquaredError(NamedTuple):
     root_mean: float
     baselines: Baselines
     unexplained: np.ndarray  # each episode's error, as a share of the actions' variance
-    tolerance: float  # within which an action matches
+    tolerance: tuple[float, ...]  # within which each element matches
     flawless: np.ndarray  # whether all of each episode's actions do
 
 
@@ -83,8 +81,8 @@ def squared_error(episodes: Sequence[np.ndarray]) -> SquaredError:
     errors = [by_episode(((rows - recorded) ** 2).mean(axis=1)) for rows in guesses]
     root_mean, *baselines = np.sqrt(np.mean(errors, axis=1)).tolist()
     spread = baselines[0] if np.ptp(recorded, axis=0).any() else abs(mean).max() or 1.0
-    tolerance = float(CLOSE_ENOUGH * spread)
-    flawless = by_episode(largest_error(ours, recorded) <= tolerance) == 1
+    tolerance = tuple(tolerances(recorded).tolist())
+    flawless = by_episode(near_enough(ours, recorded, tolerance).all(axis=1)) == 1
     return SquaredError(
         root_mean, Baselines(*baselines), errors[0] / spread**2, tolerance, flawless
     )

@@ -46,7 +46,7 @@ class OfflineScore:
     action_baselines: Baselines  # of `action_rmse` if there is one, or else of `success`
     unseen: dict[str, int]  # for each field, the steps at which its value is new to the policy
     action_rmse: float | None = None  # for continuous actions
-    tolerance: float = 0.0  # within which an action matches
+    tolerance: tuple[float, ...] = ()  # within which each of their elements matches
     action_f1: float | None = None  # for text actions
     action_f1_baselines: Baselines | None = None
     tool_accuracy: float | None = None  # where the recorded action is a tool call

@@ -11,7 +11,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.task import Task
-from thinkaloud.evaluation.accuracy import CLOSE_ENOUGH
+from thinkaloud.evaluation.comparison import near_enough, tolerances
 from thinkaloud.rollout.step import take_steps
 
 STUCK_STEPS = 100
@@ -62,7 +62,8 @@ def _changes_action(
     stops = [random.randrange(min(len(episode), _PROBED_STEPS)) for episode, _ in thinking]
     states = [[policy.start(episode.seed or 0) for _ in "ab"] for episode, _ in thinking]
     continuous = spaces.action.kind is Kind.NUMBER
-    spread = np.concatenate([each.actions for each, _ in thinking]).std(0) if continuous else 0
+    actions = np.concatenate([each.actions for each, _ in thinking])
+    tolerance = tolerances(actions.astype(float)) if continuous else 0
     changed = 0
     for t in range(max(stops) + 1):
         going = [row for row, stop in enumerate(stops) if t <= stop]
@@ -79,6 +80,6 @@ def _changes_action(
                 changed += kept.done != swapped.done
             elif t == stops[row]:
                 one, two = spaces.action.encode([kept.action, swapped.action])
-                close = continuous and np.abs(one.astype(float) - two) <= CLOSE_ENOUGH * spread
-                changed += not np.all(close | (one == two))
+                same = near_enough(one.astype(float), two, tolerance) if continuous else one == two
+                changed += not np.all(same)
     return changed / len(thinking)

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from thinkaloud.core.episode import Episode, Outcome
-from thinkaloud.core.spaces import Kind, Spaces
+from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import Task
 from thinkaloud.evaluation import comparison
 from thinkaloud.evaluation.replay import unseen_steps
 from thinkaloud.rollout.step import Step
-from thinkaloud.viewer.values import at_step, exact_action
+from thinkaloud.viewer.values import at_step, exact_action, shown_names
 
 END = "end"  # stands for the action of a program that is done
 
@@ -70,7 +71,11 @@ def advice_from_trace(episode: Episode, trace: Episode, spaces: Spaces) -> Itera
 
 
 def verdicts_on_recording(
-    recorded: Episode, steps: Sequence[Step], spaces: Spaces, task: Task | None, tolerance: float
+    recorded: Episode,
+    steps: Sequence[Step],
+    spaces: Spaces,
+    task: Task | None,
+    tolerance: ArrayLike,
 ) -> Iterator[tuple[Verdict | None, Verdict | None]]:
     """On the reasoning and the action of each step that `eval` scores, in the agent's `spaces`."""
     unseen, inferred = unseen_steps(spaces, recorded), comparison.is_inferred(recorded)
@@ -98,15 +103,12 @@ def _compare_thoughts(task: Task | None, own: str, advised: str) -> Verdict:
     return Verdict(False, (compare and compare(own, advised)) or "another thought")
 
 
-def _compare_actions(spaces: Spaces, own: Any, right: Any, tolerance: float = 0) -> Verdict:
+def _compare_actions(spaces: Spaces, own: Any, right: Any, tolerance: ArrayLike = 0) -> Verdict:
     """None stands for the action of one that has ended."""
     if own is None or right is None:
         return Verdict(False, "ends too soon" if own is None else "ends too late")
     if spaces.action.kind is Kind.NUMBER:
-        error = comparison.largest_error(*np.array([own, right], float).reshape(2, -1))
-        if error > tolerance:
-            return Verdict(False, f"off by {error:.3g}")
-        return Verdict(True, f"within {tolerance:.3g}" if error else "same action")
+        return _compare_numbers(spaces.action, own, right, tolerance)
     ours, theirs = comparison.hashable(np.array([own, right]))
     if comparison.same_action(ours, theirs):
         return Verdict(True, "same action")
@@ -117,3 +119,15 @@ def _compare_actions(spaces: Spaces, own: Any, right: Any, tolerance: float = 0)
     if comparison.same_tool(ours, theirs):
         return Verdict(False, "other arguments")
     return Verdict(False, "another tool" if comparison.tool_name(ours) else "no tool call")
+
+
+def _compare_numbers(field: Field, own: Any, right: Any, tolerance: ArrayLike) -> Verdict:
+    """It names the element that is furthest off for its tolerance."""
+    ours, theirs = np.array([own, right], float).reshape(2, -1)
+    errors, off = np.abs(ours - theirs), ~comparison.near_enough(ours, theirs, tolerance)
+    if not off.any():
+        return Verdict(True, "near enough" if errors.any() else "same action")
+    worst = np.argmax(errors / np.where(tolerance, tolerance, 1))
+    name = f"{shown_names(field)[worst]} " * (len(errors) > 1)
+    others = f", and {off.sum() - 1} more" if off.sum() > 1 else ""
+    return Verdict(False, f"{name}off by {errors[worst]:.3g}{others}")

@@ -86,7 +86,8 @@ class EpisodeView:
         self._probabilities = self._confidence = None
         if np.shape(self._notes.get("probabilities", ()))[1:] == (len(self.action_names),):
             self._probabilities = self._notes.pop("probabilities")
-        if is_inferred(episode).any():
+        # `label` gives this note to every episode, with 1 for the labels that were there.
+        if is_inferred(episode).any() or np.all(self._notes.get("confidence") == 1):
             self._confidence = self._notes.pop("confidence", None)
         self.steps = list(map(self._step, range(count)))
         self.facts = self._take_constant_notes()

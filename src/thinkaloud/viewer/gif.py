@@ -68,6 +68,7 @@ class _Painter:
 
     def __init__(self, view: EpisodeView, inks: dict[str, str]) -> None:
         self.view, self.inks = view, inks
+        self.is_recording = view.score is not None  # so its marks and outcome aren't the agent's
         self.starts = [start for start, _, _ in spans_of(step.reasoning for step in view.steps)]
         self.new_thoughts = self.starts if any(step.thought for step in view.steps) else []
 
@@ -113,8 +114,7 @@ class _Painter:
 
     def _reasoning(self, at: int) -> None:
         step, bottom = self.view.steps[at], self.top + 180
-        # Beside a recording, its marks aren't about the agent's reasoning.
-        marks = step.marks if self.view.score is None else {}
+        marks = {} if self.is_recording else step.marks
         mark, ink = next((it for name, it in HEADINGS.items() if name in marks), ("", "accent"))
         box, outline = (LEFT - 12, self.top, RIGHT + 4, bottom), self.inks[ink]
         self.pen.rounded_rectangle(box, 12, self.inks["tint"], outline, 3 * (ink != "accent"))
@@ -139,17 +139,20 @@ class _Painter:
 
     def _action(self, step: StepView) -> None:
         title = "outcome" if step.action is None else "action"
-        if blocked := step.marks.get("blocked"):
+        verdict = step.advice.on_action if self.is_recording and step.advice else None
+        if verdict and not verdict.agrees:
+            self._heading(f"{title}, not as recorded", "bad")
+        elif not self.is_recording and (blocked := step.marks.get("blocked")):
             self._heading(f"{title} ({blocked} was blocked)", "warning")
         else:
             self._heading(title)
         if step.action is None:
-            ink = OUTCOME_COLOURS[self.view.episode.outcome]
+            ink = "muted" if self.is_recording else OUTCOME_COLOURS[self.view.episode.outcome]
             self._text(self.view.ending or "", font(17, bold=True), ink, lines=2)
         elif step.probabilities and len(self.view.action_names) <= MOST_BARS:
             self._bars(step.action, step.probabilities)
         else:
-            self._text(step.action, font(20), lines=2)
+            self._text(step.action, font(20), lines=max(1, (HEIGHT - 60 - self.top) // 27))
 
     def _bars(self, action: str, probabilities: list[float]) -> None:
         width, top, bottom = (RIGHT - LEFT + 6) // len(probabilities), self.top, self.top + 34

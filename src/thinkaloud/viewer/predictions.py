@@ -57,6 +57,7 @@ def add_predictions(source: PageSource, run: Run, recordings: Recordings, seed: 
             view.mark_unfamiliar(run.profile, recorded.observations)
             share = Measure("", successes[number]).texts[0] if number in successes else None
             view.score = f"{share} of {score.title.lower()}" if share else "not scored"
+            view.ending = view.ending and f"The recording's end: {view.ending}"
             yield view
 
     source.episodes, source.measures, source.remarks = views(), score.measures, score.remarks

@@ -9,6 +9,7 @@ from thinkaloud.core.episode import Episode, Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.data.dataset import Dataset, open_dataset
 from thinkaloud.data.fitting import data_for_task
+from thinkaloud.evaluation.comparison import is_inferred
 from thinkaloud.viewer.options import ViewOptions
 
 MOST_SHARDS = 12  # are read, unless they hold too few episodes
@@ -59,7 +60,7 @@ def sample(dataset: Dataset, count: int, seed: int) -> dict[int, Episode]:
         found = [number for number in shuffled if wanted(read[number])]
         return found[: max(1, round(RESERVED_SHARE * count))]
 
-    labelled = reserved(lambda episode: episode.labelled.any())
+    labelled = reserved(lambda episode: (episode.labelled & ~is_inferred(episode)).any())
     failed = reserved(lambda episode: episode.outcome == Outcome.FAILURE)
     chosen = list(dict.fromkeys(labelled + failed + shuffled))[:count]
     return {number: read[number] for number in sorted(chosen)}

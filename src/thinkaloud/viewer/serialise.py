@@ -35,12 +35,20 @@ def serialise(view: EpisodeView) -> dict[str, Any]:
         "outcome": episode.outcome,
         "cause": view.cause and without_paths(view.cause),
         "score": view.score,
+        "agrees": _agrees(view),
         "steps": len(episode),
         "reward": f"{episode.total_reward:.10g}" if episode.total_reward else None,
         "marks": sorted(marks) + ["disagreement"] * bool(details["disagreements"]),
         "details": _deflated(details),
         "pictures": _deflated(_pictures(view.pictures)) if view.pictures else None,
     }
+
+
+def _agrees(view: EpisodeView) -> bool:
+    """Only if something was compared, and no steps were cut off."""
+    advice = [step.advice for step in view.steps if step.advice]
+    compared = view.ending is not None and any(each.on_action for each in advice)
+    return compared and not any(each.disagreement for each in advice)
 
 
 def _deflated(value: object) -> str:

@@ -34,17 +34,23 @@ def readings(fields: Sequence[Field], columns: Columns) -> dict[str, list[float 
     return dict(islice(chain.from_iterable(shown), MOST_READINGS))
 
 
-def _elements(field: Field, column: np.ndarray) -> Iterator[tuple[str, list[float | str]]]:
+def shown_names(field: Field) -> Sequence[str]:
+    """Of its elements: the file's own, if it has them."""
     numbered = field.element_names if field.shape else [field.name]
     own = field.parts or field.columns
-    table = field.values(column).reshape(len(column), len(numbered))
-    for name, values in zip(own if len(own) == len(numbered) else numbered, table.T, strict=True):
+    return own if len(own) == len(numbered) else numbered
+
+
+def _elements(field: Field, column: np.ndarray) -> Iterator[tuple[str, list[float | str]]]:
+    names = shown_names(field)
+    table = field.values(column).reshape(len(column), len(names))
+    for name, values in zip(names, table.T, strict=True):
         yield name, [*map(str, values.tolist())] if field.kind is Kind.CATEGORY else exact(values)
 
 
 def reading_text(value: float | str) -> str:
     """Short, for a GIF or the terminal."""
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def value_text(value: Any) -> str:

@@ -33,13 +33,14 @@ const words = (tag, kind, ...children) => html(tag, { class: kind, dir: "auto" }
 const badge = (kind, ...text) => html("span", { class: `badge ${kind}` }, text);
 const notices = (texts) => texts.map((text) => html("p", { class: "notice" }, text));
 
-/** Make one row of a scrolling list the current one, and the list's only stop for the Tab key. */
+/** Make one row of a scrolling list the current one. Tab stops only at it, and at its buttons. */
 function markCurrent(list, row) {
   const focused = list.contains(document.activeElement);
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  list.querySelector('[tabindex="0"]')?.setAttribute("tabindex", -1);
+  for (const stop of list.querySelectorAll('[tabindex="0"]')) stop.tabIndex = -1;
   (row ?? list.querySelector("[tabindex]"))?.setAttribute("tabindex", 0);
   if (!row) return;
+  for (const button of row.querySelectorAll("button")) button.tabIndex = 0;
   row.setAttribute("aria-current", "true");
   if (focused && !row.contains(document.activeElement)) row.focus({ preventScroll: true });
   const room = list.clientHeight - row.offsetHeight;

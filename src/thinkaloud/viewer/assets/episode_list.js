@@ -107,13 +107,13 @@ class EpisodeList {
   }
 
   #button(row) {
-    const { number, id, title, outcome, steps, cause, reward, score, marks } = row.episode;
+    const { number, id, title, outcome, steps, cause, reward, score, agrees, marks } = row.episode;
     const verdict =
       score ?? cause ?? (outcome === "unknown" ? reward && `reward ${reward}` : outcome);
     const details = [title && `#${id ?? number}`, plural(steps, "step"), verdict];
     let [kind, sign] = [outcome, OUTCOME_SIGNS[outcome]];
-    if (score)
-      [kind, sign] = marks.includes("disagreement") ? ["disagreement", "≠"] : ["agrees", "="];
+    if (score) [kind, sign] = agrees ? ["agrees", "="] : ["unknown", OUTCOME_SIGNS.unknown];
+    if (score && marks.includes("disagreement")) [kind, sign] = ["disagreement", "≠"];
     return html(
       "button",
       { tabindex: -1, click: () => this.#openRow(row) },

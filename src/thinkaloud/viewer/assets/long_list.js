@@ -41,7 +41,7 @@ class LongList {
   #rows(from, to) {
     return Array.from({ length: to - from }, (_, offset) => {
       const row = this.row(from + offset);
-      row.tabIndex = -1;
+      for (const each of [row, ...row.querySelectorAll("button")]) each.tabIndex = -1;
       row.addEventListener("click", () => getSelection().isCollapsed && this.choose(from + offset));
       return row;
     });

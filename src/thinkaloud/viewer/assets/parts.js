@@ -101,5 +101,5 @@ function choices({ probabilities = [], action }, names) {
 /** Beside a recording, the outcome isn't the agent's, so it gets no colour. */
 const endingPart = ({ ending, isRecording }, outcome) =>
   isRecording
-    ? html("p", { class: "ending unknown" }, `The recording's end: ${ending}`)
+    ? html("p", { class: "ending unknown" }, ending)
     : html("p", { class: `ending ${outcome}` }, `${OUTCOME_SIGNS[outcome]} ${ending}`);

@@ -1,6 +1,8 @@
 // The world with the notes and observed values beneath it, and the plots of a continuous action.
 
 const MOST_COLUMNS = 300; // of a plot, each of which keeps its least and its greatest value
+// A plot is stretched to fit, but from near its true size, or Chromium may paint it blurred.
+const [PLOT_WIDTH, PLOT_HEIGHT] = [500, 50];
 
 class WorldPanel {
   load(details, pictures) {
@@ -62,13 +64,20 @@ function valueRow(name, series, length) {
   const [low, high] = extent(points.flat().map(([, value]) => value));
   const plotted = high > low && length > 1;
   const kinds = ["own", "recorded"];
-  const texts = series.map((_, at) => words("dd", kinds[at]));
+  // Room for the longest value, so that nothing shifts during play.
+  const digits = series.map((values) => Math.max(...values.map((it) => String(it).length)));
+  const texts = digits.map((count, at) =>
+    html("dd", { class: kinds[at], dir: "auto", "--digits": count }),
+  );
   const cursor = html("i");
   const line = (each, at) => {
-    const placed = each.map(([step, value]) => [step, (high - value) / (high - low)]);
+    const placed = each.map(([step, value]) => [
+      (PLOT_WIDTH * step) / (length - 1),
+      (PLOT_HEIGHT * (high - value)) / (high - low),
+    ]);
     return svg("polyline", { class: kinds[at], points: placed.join(" ") });
   };
-  const box = { viewBox: `0 0 ${length - 1} 1`, preserveAspectRatio: "none" };
+  const box = { viewBox: `0 0 ${PLOT_WIDTH} ${PLOT_HEIGHT}`, preserveAspectRatio: "none" };
   const plot =
     plotted &&
     html(
@@ -77,12 +86,10 @@ function valueRow(name, series, length) {
       svg("svg", box, points.map(line).reverse()),
       cursor,
     );
-  // Room for the longest value, so that nothing shifts during play.
-  const digits = series.flat().reduce((most, value) => Math.max(most, String(value).length), 1);
-  const kind = plotted ? "plotted" : "chip";
+  const look = { class: plotted ? "plotted" : "chip", "--digits": digits[0] + (digits[1] ?? 0) };
   return {
     plotted,
-    element: html("div", { class: kind, "--digits": digits }, words("dt", null, name), texts, plot),
+    element: html("div", look, words("dt", null, name), texts, plot),
     show(step) {
       series.forEach((values, at) => (texts[at].textContent = values[step] ?? "–"));
       cursor.style.translate = percent(step / (length - 1), 3);
