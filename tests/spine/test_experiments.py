@@ -49,12 +49,16 @@ class Table(gym.Env):
 
     observation_space, action_space = gym.spaces.Box(0, 512, (5,)), gym.spaces.Box(0, 512, (2,))
 
+    def __init__(self, obs_type):
+        pixels = {"pixels": np.zeros((64, 64, 3), np.uint8), "agent_pos": np.ones(2)}
+        self.seen = np.ones(5) if obs_type == "state" else pixels
+
     def reset(self, *, seed=None, options=None):
         self.rewards = [0.1, 0.5 if seed % 2 else 1.0]
-        return np.ones(5), {}
+        return self.seen, {}
 
     def step(self, action):
-        return np.ones(5), self.rewards.pop(), not self.rewards, False, {}
+        return self.seen, self.rewards.pop(), not self.rewards, False, {}
 
 
 def test_push_t_learns_from_a_replay_buffer_and_scores_the_best_reward(
@@ -64,10 +68,11 @@ def test_push_t_learns_from_a_replay_buffer_and_scores_the_best_reward(
     states = random.uniform(0, 6, (12, 5))
     corners = states[:, 2:4] + np.c_[np.cos(states[:, 4]), np.sin(states[:, 4])]
     steps = {"state": states, "keypoint": corners[:, None], "action": states[:, :2]}
+    steps["img"] = random.integers(256, size=(12, 64, 64, 3)).astype(np.float32)
     for name, values in steps.items():
         zarr.create_array(buffer, name=f"data/{name}", data=values)
     zarr.create_array(buffer, name="meta/episode_ends", data=np.array([5, 12]))
-    reproduce = partial(thinkaloud.reproduce, "push-t", tmp_path, scale=0.001, workers=1)
+    reproduce = partial(thinkaloud.reproduce, "push-t", tmp_path, scale=1e-4, workers=1)
 
     monkeypatch.setitem(sys.modules, "gym_pusht", None)
     for data, message in ((None, "--data"), (tmp_path, "isn't Push-T's"), (buffer, "--no-deps")):
@@ -78,8 +83,8 @@ def test_push_t_learns_from_a_replay_buffer_and_scores_the_best_reward(
         "thinkaloud.experiments.robots.SIMULATOR", gym.envs.registration.EnvSpec("Table", Table)
     )
     results = reproduce(data=buffer).results
-    assert [(run["score"], run["success"]) for (run,) in results.values()] == [(0.75, 0.5)] * 2
-    stored = thinkaloud.open_dataset(tmp_path / "scale-0.001/data/keypoints")
+    assert [(run["score"], run["success"]) for (run,) in results.values()] == [(0.75, 0.5)] * 3
+    stored = thinkaloud.open_dataset(tmp_path / "scale-0.0001/runs/keypoints-0-data")
     (seen,) = min(stored, key=len).observations.values()
     assert seen == pytest.approx(np.c_[states[:5, :2], corners[:5]], abs=1e-5)
 

@@ -8,7 +8,8 @@ KAREL = {  # from 8 labelled traces of 8, 16, 32 and 64
 }
 BUBBLE_SORT_ERROR = 24  # their abstract doesn't say from how many traces
 
-PUSH_T = {"best": 95, "last": 91}  # Chi et al. (2023): from keypoints, with 90 demonstrations
+# Chi et al. (2023), from keypoints with 90 demonstrations; and LeRobot's diffusion_pusht
+PUSH_T = {"best": 95, "last": 91, "pixels": 63.8}
 
 # Shridhar et al. (2021), Song et al. (2024) and Feng et al. (2025)
 ALFWORLD = {

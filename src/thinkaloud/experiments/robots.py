@@ -1,9 +1,11 @@
 """Push-T (Chi et al., 2023): learning from people's demonstrations to push a block into place."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise, starmap
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -13,8 +15,9 @@ from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError, import_extra
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.data.dataset import open_dataset
 from thinkaloud.experiments import published
-from thinkaloud.experiments.common import Experiment, Findings, Percentages, Scores, slug, table
+from thinkaloud.experiments.common import Experiment, Findings, Percentages, Scores, table
 from thinkaloud.importing.arrays import from_arrays
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.runs.run import open_run
@@ -22,66 +25,61 @@ from thinkaloud.runs.run import open_run
 SIMULATOR = "gym_pusht:gym_pusht/PushT-v0"
 # gym-pusht asks for pygame, which would overwrite Minigrid's pygame-ce.
 INSTALL = 'pip install "thinkaloud[pusht]" && pip install --no-deps gym-pusht'
-DEMONSTRATIONS = {"State": 206, "Keypoints": 90}
-UPDATES, EPISODES = 3000, 500
+PIXELS, EPISODES = "Pixels and position", 500
 
-type Observe = Callable[[np.ndarray], np.ndarray]
-"""What the agent sees of states, which are [..., (agent x, y; block x, y, angle)]."""
+
+class TrainingSize(NamedTuple):
+    demonstrations: int
+    updates: int
+
+
+INPUTS = {
+    "State": TrainingSize(206, 6000),
+    "Keypoints": TrainingSize(90, 2500),
+    PIXELS: TrainingSize(206, 6000),
+}
 
 
 def push_t(experiment: Experiment) -> Findings:
-    recorded, ends = _read(experiment.data)
-    _simulator(np.asarray).close()
-    keypoints = _on_block(recorded["state"][0], recorded["keypoint"][0])
-    observers: dict[str, Observe] = {
-        "State": np.asarray,
-        "Keypoints": partial(_with_keypoints, keypoints),
-    }
-    states, actions = (np.split(recorded[name], ends[:-1]) for name in ("state", "action"))
-    counts = {name: min(count, len(ends)) for name, count in DEMONSTRATIONS.items()}
-    for name, count in counts.items():
-        if not (path := _dataset(experiment, name)).exists():
-            chosen = np.random.default_rng(0).permutation(len(ends))[:count]
-            observe = observers[name]
-            from_arrays(
-                ({"observations": observe(states[i]), "actions": actions[i]} for i in chosen), path
-            )
-
-    results = experiment.sweep(partial(_train_and_play, experiment, observers), counts, seeds=1)
+    Recording(experiment.data).simulator("State").close()  # to fail before any training
+    results = experiment.sweep(partial(_train_and_play, experiment), INPUTS, seeds=1)
     rows = [
         [
             name,
-            counts[name],
-            f"{np.mean([run['processor_seconds'] for run in runs]):.0f}",
+            runs[0]["demonstrations"],
+            f"{np.mean([run['processor_seconds'] for run in runs]) / 60:.1f}",
             *(Percentages(run[measure] for run in runs) for measure in ("score", "success")),
         ]
         for name, runs in results.items()
     ]
-    header = ["Input", "Demonstrations", "Training, processor seconds", "Score, %", "Success, %"]
+    header = ["Input", "Demonstrations", "Training, core-minutes", "Score, %", "Success, %"]
     theirs = (
-        "Published, from keypoints: Diffusion Policy scores {best}% at its best checkpoint, and "
-        "{last}% over its last ten."
+        "Published for Diffusion Policy: from keypoints it scores {best}% at its best checkpoint, "
+        "and {last}% over its last ten. From pixels, LeRobot's succeeds in {pixels}% of episodes."
     )
     return Findings([table(header, rows), theirs.format_map(published.PUSH_T)], {}, results)
 
 
-def _train_and_play(
-    experiment: Experiment, observers: dict[str, Observe], name: str, run: Path, seed: int
-) -> Scores:
+def _train_and_play(experiment: Experiment, name: str, run: Path, seed: int) -> Scores:
+    recording, data = Recording(experiment.data), run.with_name(f"{run.name}-data")
+    if not data.exists():
+        from_arrays(recording.episodes(name), data)
     # With no validation, every demonstration is learned from, and the last checkpoint is kept.
-    settings, started = {"validation_episodes": 0}, time.process_time()
-    data, updates = _dataset(experiment, name), experiment.scaled(UPDATES)
+    settings, updates = {"validation_episodes": 0}, experiment.scaled(INPUTS[name].updates)
+    started = time.process_time()
     train(data, run, method="bc", updates=updates, seed=seed, settings=settings, resume=True)
-    seconds = time.process_time() - started
-    seeds = episode_seeds(Split.TEST, 0, experiment.scaled(EPISODES))
-    return {**play(run, observers[name], seeds), "processor_seconds": seconds}
+    cost = {"processor_seconds": time.process_time() - started}
+    seeds = episode_seeds(Split.TEST, 0, min(EPISODES, experiment.scaled(EPISODES)))
+    scores = play(run, partial(recording.simulator, name), seeds)
+    return {**scores, **cost, "demonstrations": len(open_dataset(data))}
 
 
-def play(run: Path, observe: Observe, seeds: range) -> Scores:
+def play(run: Path, make_env: Callable[[], gym.Env], seeds: range) -> Scores:
     """An episode's score is its best reward, and it succeeds if that reaches 1."""
-    agent, make_env = open_run(run), partial(_simulator, observe)
+    agent = open_run(run)
     task = Task(TaskSpec(SIMULATOR), agent.metadata.spaces, make_env, lambda _: Outcome.UNKNOWN)
-    best = np.array([np.asarray(e.rewards).max() for e in roll_out(task, agent.policy(), seeds)])
+    episodes = roll_out(task, agent.policy(), seeds, batch_size=64)
+    best = np.array([np.asarray(each.rewards).max() for each in episodes])
     return {
         "score": best.mean().item(),
         "success": (best >= 1).mean().item(),
@@ -89,33 +87,46 @@ def play(run: Path, observe: Observe, seeds: range) -> Scores:
     }
 
 
-def _dataset(experiment: Experiment, name: str) -> Path:
-    return experiment.folder / "data" / slug(name)
+class Recording:
+    """Diffusion Policy's replay buffer. A state is the agent's x, y; the block's x, y and angle."""
 
+    def __init__(self, folder: Path | None) -> None:
+        wanted = (
+            "Give --data the folder pusht_cchi_v7_replay.zarr, from Diffusion Policy's pusht.zip."
+        )
+        if folder is None:
+            raise UserError(wanted)
+        array = partial(import_extra("zarr", "pusht").open_array, folder, mode="r")
+        try:
+            self.frames, self.ends = array(path="data/img"), array(path="meta/episode_ends")[:]
+            self.states, self.actions = array(path="data/state")[:], array(path="data/action")[:]
+            self.keypoints = _on_block(self.states[0], array(path="data/keypoint")[0])
+        except (OSError, ValueError) as error:
+            raise UserError(f"{folder} isn't Push-T's replay buffer. {wanted}") from error
 
-def _read(folder: Path | None) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The recorded steps, and where each episode ends."""
-    wanted = "Give --data the folder pusht_cchi_v7_replay.zarr, from Diffusion Policy's pusht.zip."
-    if folder is None:
-        raise UserError(wanted)
-    zarr = import_extra("zarr", "pusht")
+    def episodes(self, name: str) -> Iterator[dict[str, Any]]:
+        spans = list(starmap(slice, pairwise([0, *self.ends])))
+        for index in np.random.default_rng(0).permutation(len(spans))[
+            : INPUTS[name].demonstrations
+        ]:
+            seen = self.states[steps := spans[index]]
+            if name == PIXELS:
+                seen = {"pixels": self.frames[steps].astype(np.uint8), "agent_pos": seen[:, :2]}
+            elif name == "Keypoints":
+                seen = _with_keypoints(self.keypoints, seen)
+            yield {"observations": seen, "actions": self.actions[steps]}
 
-    def read(path: str) -> np.ndarray:
-        return np.asarray(zarr.open_array(folder, path=path, mode="r"))
-
-    try:
-        steps = {name: read(f"data/{name}") for name in ("state", "keypoint", "action")}
-        return steps, read("meta/episode_ends")
-    except (OSError, ValueError) as error:
-        raise UserError(f"{folder} isn't Push-T's replay buffer. {wanted}") from error
-
-
-def _simulator(observe: Observe) -> gym.Env:
-    try:
-        env = gym.make(SIMULATOR, disable_env_checker=True)
-    except ImportError as error:
-        raise UserError(f"This needs the Push-T simulator. Run: {INSTALL}") from error
-    return gym.wrappers.TransformObservation(env, observe, None)
+    def simulator(self, name: str) -> gym.Env:
+        kind = "pixels_agent_pos" if name == PIXELS else "state"
+        try:
+            env = gym.make(SIMULATOR, disable_env_checker=True, obs_type=kind)
+        except ImportError as error:
+            raise UserError(f"This needs the Push-T simulator. Run: {INSTALL}") from error
+        if name != "Keypoints":
+            return env
+        return gym.wrappers.TransformObservation(
+            env, partial(_with_keypoints, self.keypoints), None
+        )
 
 
 def _on_block(state: np.ndarray, points: np.ndarray) -> np.ndarray:
