@@ -279,14 +279,11 @@ class Spaces:
 
 
 class EncodedBatch(list[Any]):
-    """Observations that are encoded once, though both a policy and its guard read them.
+    """Observations that are encoded once, though both a policy and its guard read them."""
 
-    Missing readings are held from the `last` step's columns, as an import holds them.
-    """
-
-    def __init__(self, spaces: Spaces, observations: Sequence[Any], last: Columns | None) -> None:
+    def __init__(self, spaces: Spaces, observations: Sequence[Any], columns: Columns) -> None:
         super().__init__(observations)
-        self.spaces, self.columns = spaces, spaces.encode(observations, last)
+        self.spaces, self.columns = spaces, columns
 
 
 def field_from_json(stored: dict[str, Any]) -> Field:

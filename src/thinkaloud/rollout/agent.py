@@ -1,8 +1,11 @@
-"""A policy in one episode at a time, for users' own loops."""
+"""A policy in users' own loops."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
@@ -12,25 +15,36 @@ from thinkaloud.core.text import SPACED_WORD
 from thinkaloud.guards.guard import Guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.guards.understanding import Understanding
+from thinkaloud.rollout.batches import BatchState, EpisodeState, join_actions, split_batch
 from thinkaloud.rollout.step import Candidates, Step, take_steps
 
 
 class Agent:
-    """Call `reset` at the start of each episode, and take each action that `step` returns."""
+    """Call `reset` at the start of each episode, and take each action that `step` returns.
 
-    def __init__(self, policy: Policy, spaces: Spaces, guard: Guard | None = None) -> None:
+    A copy goes on by itself from the same step. So does a loaded agent in another process.
+
+    Attributes:
+        idle_action: What `predict` gives an environment whose agent is halted or done.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        spaces: Spaces,
+        guard: Guard | None = None,
+        reload: Callable[[], Agent] | None = None,
+    ) -> None:
         self.policy = policy
         self.spaces = spaces
         self.guard = guard
+        self.idle_action: Any = None
+        self._reload = reload
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
         """Forget the last episode. The seed fixes the agent's own random choices."""
-        self._state = self.policy.start(seed)
-        self._guard_states = [self.guard.start()] if self.guard else []
-        self._last: Step | None = None
-        self._readings: Columns | None = None
-        self._shown: set[str] = set()  # the episode's words, if the agent can copy them
+        self._seed, self._episode = seed, self._start(seed)
 
     def step(
         self,
@@ -53,7 +67,7 @@ class Agent:
         """
         allowed = None if candidates is None else Candidates.of(self.spaces.action, candidates)
         understood = None if thought is None else self.understand(thought, observation)
-        last = self._last
+        episode, last = self._episode, self._episode.last
         if taken is not None:
             if last is None:
                 raise UserError("`taken` replaces the agent's last action, and it has had no step.")
@@ -62,25 +76,72 @@ class Agent:
         if last is not None and (last.done or (stays_halted and taken is None)):
             return last
         previous = taken if taken is not None or last is None else last.action
-        batch = EncodedBatch(self.spaces, [observation], self._readings)
-        self._readings = batch.columns
-        self._shown |= self._quotable(batch.columns)
-        (step,) = take_steps(
-            self.policy,
-            [self._state],
-            batch,
-            [previous],
-            [understood],
-            self.guard,
-            self._guard_states,
-            [allowed],
+        (step,) = self._advance(
+            self.policy, [episode], [observation], [previous], [understood], [allowed]
         )
         if last is not None and stays_halted:  # it has only kept its bearings
             return last
         if thought is not None and step.origin is Origin.TEACHER:
             step.thought = thought
-        self._last = step
+        episode.last = step
         return step
+
+    def predict(
+        self,
+        observations: Any,
+        state: BatchState | None = None,
+        episode_start: Sequence[bool] | np.ndarray | None = None,
+        deterministic: bool = False,
+    ) -> tuple[np.ndarray, BatchState]:
+        """Act in a batch of environments, as Stable-Baselines3 calls it.
+
+        Args:
+            observations: As a vector environment returns them, or a list of them.
+            state: From the last call, which this one updates. None starts every episode.
+            episode_start: For each environment, whether its observation is an episode's first.
+            deterministic: Take the likeliest thought and action.
+        """
+        rows = split_batch(observations)
+        starts = [False] * len(rows) if episode_start is None else np.ravel(episode_start)
+        if not rows or len(starts) != len(rows) or (state and len(state.episodes) != len(rows)):
+            raise UserError(f"`state` and `episode_start` must be of the {len(rows)} environments.")
+        if state is None:
+            state, starts = BatchState([self._episode] * len(rows), self._seed), [True] * len(rows)
+        for row in np.flatnonzero(starts):
+            state.episodes[row], state.next_seed = self._start(state.next_seed), state.next_seed + 1
+        if going := [row for row, each in enumerate(state.episodes) if not each.stopped]:
+            episodes, seen = [state.episodes[row] for row in going], [rows[row] for row in going]
+            previous = [each.last and each.last.action for each in episodes]
+            policy = self.policy.likeliest() if deterministic else self.policy
+            steps = self._advance(policy, episodes, seen, previous)
+            for episode, step in zip(episodes, steps, strict=True):
+                episode.last = step
+        return join_actions(state.steps, self.idle_action), state
+
+    def _start(self, seed: int) -> EpisodeState:
+        return EpisodeState(self.policy.start(seed), self.guard and self.guard.start())
+
+    def _advance(
+        self,
+        policy: Policy,
+        episodes: Sequence[EpisodeState],
+        observations: Sequence[Any],
+        previous: Sequence[Any],
+        thoughts: Sequence[str | None] | None = None,
+        candidates: Sequence[Candidates | None] | None = None,
+    ) -> list[Step]:
+        # One by one, since a missing reading is held from its own episode's last step.
+        pairs = zip(observations, episodes, strict=True)
+        rows = [self.spaces.encode([seen], episode.readings) for seen, episode in pairs]
+        for episode, row in zip(episodes, rows, strict=True):
+            episode.readings = row
+            episode.shown |= self._quotable(row)
+        columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+        batch = EncodedBatch(self.spaces, observations, columns)
+        states, watched = [x.policy for x in episodes], [x.guard for x in episodes]
+        return take_steps(
+            policy, states, batch, previous, thoughts, self.guard, watched, candidates
+        )
 
     def understand(self, thought: str, observation: Any = None) -> str:
         """A thought in the agent's own words. Raises `UserError` if it doesn't understand it.
@@ -94,8 +155,9 @@ class Agent:
             raise UserError("This agent doesn't think in words, so it can't be given a thought.")
         if self._understanding is None:
             return thought
-        upcoming = {} if observation is None else self.spaces.encode([observation], self._readings)
-        return self._understanding.understand(thought, self._shown | self._quotable(upcoming))
+        readings, shown = self._episode.readings, self._episode.shown
+        upcoming = {} if observation is None else self.spaces.encode([observation], readings)
+        return self._understanding.understand(thought, shown | self._quotable(upcoming))
 
     def _quotable(self, columns: Columns) -> set[str]:
         language = self.policy.language
@@ -108,3 +170,18 @@ class Agent:
     def _understanding(self) -> Understanding | None:
         profile = self.guard.profile if self.guard else GuardProfile(self.spaces)
         return self.policy.language and profile.understanding(self.policy.language)
+
+    def __copy__(self) -> Self:
+        """It shares the weights, which acting never changes."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _episode=deepcopy(self._episode))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Callable[[], Agent], tuple[()], dict[str, Any]]:
+        if self._reload is None:
+            raise UserError("Only an agent from `load` can be sent to another process.")
+        own = {name: vars(self)[name] for name in ("idle_action", "_seed", "_episode")}
+        return self._reload, (), own

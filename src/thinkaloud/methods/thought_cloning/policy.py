@@ -125,5 +125,5 @@ class CloningPolicy(Policy[CloningState]):
         for row in [] if action.stop is None else (action.stop > 0).nonzero()[:, 0].tolist():
             choices[row] = choices[row]._replace(action=None)
         for state, choice in zip(states, choices, strict=True):
-            state.action = choice.action
+            state.action, state.cache = choice.action, None
         return choices
