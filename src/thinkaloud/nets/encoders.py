@@ -117,6 +117,11 @@ class ImageEncoder(Encoder):
         if field.kind is Kind.GRID:
             cells = values.long().reshape(-1, *field.shape[:2], len(field.sizes))
             return self.layers(multi_hot(cells, field.sizes).movedim(3, 1))
+        return self.layers(self.pixels(values))
+
+    def pixels(self, values: Tensor) -> Tensor:
+        """[rows, channels, height, width], from 0 to 1."""
+        field = self.field
         low, high = (field.low[0], field.high[0]) if values.is_floating_point() else (0, 255)
         pixels = values.movedim(-1, -3) if self.channels_last else values
-        return self.layers((pixels.reshape(-1, *self.shape) - low) / (high - low or 1))
+        return (pixels.reshape(-1, *self.shape) - low) / (high - low or 1)

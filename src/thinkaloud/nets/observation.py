@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from thinkaloud.core.spaces import Columns, Field
+from thinkaloud.nets import glyphs  # noqa: F401  # registers an encoder
 from thinkaloud.nets.encoders import ENCODERS, Encoder
 from thinkaloud.nets.entities import EntityEncoder
 from thinkaloud.nets.registry import PartSpec
