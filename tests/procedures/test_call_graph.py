@@ -30,6 +30,16 @@ def test_labels_give_calls_arguments_and_actors():
     ]
 
 
+def test_a_recursive_root_gets_a_caller():
+    given = read_call_graph({"even": ["odd"], "odd": ["even"]})
+    assert (
+        list(given)
+        == list(graph_of_stacks([parse_stack("even > odd > even")]))
+        == ["", "even", "odd"]
+    )
+    assert read_call_graph(call_graph_to_json(given)) == given
+
+
 def test_trees_have_the_published_sizes():
     assert [len(full_tree(5, depth)) for depth in (1, 2, 3)] == [1, 6, 31]
     with pytest.raises(UserError, match="256 procedures"):
@@ -42,7 +52,8 @@ def test_trees_have_the_published_sizes():
         ([], "is an object like"),
         ({"a": "b"}, "list of callees"),
         ({"a": ["bb"], "b": []}, "Did you mean b"),
-        ({"a": ["b"], "b": ["a"]}, "recursive"),
+        ({"a": [], "b": ["b"]}, "never comes to call b"),
+        ({"a": {"counts": ["length"], "loops": True}}, "can't both"),
         ({"a": [], "b": []}, "one root"),
         ({"a": {"cals": []}}, "Did you mean calls"),
         ({"a": {"counter": 0}}, "from 1 to 1000"),
@@ -63,4 +74,4 @@ def test_a_bad_graph_is_refused(stored, message):
 def test_the_stated_size_is_the_lattices():
     task = make_task(TaskSpec("bubble-sort"))
     machine = Machine(read_call_graph(task.call_graph), task.spaces)
-    assert machine.count_stacks() == (build_lattice(machine).depths > 0).sum()
+    assert machine.stack_count == (build_lattice(machine).depths > 0).sum()

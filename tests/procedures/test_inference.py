@@ -180,8 +180,9 @@ def labelled_case(seed, labelled):
     return model, model.reader.read([episode]), found
 
 
-def gradient(value, model):
-    parts = torch.autograd.grad(value, list(model.networks.parameters()), materialize_grads=True)
+def gradient(value, model, **options):
+    weights = list(model.networks.parameters())
+    parts = torch.autograd.grad(value, weights, materialize_grads=True, **options)
     return torch.cat([part.ravel() for part in parts])
 
 
@@ -242,6 +243,56 @@ def test_the_reweighted_gradient_tends_to_the_exact_one(seed):
     ours = gradient(inference(model, model.networks, traces)[0], model)
     exact = gradient(log_probs(model, found).logsumexp(0), model)
     assert (ours - exact).norm() < 0.15 * exact.norm()
+
+
+def test_the_papers_gradient_is_the_elbos_for_procedures_and_short_sighted_for_the_posterior():
+    """With no gradient across decisions, q isn't told what a move costs later on."""
+    torch.manual_seed(0)
+    light, action = (
+        Field("light", Kind.CATEGORY, sizes=(2,)),
+        Field("action", Kind.CATEGORY, sizes=(2,)),
+    )
+    leaf = {"counter": 1, "recalls": False}
+    model = make_model(
+        {"top": {"calls": ["a", "b"], "actions": []}, "a": leaf, "b": leaf},
+        Spaces((light,), action, True),
+    )
+    posterior = Posterior(
+        model, replace(RECIPE, estimator="gumbel", particles=20_000, temperature=0.2)
+    )
+    with torch.no_grad():
+        for weights in (*model.networks.parameters(), *posterior.networks.parameters()):
+            weights.normal_(std=0.06)
+    episode = Episode({"light": np.array([0, 1, 1])}, np.array([1, 0]))
+    traces = model.reader.read([episode])
+    chunks = models.Chunks(model, model.networks, traces, 1)
+    logits = posterior.networks(posterior._context(model, chunks, traces))[0][0]
+    scores = model(model.collate({"light": np.arange(2)}))[0][0]
+    paths = [slots for slots, _ in executions(model, episode)]
+
+    def gains(made, step):
+        """The ELBO from here on, and its stand-in in which a decision counts only for itself."""
+        options = [
+            *{path[len(made)] for path in paths if path[: len(made)] == made and path != made}
+        ]
+        if not options:
+            return torch.zeros(2)
+        log_q = logits[[slot for _, slot in options], step].log_softmax(0)
+        total = 0
+        for (seen, slot), own in zip(options, log_q, strict=True):
+            later = gains((*made, (seen, slot)), step + (slot in model.machine.action_slots))
+            weights = torch.stack([own, own.detach()]).exp()
+            total = total + own.exp() * (scores[slot, seen] - own) + weights * later
+        return total
+
+    def slopes(value):
+        return [gradient(value, each, retain_graph=True) for each in (model, posterior)]
+
+    ours = slopes(posterior(model, model.networks, traces)[0])
+    elbo, short_sighted = map(slopes, gains((), 0))
+    assert (ours[0] - elbo[0]).norm() < 0.03 * elbo[0].norm()
+    assert (ours[1] - short_sighted[1]).norm() < 0.1 * short_sighted[1].norm()
+    assert (ours[1] - elbo[1]).norm() > 0.3 * elbo[1].norm()
 
 
 def test_gumbel_noise_given_the_choice_is_gumbel_noise():

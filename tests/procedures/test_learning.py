@@ -1,5 +1,6 @@
 import json
 import logging
+import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,6 @@ from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.stacks import parse_stack, same_calls
-from thinkaloud.methods.procedures.rules import apply_rule, fit_rule, write_rule
 from thinkaloud.training.trainer import Trainer
 
 WIDE = {"episodes": 60, "task_options": {"width": 24}, "workers": 1}
@@ -24,11 +24,11 @@ def test_eight_labels_teach_a_program_that_works_in_wider_worlds(patrol_run):
     assert thinkaloud.evaluate(patrol_run, **WIDE).trace_error == 0
 
 
-def test_the_pseudocode_names_the_programs_conditions(patrol_run):
+def test_the_program_is_the_teachers(patrol_run):
     program = thinkaloud.program(patrol_run)
     texts = {procedure.name: procedure.text for procedure in program.procedures}
-    assert "frontIsClear" in texts["while2"] and "markersPresent" in texts["while2"]
-    assert program.agreement > 0.99
+    assert "while seen.frontIsClear:" in texts["while2"] and "yield MOVE" in texts["while2"]
+    assert (program.agreement, program.traces, program.checked_on) == (1, 1, "new episodes")
     assert program.text in str(program)
 
 
@@ -53,24 +53,69 @@ def test_inferred_stacks_are_the_teachers(tmp_path, inference):
     assert ours[-1].notes["confidence"].min() > 0.5
 
 
-def test_bubble_sort_is_learned_with_no_labels(tmp_path):
+def test_bubble_sort_is_learned_with_no_labels_and_counts_past_what_it_saw(tmp_path):
     options = {"task_options": {"longest": 5}, "workers": 1}
-    thinkaloud.collect("bubble-sort", tmp_path / "data", episodes=80, labelled=0, **options)
-    train(tmp_path / "data", tmp_path / "run", 300)
-    assert thinkaloud.evaluate(tmp_path / "run", episodes=50, workers=1).trace_error < 0.1
+    thinkaloud.collect("bubble-sort", tmp_path / "data", episodes=60, labelled=0, **options)
+    train(tmp_path / "data", run := tmp_path / "run", 250)
+    assert thinkaloud.evaluate(run, episodes=50, workers=1).trace_error < 0.1
+    assert "for _ in range(int(seen.length) - 1):" in thinkaloud.program(run).text
+
+    options["task_options"] = {"shortest": 11, "longest": 12}  # beyond the last of its frames
+    assert thinkaloud.evaluate(run, episodes=2, **options).trace_error == 0
+    thinkaloud.collect("bubble-sort", tmp_path / "long", episodes=1, labelled=0, **options)
+    thinkaloud.label(run, tmp_path / "long", tmp_path / "labelled")
+    (episode,) = thinkaloud.open_dataset(tmp_path / "labelled")
+    assert parse_stack(episode.stacks[-1])[0].counter == 2 * episode.observations["length"][0] - 3
 
 
-def test_the_papers_estimator_learns_from_mixed_traces(tmp_path):
-    thinkaloud.collect("karel:square", tmp_path / "data", episodes=16, labelled=8, workers=1)
-    settings = {"learning_rate": 1e-2, "hidden": 32, "one_hot_counters": True}
-    train(tmp_path / "data", tmp_path / "run", 120, preset="paper", settings=settings)
-    assert thinkaloud.evaluate(tmp_path / "run", episodes=50, workers=1).trace_error < 0.1
+def test_recursion_is_learned_from_labels_and_goes_deeper_than_they_do(tmp_path):
+    def episode(depth):
+        return {
+            "observations": {"bottom": np.arange(2 * depth + 2) == depth},
+            "actions": ["down"] * depth + ["touch"] + ["up"] * depth,
+            "stacks": [
+                " > ".join(["dive"] * n) for n in (*range(1, depth + 2), *range(depth, 0, -1))
+            ],
+        }
+
+    thinkaloud.from_arrays(map(episode, (0, 1, 2, 3)), tmp_path / "data", self_ending=True)
+    train(tmp_path / "data", tmp_path / "run", 80)
+    thinkaloud.program(tmp_path / "run", tmp_path / "agent.py")
+    agent, file = (
+        thinkaloud.load(tmp_path / "run"),
+        runpy.run_path(tmp_path / "agent.py")["Agent"](),
+    )
+    deep = episode(100)
+    seen = [{"bottom": each} for each in deep["observations"]["bottom"].tolist()]
+    assert [agent.step(each).action for each in seen] == [*deep["actions"], None]
+    assert list(map(file.step, seen)) == [*deep["actions"], None]
+
+
+@pytest.mark.parametrize(("onset", "learned"), [(0.3, True), (1.0, False)])
+def test_the_papers_estimator_learns_what_only_unlabelled_traces_show(tmp_path, onset, learned):
+    answers = {"red": ["a", "b"], "amber": ["b", "b", "a"], "green": ["c", "a", "c"]}
+    episodes = [
+        {
+            "observations": {"light": [light] * (len(actions) + 1)},
+            "actions": actions,
+            "stacks": None if light == "green" else ["main > answer"] * len(actions),
+        }
+        for light, actions in [*answers.items()] * 2
+    ]
+    thinkaloud.from_arrays(episodes, tmp_path / "data", self_ending=True)
+    (graph := tmp_path / "graph.json").write_text('{"main": ["answer"], "answer": []}')
+    settings = {"learning_rate": 3e-2, "hidden": 32, "onset": onset}
+    train(tmp_path / "data", tmp_path / "run", 30, preset="paper", graph=graph, settings=settings)
+    firsts = [thinkaloud.load(tmp_path / "run").step({"light": each}).action for each in answers]
+    assert firsts[:2] == ["a", "b"] and (firsts[2] == "c") == learned
 
 
 @pytest.mark.parametrize("inference", ["exact", "svi"])
-def test_a_resumed_run_ends_on_the_same_bytes(patrol_data, tmp_path, monkeypatch, inference):
+def test_a_resumed_run_ends_on_the_same_bytes(tmp_path, monkeypatch, inference):
+    data = tmp_path / "data"
+    thinkaloud.collect("karel:diagonal", data, episodes=32, labelled=8, workers=1)
     options = {"inference": inference, "checkpoint_every": 2}
-    train(patrol_data, tmp_path / "whole", 10, **options)
+    train(data, tmp_path / "whole", 10, **options)
     save = Trainer._save
 
     def save_and_stop(trainer):
@@ -81,8 +126,8 @@ def test_a_resumed_run_ends_on_the_same_bytes(patrol_data, tmp_path, monkeypatch
         patch.setattr(Trainer, "_save", save_and_stop)
         for _ in range(3):  # during the race between restarts, at its end, and after it
             with pytest.raises(KeyboardInterrupt):
-                train(patrol_data, tmp_path / "broken", 10, resume=True, **options)
-    train(patrol_data, tmp_path / "broken", 10, resume=True, **options)
+                train(data, tmp_path / "broken", 10, resume=True, **options)
+    train(data, tmp_path / "broken", 10, resume=True, **options)
     whole, broken = (
         (tmp_path / run / "model.safetensors").read_bytes() for run in ("whole", "broken")
     )
@@ -158,7 +203,8 @@ def test_a_table_with_a_few_bare_stacks_is_enough(tmp_path, signal, action, infe
     train(data, tmp_path / "run", 80, inference=inference, settings={"restarts": 2})
     score = thinkaloud.evaluate(tmp_path / "run", data=data)
     assert score.success > 0.9 and score.reasoning_accuracy > 0.9
-    assert "def cross(" in thinkaloud.program(tmp_path / "run").text
+    program = thinkaloud.program(tmp_path / "run")
+    assert "def cross(" in program.text and program.agreement > 0.9
     assert thinkaloud.label(tmp_path / "run", data, tmp_path / "out").labelled_steps == score.steps
 
 
@@ -169,7 +215,7 @@ def test_stacks_may_start_with_different_procedures(tmp_path):
     steps = [agent.step(seen) for seen in ("red", "green", "red")]
     assert [step.action for step in steps] == [0, 1, 2]
     assert [parse_stack(step.stack)[0].procedure for step in steps] == ["wait", "cross", "cross"]
-    assert "seen == " in thinkaloud.program(tmp_path / "run").text
+    assert "seen.seen" in thinkaloud.program(tmp_path / "run").text
 
 
 def test_with_nothing_known_a_tree_learns_the_actions(tmp_path):
@@ -178,14 +224,4 @@ def test_with_nothing_known_a_tree_learns_the_actions(tmp_path):
     thinkaloud.write_dataset(tmp_path / "data", bare, labelled.spaces)
     train(tmp_path / "data", tmp_path / "run", 60, settings={"restarts": 1})
     assert thinkaloud.evaluate(tmp_path / "run", data=tmp_path / "data").trace_error == 0
-    assert len(thinkaloud.program(tmp_path / "run").procedures) == 6
-
-
-def test_rules_find_comparisons_and_ignore_noise():
-    random = np.random.default_rng(0)
-    counter, a, b = random.integers(10, size=(3, 2000))
-    table = {"counter": counter, "a": a, "b": b, "lit": random.random(2000) < 0.5}
-    truth = np.where(counter == 0, "start", np.where(a > b, "swap", "return"))
-    rule = fit_rule(table, np.where(random.random(2000) < 0.03, "slip", truth))
-    assert (apply_rule(rule, table) == truth).all()
-    assert write_rule(rule) == ["if counter == 0: start", "elif a > b: swap", "else: return"]
+    assert thinkaloud.program(tmp_path / "run").traces == 1

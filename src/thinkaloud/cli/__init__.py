@@ -27,7 +27,7 @@ COMMANDS = {
     "eval": ("evaluate", "Evaluate an agent"),
     "preview": ("preview", "List the thoughts and acts that a guard will stop"),
     "label": ("label", "Infer the reasoning behind unlabelled steps"),
-    "program": ("program", "Print learned procedures as pseudo-code"),
+    "program": ("program", "Print or write learned procedures as Python"),
     "view": ("view", "Write a page that replays episodes"),
     "play": ("play", "Watch and steer an agent in the terminal"),
     "reproduce": ("reproduce", "Rerun an experiment from the papers"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Any
 
 from thinkaloud.core.errors import UserError, unknown
@@ -10,6 +11,7 @@ from thinkaloud.core.stacks import Frame
 
 MOST_PROCEDURES = 256
 DEEPEST = 16
+DEEPEST_RECURSION = 64  # in the traces that are learned from; an agent has no limit
 HIGHEST_COUNTER = 1000
 UNNAMED_ROOT = ""  # stands above labels that start with different procedures
 
@@ -22,6 +24,7 @@ class Procedure:
     sees: tuple[str, ...] | None = None  # observation fields; None for all
     counter: int = 3  # the counter stops at this value,
     loops: bool = False  # or goes back to 0 on reaching it
+    counts: tuple[str, ...] = ()  # numbers to compare the counter with, which then has no limit
     optional: bool = False  # it may return before it has done anything
     recalls: bool = True  # it knows its last action, or which callee just returned
 
@@ -35,7 +38,7 @@ class Procedure:
 
 
 type CallGraph = dict[str, Procedure]
-"""The root comes first, and every caller before its callees."""
+"""The root comes first, and every caller before its callees, unless they are recursive."""
 
 
 def read_call_graph(stored: Any) -> CallGraph:
@@ -62,7 +65,8 @@ def graph_of_stacks(stacks: Iterable[Sequence[Frame]]) -> CallGraph:
             arguments.setdefault(name, set()).update([] if argument is None else [argument])
             caller = name
         actors.add(caller)
-    if len(calls[UNNAMED_ROOT]) == 1:
+    called = (callees for caller, callees in calls.items() if caller != UNNAMED_ROOT)
+    if len(calls[UNNAMED_ROOT]) == 1 and calls[UNNAMED_ROOT].isdisjoint(chain(*called)):
         # Nothing calls the root, so only an observation can stand for its argument.
         del arguments[calls.pop(UNNAMED_ROOT).pop()]
     return _ordered(
@@ -94,6 +98,15 @@ def with_counters(graph: CallGraph, counter: int) -> CallGraph:
     return {name: replace(procedure, counter=counter) for name, procedure in graph.items()}
 
 
+def counted_fields(graph: CallGraph) -> list[str]:
+    return sorted({name for each in graph.values() for name in each.counts})
+
+
+def is_recursive(graph: CallGraph) -> bool:
+    order = list(graph)
+    return any(order.index(c) <= at for at, each in enumerate(graph.values()) for c in each.calls)
+
+
 def _read_procedure(name: str, entry: Any) -> Procedure:
     if name != name.strip() or set(name) & set("()@>"):
         raise UserError(f"A procedure's name can't have ( ) @ > or outer spaces, as {name!r} does.")
@@ -118,6 +131,8 @@ def _read_procedure(name: str, entry: Any) -> Procedure:
         if not valid:
             raise UserError(f"In the call graph, {name}'s {key} must be {wanted}, not {value!r}.")
         settings[key] = value
+    if settings.get("counts") and settings.get("loops"):
+        raise UserError(f"In the call graph, {name} can't both count on and loop back to 0.")
     return Procedure(**settings)
 
 
@@ -136,21 +151,27 @@ def _ordered(graph: CallGraph) -> CallGraph:
             if callee not in graph:
                 raise unknown(f"callee of {name},", callee, graph)
             callers[callee].append(name)
-    try:
-        order = list(TopologicalSorter(callers).static_order())
-    except CycleError as error:
-        cycle = " > ".join(error.args[1])
-        raise UserError(f"Procedures can't be recursive, as {cycle} is.") from error
-    roots = [name for name in order if not callers[name]]
+    roots = [name for name in graph if not callers[name]]
     if len(roots) > 1:
         raise UserError(f"A call graph has one root, but nothing calls {' or '.join(roots)}.")
+    if not roots:  # the first is recursive, so something must stand above it
+        if UNNAMED_ROOT in graph:
+            raise UserError("A procedure that is called needs a name.")
+        return _ordered({UNNAMED_ROOT: Procedure((next(iter(graph)),), ()), **graph})
+    try:
+        order = list(TopologicalSorter(callers).static_order())
+    except CycleError:
+        for name in (order := roots):  # which grows
+            order += [callee for callee in graph[name].calls if callee not in order]
+        for name in graph.keys() - order:
+            raise UserError(f"In the call graph, the root never comes to call {name}.") from None
     if graph[order[0]].arguments:
         raise UserError(
             f"Nothing can pass arguments to the root, {order[0]}. Let it see them as observations."
         )
     depths: dict[str, int] = {}
     for name in order:
-        depths[name] = 1 + max((depths[caller] for caller in callers[name]), default=0)
+        depths[name] = 1 + max((depths.get(caller, 0) for caller in callers[name]), default=0)
     if max(depths.values()) > DEEPEST:
         raise UserError(f"The call graph is over the limit of {DEEPEST} procedures deep.")
     return {name: graph[name] for name in order}

@@ -92,8 +92,6 @@ class Task:
     # name -> (an environment to reset, a seed) -> that level's bin of difficulty, or -1 if unknown
     difficulties: Mapping[str, Callable[[gym.Env, int], int]] = field(default_factory=dict)
     draw: Callable[[gym.Env, Row], Picture] | None = None  # given the latest observation
-    # environment -> the number that each image field shows, for writing a program's rules
-    image_values: Callable[[gym.Env], dict[str, int]] | None = None
 
     def clean_teacher(self, name: str | None = None) -> Policy | None:
         """The teacher of that name, or else the default one, without noise."""

@@ -7,7 +7,7 @@ from itertools import islice
 from re import _parser  # no public module gives a pattern's parts
 from typing import Any
 
-from thinkaloud.core.call_graph import CallGraph
+from thinkaloud.core.call_graph import CallGraph, is_recursive
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Language
 from thinkaloud.core.text import (
@@ -79,8 +79,12 @@ def require_sayable(
             f"The guard '{pattern.pattern}' would stop nothing, since this agent can't say "
             f"{unknown}."
         )
-    # Short of counters and arguments, a graph has few enough stacks to try them all.
-    if call_graph is not None and not re.search(r"[@(\d.\\\[]", pattern.pattern):
+    # Short of counters and arguments, a graph with no recursion has few enough stacks to try.
+    if (
+        call_graph
+        and not is_recursive(call_graph)
+        and not re.search(r"[@(\d.\\\[]", pattern.pattern)
+    ):
         stacks = list(islice(_stacks(call_graph, next(iter(call_graph))), _MOST_STACKS))
         texts = (x for stack in stacks for x in spellings(stack, Language(call_graph=call_graph)))
         has_arguments = any(each.arguments for each in call_graph.values())

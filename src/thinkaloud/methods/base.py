@@ -113,6 +113,9 @@ class Method(ABC):
     ) -> Iterator[Episode]:
         """Fill in missing reasoning, marked INFERRED, with a `confidence` note."""
 
-    def program(self, model: Any, task: Task | None) -> Program | None:
-        """What the model has learned as pseudo-code, if the method offers that."""
+    def program(self, model: Any, task: Task | None, **options: Any) -> Program | None:
+        """What the model has learned as code, if the method offers that.
+
+        The options are `episodes` to check it on and a file `out` to write, where users give them.
+        """
         return None

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from thinkaloud.core.spaces import Columns
 
-_BUCKETS = 4096
+BUCKETS = 4096
 
 
 class HashedTextEncoder(nn.Module):
@@ -18,7 +18,7 @@ class HashedTextEncoder(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.bag = nn.EmbeddingBag(_BUCKETS, width)
+        self.bag = nn.EmbeddingBag(BUCKETS, width)
         nn.init.normal_(self.bag.weight, std=0.05)  # so that unseen words count for little
 
     def collate(self, columns: Columns) -> list[Tensor]:
@@ -33,4 +33,4 @@ class HashedTextEncoder(nn.Module):
 def _buckets(text: str) -> list[int]:
     words = ["", *re.findall(r"\w+|\S", text.casefold())]
     terms = [*words, *map(" ".join, pairwise(words))]
-    return [zlib.crc32(term.encode()) % _BUCKETS for term in terms]
+    return [zlib.crc32(term.encode()) % BUCKETS for term in terms]

@@ -1,44 +1,39 @@
 """Parametrized hierarchical procedures (Fox, Shin et al., 2018), with exact inference too.
 
+graphs                      the call graph, where none is given
 machine, transitions        a call graph's frames and legal moves
 features, networks, model   the procedures' scores of those moves
 traces, lattice, exact      exact inference
 sampling, variational       the paper's inference
 objective                   batches, late onset and restarts
-policy, pseudocode, rules   acting, and reading the result
+policy                      acting
+syntax, synthesis           the result as Python
 """
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from torch import Tensor, no_grad
 
-from thinkaloud.core import call_graph
-from thinkaloud.core.console import log
+from thinkaloud.core.call_graph import call_graph_to_json, read_call_graph
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Kind, Spaces
-from thinkaloud.core.stacks import parse_stack
+from thinkaloud.core.spaces import Kind
 from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
-from thinkaloud.methods.procedures.exact import likeliest_stacks
 from thinkaloud.methods.procedures.features import PLAIN
-from thinkaloud.methods.procedures.machine import Machine
+from thinkaloud.methods.procedures.graphs import infer_graph, largest_count
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.objective import ProcedureObjective
 from thinkaloud.methods.procedures.policy import ProcedurePolicy
-from thinkaloud.methods.procedures.pseudocode import fit_program, read_program
-from thinkaloud.methods.procedures.recipe import PRESETS, ProcedureRecipe
-from thinkaloud.methods.procedures.variational import sampled_stacks
+from thinkaloud.methods.procedures.recipe import PRESETS
+from thinkaloud.methods.procedures.synthesis import fit_to_features, read_program
+from thinkaloud.methods.procedures.variational import infer_execution
 from thinkaloud.nets.heads import choose_head
 from thinkaloud.nets.migration import encoder_specs, head_spec, rename_weights
 from thinkaloud.nets.observation import choose_encoders
-
-_COMFORTABLE_STACKS = 2000
-_COMFORTABLE_SITUATIONS = 300
 
 
 class Procedures(Method):
@@ -53,15 +48,14 @@ class Procedures(Method):
                 "Procedures choose among fixed actions, and these are text. Use --method tc or bc, "
                 "or import with --kinds action=category."
             )
-        if given is None:
-            graph = _infer_graph(recipe, spaces, data)
-        else:
-            graph = call_graph.read_call_graph(given)
+        graph = infer_graph(recipe, spaces, data) if given is None else read_call_graph(given)
         columns = ({**e.observations, spaces.action.name: e.actions} for e in data.episodes)
         return {
-            "graph": call_graph.call_graph_to_json(graph),
+            "graph": call_graph_to_json(graph),
+            "largest_count": largest_count(graph, spaces, data.episodes),
             # A graph read from labels can't explain counters that jump over calls that did nothing.
             "heeds_counters": given is not None,
+            "is_tree": given is None and not any(data.distinct_texts("stacks")),
             "encoders": choose_encoders([*spaces.observation, spaces.action], columns),
             "head": choose_head(spaces.action, data.episodes),
         }
@@ -78,14 +72,14 @@ class Procedures(Method):
     @no_grad()
     def label(self, recipe: Any, info: TaskInfo, model: Any, episodes: Iterable) -> Iterator:
         """A step's confidence is the posterior probability of its procedures and arguments."""
-        exact = recipe.searches(model.machine.count_stacks())
-        infer = likeliest_stacks if exact else sampled_stacks
         for episode in episodes:
             given = np.full(len(episode), None) if episode.stacks is None else episode.stacks
             if (known := given.astype(bool)).all():
                 yield episode
                 continue
-            texts, confidence = infer(model, model.reader.read([episode]))
+            model = model.unrolled(episode.observations)
+            moves, confidence = infer_execution(model, model.reader.read([episode]))
+            texts = model.machine.narrate(moves)
             origins = Origin.TEACHER if episode.origins is None else episode.origins
             sure = np.where(known, episode.notes.get("confidence", 1.0), confidence[: len(episode)])
             yield replace(
@@ -115,31 +109,10 @@ class Procedures(Method):
         widths = {field.name: math.prod(field.shape) for field in fields if field.kind in PLAIN}
         parts = np.hsplit(values.numpy(), np.cumsum([*widths.values()], dtype=int))
         readings = dict(zip(widths, parts, strict=False))
-        model.program = fit_program(model, features, readings, episodes.numpy())
+        model.functions, model.program = fit_to_features(
+            model, features, readings, episodes.numpy()
+        )
         return spec, model.state_dict()
-
-
-def _infer_graph(
-    recipe: ProcedureRecipe, spaces: Spaces, data: TrainingData
-) -> call_graph.CallGraph:
-    texts = sorted(filter(None, data.distinct_texts("stacks")))
-    if texts and recipe.graph_from == "tree":
-        raise UserError("A tree's procedures can't match the stacks that this dataset has.")
-    if texts:
-        graph, source = call_graph.graph_of_stacks(map(parse_stack, texts)), "read from the labels"
-    elif recipe.graph_from == "labels":
-        raise UserError("This dataset has no stacks to read a call graph from.")
-    else:
-        graph, source = call_graph.full_tree(recipe.tree_branching, recipe.tree_depth), "a tree"
-    for counter in (16, 8, 4, 2, 1):
-        graph = call_graph.with_counters(graph, counter)
-        with suppress(UserError):  # it is too large to compile
-            machine = Machine(graph, spaces)
-            few = sum(map(len, machine.situations)) <= _COMFORTABLE_SITUATIONS
-            if few and machine.count_stacks() <= _COMFORTABLE_STACKS:
-                break
-    log.info("Call graph: %s, with %d procedures that count to %d.", source, len(graph), counter)
-    return graph
 
 
 METHOD = Procedures()

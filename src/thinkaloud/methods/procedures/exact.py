@@ -45,8 +45,8 @@ def exact_likelihood(
     return chunks.surrogate(count_weighted), fit
 
 
-def likeliest_stacks(model: ProcedureModel, traces: Traces) -> tuple[list[str], np.ndarray]:
-    """One trace's likeliest execution, and the posterior probability of each step's calls."""
+def likeliest_execution(model: ProcedureModel, traces: Traces) -> tuple[list[int], np.ndarray]:
+    """One trace's likeliest moves, and the posterior probability of each step's calls."""
     lattice, nodes = model.lattice, len(model.lattice.depths)
     chunks = Chunks(model, model.networks, traces, 2 * _NODE_BYTES * nodes)
     maxima, sums = (_sweeps_in_reverse(model, chunks, traces, 1, best) for best in (True, False))
@@ -56,7 +56,7 @@ def likeliest_stacks(model: ProcedureModel, traces: Traces) -> tuple[list[str], 
         posterior = backward(lattice, sweep, later, np.zeros_like(sweep.evidence.probs))
         moves += made
         confidence.append(posterior.sum(1, where=lattice.chains == lattice.chains[path, None]))
-    return model.machine.narrate(moves[::-1]), np.concatenate(confidence[::-1])
+    return moves[::-1], np.concatenate(confidence[::-1])
 
 
 def _sweeps_in_reverse(

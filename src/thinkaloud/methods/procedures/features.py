@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,10 +22,24 @@ _NUMBER_SPREAD = 3.0  # like that of ordered categories, or the prior would favo
 _CODE_LENGTH = 4.0  # an encoded field weighs about as much as a few plain ones
 
 
-class FieldFeatures(nn.Module):
-    """Fields of one form share the first one's encoder, so what one teaches serves the others."""
+class CountedField(NamedTuple):
+    column: int  # of its raw value, which only counters are compared with
+    span: range  # of its value as it is read
 
-    def __init__(self, fields: Sequence[Field], specs: Mapping, recipe: ProcedureRecipe) -> None:
+
+class FieldFeatures(nn.Module):
+    """Fields of one form share the first one's encoder, so what one teaches serves the others.
+
+    The last features are the raw values of the `counted` fields.
+    """
+
+    def __init__(
+        self,
+        fields: Sequence[Field],
+        specs: Mapping,
+        recipe: ProcedureRecipe,
+        counted: Sequence[str] = (),
+    ) -> None:
         super().__init__()
         forms = [(f.kind, f.shape, f.sizes, f.labels, f.low, f.high, specs[f.name]) for f in fields]
         self.fields, self.firsts = fields, [forms.index(form) for form in forms]
@@ -42,6 +56,11 @@ class FieldFeatures(nn.Module):
             bounds = list(accumulate(widths, initial=self.width))
             self._spans[field.name] = [range(*span) for span in pairwise(bounds)]
             self.width = bounds[-1]
+        self.counted = {
+            name: CountedField(column, self._spans[name][0])
+            for column, name in enumerate(counted, self.width)
+        }
+        self.width += len(counted)
 
     def spans_of(self, names: Sequence[str] | None) -> list[range]:
         """The ranges of features that are kept or dropped together, of some fields or of all."""
@@ -61,22 +80,37 @@ class FieldFeatures(nn.Module):
                 _, distinct = np.unique(rows := row_numbers([values]), return_index=True)
                 collated = encoder.collate({self.fields[first].name: values[distinct]})
                 tensors.append([*collated, torch.from_numpy(rows)])
+        for name in self.counted:
+            tensors.append([torch.tensor(columns[name], dtype=torch.float32).reshape(-1, 1)])
         return [[each.to(device) for each in own] for own in tensors]
 
     def forward(self, tensors: Sequence[Sequence[Tensor]]) -> Tensor:
         parts = []
-        for field, first, (*inputs, last) in zip(self.fields, self.firsts, tensors, strict=True):
+        for field, first, (*inputs, last) in zip(self.fields, self.firsts, tensors, strict=False):
             encoder = self.encoders[str(first)]
             if inputs:
-                codes = _CODE_LENGTH * nn.functional.normalize(encoder(inputs).float())
-                parts.append(codes.index_select(0, last))
+                parts.append(_codes(encoder, inputs).index_select(0, last))
             else:
                 parts.append(encoder(last).float() if field.sizes else _NUMBER_SPREAD * last)
                 if field.name in self._ordered:
                     sizes = last.new_tensor(field.sizes)
                     centred = last.reshape(-1, len(sizes)) - (sizes - 1) / 2
                     parts.append(centred / (sizes / _ORDER_RANGE).clamp(min=1))
-        return torch.cat(parts, 1)
+        return torch.cat([*parts, *chain(*tensors[len(self.fields) :])], 1)
+
+    def alone(self, number: int, values: Tensor) -> Tensor:
+        """Features that hold only one row of an encoded field: its array, or its text's buckets."""
+        field, encoder = self.fields[number], self.encoders[str(self.firsts[number])]
+        if isinstance(encoder, HashedTextEncoder):
+            inputs = [values, values.new_zeros(1)]
+        else:
+            inputs = [values[None], *[torch.zeros(1, 1)] * (not encoder.plain)]
+        (span,) = self._spans[field.name]
+        return nn.functional.pad(_codes(encoder, inputs), (span.start, self.width - span.stop))
+
+
+def _codes(encoder: nn.Module, inputs: Sequence[Tensor]) -> Tensor:
+    return _CODE_LENGTH * nn.functional.normalize(encoder(inputs).float())
 
 
 def row_numbers(arrays: Sequence[np.ndarray]) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.transitions import NONE, RUNAWAY, empty_stacks, make_move, obeys
+from thinkaloud.methods.procedures.transitions import NONE, RUNAWAY, make_move, obeys
 
 NEGLIGIBLE = 1e-250  # of a step's mass; below this, arithmetic soon turns subnormal and slow
 EDGE = np.dtype([(name, np.uint32) for name in ("source", "target", "slot", "move")])
@@ -31,7 +31,7 @@ class Lattice(NamedTuple):
 
 
 def build_lattice(machine: Machine) -> Lattice:
-    frames, moves, scratch = machine.frames, machine.moves, empty_stacks()
+    frames, moves, scratch = machine.frames, machine.moves, machine.empty_stacks()
     stacks: list[tuple[int, ...]] = [(0,)]
     nodes, found = {stacks[0]: 0}, []
     for source, stack in enumerate(stacks):  # which grows as moves lead to new stacks

@@ -1,20 +1,31 @@
 """A call graph, compiled into tables of every frame and its legal moves."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from thinkaloud.core.call_graph import UNNAMED_ROOT, CallGraph
+from thinkaloud.core.call_graph import (
+    DEEPEST,
+    DEEPEST_RECURSION,
+    UNNAMED_ROOT,
+    CallGraph,
+    is_recursive,
+)
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.stacks import CallStack
 from thinkaloud.core.transcript import action_text
-from thinkaloud.methods.procedures.transitions import FRAME, MOVE, NONE, Op
+from thinkaloud.methods.procedures.transitions import FRAME, LABEL, MOVE, NONE, Op
 
 MOST_DECISIONS = 20_000  # scores that the networks give for one observation
 MOST_NAMED_ACTIONS = 32  # more than this share one operation, as continuous actions do
+WIDEST_GAP = 3  # between a count and a number, beyond which a network is told only its sign
+_MOST_PER_LAP = 3  # calls and actions that may be counted as one
 _RUN_AWAY = 2  # laps
 
 
@@ -39,11 +50,19 @@ class _Frame(NamedTuple):
 
 
 class Machine:
-    """Frame 0 starts the root. Each (situation, operation) of a procedure has one score's slot."""
+    """Frame 0 starts the root. Each (situation, operation) of a procedure has one score's slot.
 
-    def __init__(self, graph: CallGraph, spaces: Spaces, needs_head: bool = False) -> None:
-        self.graph, self.spaces = graph, spaces
-        self.names, self.procedures = list(graph), list(graph.values())
+    A procedure that `counts` has frames up to where every comparison with a number of at most
+    `largest` has stopped changing. So the last of them stands for all higher counts, exactly.
+    """
+
+    def __init__(
+        self, graph: CallGraph, spaces: Spaces, needs_head: bool = False, largest: int = 0
+    ) -> None:
+        self.graph, self.spaces, self.names = graph, spaces, list(graph)
+        self.recursive = is_recursive(graph)
+        room = 1 + (DEEPEST_RECURSION if self.recursive else DEEPEST)
+        self.no_label = np.full(room, np.array((NONE, NONE, NONE), LABEL))
         action = spaces.action
         is_discrete = action.kind is Kind.CATEGORY and not action.shape and not needs_head
         self.names_actions = is_discrete and action.sizes[0] <= MOST_NAMED_ACTIONS
@@ -52,11 +71,19 @@ class Machine:
             self.symbols = [action_text(spaces, code) for code in range(action.sizes[0])]
         self.end = len(self.symbols)  # the symbol of the root's return
         self.operations = [self._list_operations(name) for name in graph]
+        # For each procedure, the numbers of calls and actions that it may count as one.
+        self.factors = [range(1, min(len(each), _MOST_PER_LAP + 1)) for each in self.operations]
+        self.procedures = [
+            replace(each, counter=max(each.counter, factors[-1] * (largest + WIDEST_GAP)))
+            if each.counts
+            else each
+            for each, factors in zip(graph.values(), self.factors, strict=True)
+        ]
         # For each procedure: can it, or a procedure below it, show each symbol?
         self.reaches = np.zeros((len(graph), self.end + 1), bool)
         self._may_do_nothing = [each.may_return_at_once for each in self.procedures]
         self._idles = [False] * len(graph)  # it has a callee that may do nothing
-        for number in reversed(range(len(graph))):
+        for number in [*reversed(range(len(graph)))] * (len(graph) if self.recursive else 1):
             for op, target, *_ in self.operations[number]:
                 if op is Op.CALL:
                     self.reaches[number] |= self.reaches[target]
@@ -72,6 +99,10 @@ class Machine:
         legal = np.zeros((len(self.operations[procedure]), len(self.situations[procedure])), bool)
         legal[operations, situations] = True
         return legal
+
+    def empty_stacks(self, *shape: int) -> np.ndarray:
+        """Room for any trace's stack. With a depth of 1, each is the root about to start."""
+        return np.zeros((*shape, len(self.no_label)), np.int32)
 
     def new_call_stack(self) -> CallStack:
         return CallStack() if self.names[0] == UNNAMED_ROOT else CallStack(self.names[0])
@@ -89,8 +120,11 @@ class Machine:
                 stack.pop()
         return texts
 
-    def count_stacks(self) -> int:
+    @cached_property
+    def stack_count(self) -> float:
         """The size of the lattice: the stacks that can stand between moves, laps aside."""
+        if self.recursive:
+            return math.inf
         rested, calls = self.frames["rested"], self.moves[self.moves["op"] == Op.CALL]
         owners = self.frames[["procedure", "argument"]].tolist()
         stacks = Counter(owners[frame] for frame in set(rested))  # from each owner's frames up

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.core.call_graph import read_call_graph
+from thinkaloud.core.call_graph import counted_fields, read_call_graph
 from thinkaloud.core.program import Program
 from thinkaloud.core.spaces import Columns, Spaces
 from thinkaloud.methods.procedures.features import FieldFeatures, row_numbers
@@ -19,6 +19,7 @@ from thinkaloud.methods.procedures.lattice import Lattice, build_lattice
 from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
+from thinkaloud.methods.procedures.syntax import Functions, from_json, to_json
 from thinkaloud.methods.procedures.traces import TraceReader, Traces
 from thinkaloud.nets.heads import HEADS
 
@@ -28,19 +29,38 @@ _ENCODER_BYTES = 40  # about what convolutions hold for each element of an image
 
 
 class ProcedureModel(nn.Module):
-    program: Program | None = None  # fitted before each save, and stored in place of any data
+    # Fitted before each save, and stored in place of any data. Old runs have no functions.
+    program: Program | None = None
+    functions: Functions = ()
 
     def __init__(self, recipe: ProcedureRecipe, spaces: Spaces, spec: Mapping[str, Any]) -> None:
         super().__init__()
-        self.spaces, self.spec = spaces, spec
-        self.machine = Machine(read_call_graph(spec["graph"]), spaces, HEADS.is_own(spec["head"]))
+        self.recipe, self.spaces, self.spec = recipe, spaces, spec
+        graph, self.largest = read_call_graph(spec["graph"]), spec.get("largest_count", 0)
+        self.machine = Machine(graph, spaces, HEADS.is_own(spec["head"]), self.largest)
         self.reader = TraceReader(self.machine, spec["heeds_counters"])
-        self.features = FieldFeatures(spaces.observation, spec["encoders"], recipe)
+        self.features = FieldFeatures(
+            spaces.observation, spec["encoders"], recipe, counted_fields(graph)
+        )
         self.spans = [self.features.spans_of(each.sees) for each in self.machine.procedures]
-        self.networks = ProcedureNetworks(self.machine, self.spans, recipe)
+        self.networks = self.new_networks(1)
         self.head: Any = None  # gives the value of actions that aren't operations of their own
         if not self.machine.names_actions:
             self.head = HEADS.build(spaces.action, spec["head"], recipe.hidden)
+
+    def new_networks(self, restarts: int) -> ProcedureNetworks:
+        return ProcedureNetworks(
+            self.machine, self.spans, self.recipe, restarts, self.features.counted
+        )
+
+    def unrolled(self, observations: Columns) -> ProcedureModel:
+        """Itself, or a copy with frames for counting up to these observations' numbers."""
+        numbers = (observations[name].max() for name in self.features.counted)
+        if (largest := math.ceil(max(numbers, default=0))) <= self.largest:
+            return self
+        model = ProcedureModel(self.recipe, self.spaces, {**self.spec, "largest_count": largest})
+        model.load_state_dict(self.state_dict())
+        return model.to(next(self.parameters()).device).train(self.training)
 
     @cached_property
     def lattice(self) -> Lattice:
@@ -60,11 +80,12 @@ class ProcedureModel(nn.Module):
         return *(networks or self.networks)(features), features
 
     def get_extra_state(self) -> Tensor:
-        text = json.dumps(self.program and asdict(self.program))
+        text = json.dumps(self.program and asdict(self.program) | {"tree": to_json(self.functions)})
         return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
         stored = json.loads(bytes(state.tolist()))
+        self.functions = from_json(stored.pop("tree", [])) if stored else ()
         self.program = stored and Program.from_json(stored)
 
 

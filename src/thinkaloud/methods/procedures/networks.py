@@ -3,14 +3,16 @@
 Every weight has a leading axis of restarts: independent copies that train side by side.
 """
 
+from collections.abc import Mapping
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.methods.procedures.machine import Machine
+from thinkaloud.methods.procedures.features import CountedField
+from thinkaloud.methods.procedures.machine import WIDEST_GAP, Machine
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.transitions import NONE
 
@@ -18,13 +20,24 @@ _COUNTER_SCALE = 2.0
 _BIAS = 3.0  # as large as other inputs get, so that thresholds move as fast as slopes
 _IN_USE = 0.3  # the norm of weights at which an input starts to count as used
 _OUTPUT_COST = 0.15
+_COUNTED_COST = 10.0
 
 
 class ProcedureNetwork(nn.Module):
-    """(argument, counter, last operation, inputs) -> log-probabilities of the operations."""
+    """(argument, counter, last operation, inputs) -> log-probabilities of the operations.
+
+    One that `counts` also reads how far its counter, in laps of each length, is from each of those
+    numbers. That gap is the same near the end of a loop of 5 or of 500.
+    """
 
     def __init__(
-        self, machine: Machine, number: int, spans: list[range], recipe: ProcedureRecipe, count: int
+        self,
+        machine: Machine,
+        number: int,
+        spans: list[range],
+        counted: list[CountedField],
+        recipe: ProcedureRecipe,
+        count: int,
     ) -> None:
         super().__init__()
         self.gain = recipe.gain
@@ -32,9 +45,14 @@ class ProcedureNetwork(nn.Module):
         constant = partial(nn.Buffer, persistent=False)
         self.code = constant(_encode_situations(machine, number, recipe.one_hot_counters))
         self.seen = constant(torch.tensor([*chain(*spans)], dtype=torch.int64))
-        sizes = torch.tensor([1] * len(self.code) + [len(span) for span in spans])
+        self.counters = constant(torch.tensor(machine.situations[number])[:, 1:2].float())
+        self.gaps = list(product(machine.factors[number], [x.column for x in counted]))
+        sizes = torch.tensor([1] * (len(self.code) + len(self.gaps)) + [*map(len, spans)])
         # [inputs, groups]: a span's weights are kept or dropped together.
         self.groups = constant(torch.eye(len(sizes)).repeat_interleave(sizes, dim=0))
+        # A gap and the number itself can stand in for another gap, but only over a short range.
+        costs = [_COUNTED_COST if any(x.span == span for x in counted) else 1.0 for span in spans]
+        self.costs = constant(torch.tensor([1.0] * (len(sizes) - len(spans) - 1) + costs))
         self.mask = constant(torch.tensor(machine.legal(number)).float().log()[..., None])
 
         def weights(rows: int, columns: int, spread: float) -> nn.Parameter:
@@ -47,11 +65,20 @@ class ProcedureNetwork(nn.Module):
         self.outputs = weights(operations, hidden, 0.5 / hidden**0.5)
         self.bias = weights(operations, 1, 0.0)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """[rows, features] -> [restarts, operations or hidden units, situations, rows]."""
-        own, observed = (self.gain * self.inputs).split([len(self.code), len(self.seen)], -1)
+    def forward(self, features: Tensor, beyond: int = 0) -> tuple[Tensor, Tensor]:
+        """[rows, features] -> [restarts, operations or hidden units, situations, rows].
+
+        `beyond` is how far the true count is above the frame's.
+        """
+        widths = [len(self.code), len(self.gaps), len(self.seen)]
+        own, compared, observed = (self.gain * self.inputs).split(widths, -1)
         seeing = observed @ features[:, self.seen].T
-        hidden = ((own @ self.code)[..., None] + seeing[:, :, None]).relu_()
+        hidden = (own @ self.code)[..., None] + seeing[:, :, None]
+        if self.gaps:
+            gaps = [(self.counters + beyond) / lap - features[:, at] for lap, at in self.gaps]
+            clipped = torch.stack(gaps).clamp(-WIDEST_GAP, WIDEST_GAP).flatten(1)
+            hidden = hidden + (compared @ clipped).view(hidden.shape)
+        hidden = hidden.relu_()
         logits = torch.baddbmm(
             self.bias, self.outputs, hidden.flatten(2), alpha=self.gain, beta=self.gain
         )
@@ -64,7 +91,7 @@ class ProcedureNetwork(nn.Module):
         """
         inputs = self._norms(self.inputs.square().sum(1) @ self.groups[:, 1:])  # 0 is the bias
         outputs = self._norms(self.outputs.square().sum(1))
-        return (inputs / _IN_USE).log1p().sum(1) + _OUTPUT_COST * outputs.sum(1)
+        return ((inputs / _IN_USE).log1p() * self.costs).sum(1) + _OUTPUT_COST * outputs.sum(1)
 
     def _norms(self, squares: Tensor) -> Tensor:
         return (self.gain**2 * squares.float() + 1e-4).sqrt()  # smooth at zero
@@ -73,6 +100,7 @@ class ProcedureNetwork(nn.Module):
 def _encode_situations(machine: Machine, number: int, one_hot_counters: bool) -> Tensor:
     """[inputs, situations]"""
     arguments, counters, lasts = np.transpose(machine.situations[number])
+    counters = counters.clip(max=machine.graph[machine.names[number]].counter)
     rows = [np.full(len(counters), _BIAS), counters / _COUNTER_SCALE]
     for values in (arguments, lasts, counters) if one_hot_counters else (arguments, lasts):
         rows += [values == value for value in np.unique(values[values != NONE])]
@@ -80,13 +108,19 @@ def _encode_situations(machine: Machine, number: int, one_hot_counters: bool) ->
 
 
 class ProcedureNetworks(nn.ModuleList):
-    """`spans` gives each procedure the features that it reads."""
+    """`spans` gives each procedure the features that it reads, and `counted` its numbers' own."""
 
     def __init__(
-        self, machine: Machine, spans: list[list[range]], recipe: ProcedureRecipe, restarts: int = 1
+        self,
+        machine: Machine,
+        spans: list[list[range]],
+        recipe: ProcedureRecipe,
+        restarts: int = 1,
+        counted: Mapping[str, CountedField] | None = None,
     ) -> None:
+        columns = [[counted[x] for x in each.counts if counted] for each in machine.procedures]
         super().__init__(
-            ProcedureNetwork(machine, number, each, recipe, restarts)
+            ProcedureNetwork(machine, number, each, columns[number], recipe, restarts)
             for number, each in enumerate(spans)
         )
         self.restarts = restarts
@@ -94,12 +128,12 @@ class ProcedureNetworks(nn.ModuleList):
         units = recipe.hidden * sum(map(len, machine.situations))
         self.row_bytes = restarts * (8 * units + 32 * int(machine.slots.max()))
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+    def forward(self, features: Tensor, beyond: int = 0) -> tuple[Tensor, Tensor | None]:
         """Log-probabilities, [restarts, slots, rows], which are -inf where a move is illegal.
 
         Also what a head reads, if there is one: [restarts, action slots, rows, hidden].
         """
-        blocks, layers = zip(*(network(features) for network in self), strict=True)
+        blocks, layers = zip(*(network(features, beyond) for network in self), strict=True)
         read = [layer for layer, network in zip(layers, self, strict=True) if network.feeds_head]
         hidden = torch.cat([layer.movedim(1, -1) for layer in read], 1) if read else None
         return torch.cat([block.flatten(1, 2) for block in blocks], 1), hidden

@@ -14,15 +14,15 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.methods.base import Loss, Objective, TrainingData
 from thinkaloud.methods.procedures.exact import exact_likelihood
 from thinkaloud.methods.procedures.model import ProcedureModel
-from thinkaloud.methods.procedures.networks import ProcedureNetworks
-from thinkaloud.methods.procedures.pseudocode import fit_to_episodes
 from thinkaloud.methods.procedures.recipe import MOST_STACKS, ProcedureRecipe
+from thinkaloud.methods.procedures.synthesis import fit_to_episodes
 from thinkaloud.methods.procedures.traces import has_stacks
 from thinkaloud.methods.procedures.variational import Posterior
 
 MOST_LABELLED = 5000  # episodes held in memory, to fill half of each batch
 PRIOR_STEPS = 1000  # added to a dataset's steps, so that the prior can't outweigh a tiny one
 RACE_EDGES = 60_000  # over all restarts; it keeps a run on a large lattice short
+REFIT_EVERY = 200  # updates, at the least; fitting a program takes a second or two
 STANDING_MEMORY = 0.95  # a restart's standing averages about 20 batches
 
 
@@ -45,25 +45,27 @@ class ProcedureObjective(Objective):
         updates = math.ceil(recipe.epochs * len(data.episodes) / self._batch)
         self.planned_updates = min(max(updates, recipe.fewest_updates), recipe.most_updates)
 
-        stacks = model.machine.count_stacks()
+        stacks = model.machine.stack_count
         exact = recipe.inference != "svi" and recipe.searches(stacks)
+        many = "endlessly many" if model.machine.recursive else f"{stacks:,}"
         if recipe.inference == "exact" and not exact:
             raise UserError(
-                f"The lattice has {stacks:,} call stacks, and exact inference takes up to "
+                f"The lattice has {many} call stacks, and exact inference takes up to "
                 f"{MOST_STACKS:,}. Use --inference svi."
             )
-        log.info("Inference: %s, over %s call stacks.", "exact" if exact else "svi", f"{stacks:,}")
+        log.info("Inference: %s, over %s call stacks.", "exact" if exact else "svi", many)
         self.inference = exact_likelihood if exact else Posterior(model, recipe)
         count = min(recipe.restarts, RACE_EDGES // (len(model.lattice.silent) + 1)) if exact else 1
         self._racing = count > 1
         if self._racing:
-            self.restarts = ProcedureNetworks(model.machine, model.spans, recipe, count)
+            self.restarts = model.new_networks(count)
             self.restarts.adopt(model.networks, 0)  # which --init may have set
             self.standings = nn.Buffer(torch.zeros(count))  # recent penalised log-likelihoods
-        self._drawn = self._drawn_labelled = 0
+        self._drawn = self._drawn_labelled = self._since_fit = 0
 
     def forward(self, progress: float) -> Loss:
         self._adopt_leader()
+        self._since_fit += 1
         if self._racing and progress >= self._recipe.race:
             self._racing = False
             log.info("Going on with the likeliest of %d restarts.", len(self.standings))
@@ -84,7 +86,10 @@ class ProcedureObjective(Objective):
         return Loss(value, steps * len(fit), {"log_likelihood": fit.max() / steps})
 
     def get_state(self) -> dict[str, Tensor]:
-        self.finish()  # a save follows, and an unfinished run has a program too
+        self._adopt_leader()
+        # A save follows, and an unfinished run has a program too.
+        if self.model.program is None or self._since_fit >= REFIT_EVERY:
+            self.finish()
         return {"place": torch.tensor([self._drawn, self._drawn_labelled, self._racing])}
 
     def set_state(self, state: Mapping[str, Tensor]) -> None:
@@ -93,7 +98,8 @@ class ProcedureObjective(Objective):
 
     def finish(self) -> None:
         self._adopt_leader()
-        self.model.program = fit_to_episodes(self.model, self._data.episodes)
+        self._since_fit = 0
+        self.model.functions, self.model.program = fit_to_episodes(self.model, self._data.episodes)
 
     def _adopt_leader(self) -> None:
         if self._racing:

@@ -59,7 +59,7 @@ class ProcedureRecipe(Recipe):
         if self.onset > 1 or self.race >= 1:
             raise UserError("onset and race are shares of the run, below 1.")
 
-    def searches(self, stacks: int) -> bool:
+    def searches(self, stacks: float) -> bool:
         """Whether a lattice is small enough for exact inference."""
         asked = self.inference == "exact"
         return stacks <= MOST_STACKS and (asked or stacks <= self.largest_lattice)

@@ -14,8 +14,8 @@ from numba import njit
 
 from thinkaloud.methods.procedures import transitions
 from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.traces import NO_LABEL, Traces
-from thinkaloud.methods.procedures.transitions import NONE, Op, empty_stacks, make_move, obeys
+from thinkaloud.methods.procedures.traces import Traces
+from thinkaloud.methods.procedures.transitions import NONE, Op, make_move, obeys
 
 MOST_DOUBT = 4.0  # nats; resampling spares a path that the procedures are too sure is wrong
 
@@ -64,10 +64,11 @@ def sample_paths(
     machine: Machine, traces: Traces, chunks: Iterable, particles: int, seed: int, resample: bool
 ) -> Paths:
     """A chunk is tensors of [slots, steps]: log p, then logits of proposals that q mixes evenly."""
-    graph = machine.frames, machine.moves, machine.slots, machine.reaches, empty_stacks(), NO_LABEL
+    graph = machine.frames, machine.moves, machine.slots, machine.reaches
     swarms = np.full((len(traces.episodes), particles), np.array((1, NONE, 0, 0), _PARTICLE))
-    steps, stacks = (traces.owners, traces.symbols, traces.labels), empty_stacks(*swarms.shape)
-    state, random = _Filter(*graph, *steps, swarms, stacks, resample), np.random.default_rng(seed)
+    steps, random = (traces.owners, traces.symbols, traces.labels), np.random.default_rng(seed)
+    trial, stacks = machine.empty_stacks(), machine.empty_stacks(*swarms.shape)
+    state = _Filter(*graph, trial, machine.no_label, *steps, swarms, stacks, resample)
     parts, step, count = [], 0, 0
     for chunk in chunks:
         tables = torch.stack(chunk).detach().permute(2, 0, 1).contiguous().cpu().numpy()

@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinkaloud.core.call_graph import DEEPEST, UNNAMED_ROOT
+from thinkaloud.core.call_graph import DEEPEST_RECURSION, UNNAMED_ROOT
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Columns
 from thinkaloud.core.stacks import Frame, parse_stack
 from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.transitions import LABEL, NONE, Op
-
-NO_LABEL = np.full(DEEPEST + 1, np.array((NONE, NONE, NONE), LABEL))
+from thinkaloud.methods.procedures.transitions import NONE, Op
 
 
 class Traces(NamedTuple):
@@ -28,7 +26,7 @@ class Traces(NamedTuple):
     blind: np.ndarray  # [steps]: at an END whose observation wasn't recorded
     acts: np.ndarray  # [steps]: False at END
     symbols: np.ndarray  # [steps]
-    labels: np.ndarray  # [steps, DEEPEST + 1] of LABEL
+    labels: np.ndarray  # [steps, depth] of LABEL
 
     def at_steps(self, per_action: Sequence[np.ndarray]) -> np.ndarray:
         """Each episode's rows for its actions, as [steps, ...] with zeros at END."""
@@ -65,7 +63,7 @@ class TraceReader:
         counts = [self.count_steps(episode) for episode in episodes]
         starts = np.cumsum([0, *counts])
         symbols = np.full(starts[-1], machine.end, np.int32)
-        labels = np.tile(NO_LABEL, (starts[-1], 1))
+        labels = np.tile(machine.no_label, (starts[-1], 1))
         for episode, start in zip(episodes, starts, strict=False):
             shown = symbols[start : start + len(episode)]
             shown[:] = episode.actions if machine.names_actions else 0
@@ -85,9 +83,8 @@ class TraceReader:
         }
         owners = np.repeat(np.arange(len(episodes)), counts)
         times = np.arange(len(owners)) - starts[owners]
-        blind = (
-            times >= np.array([len(next(iter(e.observations.values()))) for e in episodes])[owners]
-        )
+        recorded = np.array([len(next(iter(each.observations.values()))) for each in episodes])
+        blind = times >= recorded[owners]
         acts = symbols != machine.end
         return Traces(episodes, owners, times, observations, blind, acts, symbols, labels)
 
@@ -109,9 +106,11 @@ class TraceReader:
         ):
             raise UserError(f"The call graph doesn't let {actor} take {machine.symbols[symbol]}.")
 
-        label = NO_LABEL.copy()
+        if len(stack) > DEEPEST_RECURSION:
+            raise UserError(f"The stack is over the limit of {DEEPEST_RECURSION} calls deep.")
+        label = machine.no_label.copy()
         for level, (name, argument, counter) in enumerate(stack):
-            procedure, passed, advanced = machine.graph[name], NONE, NONE
+            procedure, passed, advanced = machine.procedures[machine.names.index(name)], NONE, NONE
             if procedure.arguments and argument is not None:
                 if argument not in procedure.arguments:
                     raise unknown(f"argument of {name},", argument, procedure.arguments)

@@ -9,10 +9,8 @@ from enum import IntEnum
 import numpy as np
 from numba import njit
 
-from thinkaloud.core.call_graph import DEEPEST
-
 NONE = -1  # no frame; in a label, any argument or counter
-RUNAWAY = -1  # as a depth: a procedure went round in circles without acting
+RUNAWAY = -1  # as a depth: a procedure went round in circles without acting, or there is no room
 
 
 class Op(IntEnum):
@@ -44,11 +42,6 @@ LABEL = np.dtype([("procedure", np.int32), ("argument", np.int32), ("counter", n
 """One frame of a labelled stack. A label is a row of these, closed by a procedure of NONE."""
 
 
-def empty_stacks(*shape: int) -> np.ndarray:
-    """Room for any stack. With a depth of 1, each is the root about to start."""
-    return np.zeros((*shape, DEEPEST + 1), np.int32)
-
-
 @njit(cache=True, inline="always")
 def make_move(
     frames: np.ndarray, moves: np.ndarray, stack: np.ndarray, depth: int, number: int
@@ -58,6 +51,8 @@ def make_move(
     if move["op"] == Op.RETURN:
         ran_away = depth > 1 and frames[stack[depth - 2]]["move_count"] == 0
         return RUNAWAY if ran_away else depth - 1
+    if move["op"] == Op.CALL and depth + 1 == len(stack):
+        return RUNAWAY
     stack[depth - 1] = move["after"]
     if move["op"] == Op.CALL:
         stack[depth] = move["callee"]

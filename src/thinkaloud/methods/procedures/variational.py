@@ -19,6 +19,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.stacks import same_calls
+from thinkaloud.methods.procedures.exact import likeliest_execution
 from thinkaloud.methods.procedures.features import FieldFeatures
 from thinkaloud.methods.procedures.model import Chunks, ProcedureModel
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
@@ -107,8 +108,8 @@ class Posterior(nn.Module):
         return torch.cat([past, future[lengths[owners] - 1 - times, owners]], 1).float()
 
 
-def sampled_stacks(model: ProcedureModel, traces: Traces) -> tuple[list[str], np.ndarray]:
-    """As `likeliest_stacks`, by a vote of paths that the procedures themselves propose."""
+def sampled_execution(model: ProcedureModel, traces: Traces) -> tuple[list[int], np.ndarray]:
+    """As `likeliest_execution`, by a vote of paths that the procedures themselves propose."""
     chunks = Chunks(model, model.networks, traces, model.networks.row_bytes)
     priors = (table[0][:, rows] for table, rows, _ in map(chunks.score, chunks.spans))
     tables = ([prior, prior, prior.clamp(min=-MOST_DOUBT)] for prior in priors)
@@ -116,13 +117,18 @@ def sampled_stacks(model: ProcedureModel, traces: Traces) -> tuple[list[str], np
     finished = np.isfinite(log_weights := paths.log_weights[0])
     if not finished.any():
         raise UserError(f"No sampled execution fits the stacks of {describe(traces.episodes[0])}.")
-    votes: Counter[tuple[str, ...]] = Counter()
+    votes: Counter[tuple[int, ...]] = Counter()
     for last, log_weight in zip(paths.lasts[0, finished], log_weights[finished], strict=True):
-        texts = model.machine.narrate(paths.moves(last))
-        votes[tuple(texts)] += np.exp(log_weight - log_weights.max())
+        votes[tuple(paths.moves(last))] += np.exp(log_weight - log_weights.max())
     best = votes.most_common(1)[0][0]
-    alike = [list(map(same_calls, each, best, strict=True)) for each in votes]
+    texts = model.machine.narrate(best)
+    alike = [list(map(same_calls, model.machine.narrate(x), texts, strict=True)) for x in votes]
     return list(best), np.average(alike, 0, list(votes.values()))
+
+
+def infer_execution(model: ProcedureModel, traces: Traces) -> tuple[list[int], np.ndarray]:
+    exact = model.recipe.searches(model.machine.stack_count)
+    return (likeliest_execution if exact else sampled_execution)(model, traces)
 
 
 def _pick(table: Tensor, rows: np.ndarray, columns: np.ndarray) -> Tensor:

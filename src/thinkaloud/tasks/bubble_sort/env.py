@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-LONGEST_LIST = 16
+LONGEST_LIST = 1000
 
 
 class SortAction(IntEnum):

@@ -1,12 +1,12 @@
 """Bubble sort as six procedures."""
 
-from thinkaloud.tasks.bubble_sort.env import LONGEST_LIST, SortAction
+from thinkaloud.tasks.bubble_sort.env import SortAction
 from thinkaloud.tasks.scripts import Actions, Execution, Script
 
 # The length is the root's argument, so no other procedure sees it.
 _POINTERS = ["first", "second", "first_at_end", "second_at_end"]
 CALL_GRAPH = {
-    "sort": {"calls": ["pass", "rewind"], "actions": [], "counter": 2 * (LONGEST_LIST - 1)},
+    "sort": {"calls": ["pass", "rewind"], "actions": [], "counter": 1, "counts": ["length"]},
     "pass": {"calls": ["compare"], "actions": ["second_right"], "counter": 2, "sees": _POINTERS},
     "compare": {"calls": ["shift_right"], "actions": ["swap"], "counter": 2, "sees": _POINTERS},
     "shift_right": {"actions": ["first_right", "second_right"], "counter": 2, "sees": _POINTERS},

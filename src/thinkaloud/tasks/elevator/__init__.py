@@ -40,7 +40,6 @@ def make_task(spec: TaskSpec) -> Task:
         call_graph=CALL_GRAPH,
         difficulties={"distance": _distance},
         draw=draw,
-        image_values=lambda env: {"floor": env.floor, "target": env.target},
     )
 
 
