@@ -27,10 +27,27 @@ def test_bubble_sort_sorts_in_the_published_number_of_steps():
         assert episode.stacks[0] == f"sort({n})@0 > pass@0"
 
 
+def test_the_teacher_of_addition_writes_the_sum():
+    task = make_task(TaskSpec("addition"))
+    for episode in roll_out(task, task.clean_teacher(), range(50)):
+        written = np.flatnonzero(episode.actions < 10)
+        columns = episode.observations["first"][written], episode.observations["second"][written]
+        first, second, total = (
+            x @ 10 ** np.arange(len(x)) for x in (*columns, episode.actions[written])
+        )
+        assert first + second == total and episode.outcome == "success"
+
+
+def test_the_teacher_of_hanoi_makes_the_fewest_moves():
+    task = make_task(TaskSpec("hanoi", {"fewest": 6, "most": 6}))
+    (episode,) = roll_out(task, task.clean_teacher(), range(1))
+    assert (episode.actions == 0).sum() == 2**6 - 1 and episode.outcome == "success"
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("bubble-sort", {"longest": 99}, "from 2 to 16"),
+        ("bubble-sort", {"longest": 9999}, "from 2 to 1000"),
         ("bubble-sort", {"longst": 5}, "Did you mean longest"),
         ("karel:maze", {"width": "wide"}, "whole number"),
         ("karel:mase", {}, "Did you mean maze"),
@@ -43,7 +60,9 @@ def test_bad_options_are_refused(name, options, message):
 
 
 def images_seen(task, split):
-    episodes = demonstrate(task, episode_seeds(split, 0, 150), task.image_values)
+    episodes = demonstrate(
+        task, episode_seeds(split, 0, 150), lambda env: {"floor": env.floor, "target": env.target}
+    )
     for episode in (each for each in episodes if len(each)):
         scene = episode.notes["scene"][0]
         direction = int(scene["floor"] > scene["target"])

@@ -15,9 +15,9 @@ def family_of(name: str) -> str:
         return prefix
     if is_babyai(name):
         return "babyai"
-    return {"mnist-elevator": "elevator", "bubble-sort": "bubble_sort", "alfworld": "alfworld"}.get(
-        lowered, "user"
-    )
+    if lowered in ("addition", "alfworld", "hanoi"):
+        return lowered
+    return {"mnist-elevator": "elevator", "bubble-sort": "bubble_sort"}.get(lowered, "user")
 
 
 def make_task(spec: TaskSpec) -> Task:
