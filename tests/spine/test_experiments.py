@@ -12,6 +12,8 @@ from thinkaloud.experiments.common import Experiment, Percentages
 from thinkaloud.experiments.reproduce import EXPERIMENTS
 from thinkaloud.rollout.loop import roll_out
 
+ONLY_TABLES = "karel", "karel-gumbel", "from-tables", "without-labels", "any-size"
+
 
 @pytest.fixture
 def shrunk(monkeypatch):
@@ -27,6 +29,9 @@ def shrunk(monkeypatch):
     # An untrained agent would wander for thousands of steps.
     monkeypatch.setattr("thinkaloud.evaluation.online.roll_out", partial(roll_out, step_limit=3))
     monkeypatch.setattr("thinkaloud.training.dagger.PATIENCE", 0)
+    monkeypatch.setattr("thinkaloud.experiments.programs.KAREL", ["karel:square"])
+    monkeypatch.setattr("thinkaloud.methods.procedures.synthesis.FITTED_STEPS", 10)
+    monkeypatch.setattr("thinkaloud.methods.procedures.synthesis.STEPS_OF_EACH", 10)
     monkeypatch.setattr("thinkaloud.training.dagger.ROUND", 4)
 
 
@@ -37,7 +42,7 @@ def test_an_experiment_runs_and_keeps_its_results(name, tmp_path, shrunk):
     assert "| ---" in report.text and " nan" not in report.text
     assert json.dumps(report.results)
     assert report.figures == [str(path) for path in tmp_path.glob(f"*/{name}.png")]
-    assert bool(report.figures) == (name != "karel")
+    assert bool(report.figures) == (name not in ONLY_TABLES)
 
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.json")}
     assert thinkaloud.reproduce(name, tmp_path, **options) == report

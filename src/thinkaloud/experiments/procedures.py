@@ -40,7 +40,7 @@ def karel(experiment: Experiment) -> Findings:
     columns = [(few, 8), (few, 16), (few, 32), (few, most), (most, most)]
     usual = {"error": {"episodes": experiment.scaled(200)}}
     wide = {"error": {**usual["error"], "task_options": {"width": 3 * WIDTH}}}
-    php = {name: _php(experiment, name) for name in ("exact", "svi")}
+    php = {name: php_options(experiment, name) for name in ("exact", "svi")}
     # The LSTM fits the paper's short traces in half the updates, and has no use for labels.
     learners = php | {"LSTM": _lstm(experiment, UPDATES // 2)}
     conditions = {
@@ -81,33 +81,68 @@ def karel(experiment: Experiment) -> Findings:
     return Findings(text, verdicts, {slug(key): each for key, each in results.items()})
 
 
+def karel_gumbel(experiment: Experiment) -> Findings:
+    """The paper's own estimator, beside the same labels alone."""
+    few, most, tests = 8, 64, {"error": {"episodes": experiment.scaled(200)}}
+    learners = {name: (most, each) for name, each in _gumbel(experiment).items()}
+    learners = {"labelled alone": (few, learners["gumbel"][1]), **learners}
+    conditions = {
+        (program, name): Condition(f"karel:{program}", total, few, learner, tests)
+        for program, (name, (total, learner)) in product(published.KAREL, learners.items())
+    }
+    results = _measure(experiment, conditions)
+    right = {key: Percentages(1 - e for e in each["error"]) for key, each in results.items()}
+    rows = [
+        [name, f"{few} of {total}", *(right[x, name].with_interval() for x in published.KAREL)]
+        for name, (total, _) in learners.items()
+    ]
+    text = [
+        f"Test traces reproduced exactly. {INTERVALS}",
+        table(["Method", "Labelled", *published.KAREL], rows),
+    ]
+    return Findings(text, {}, {slug(key): each for key, each in results.items()})
+
+
 def elevator(experiment: Experiment) -> Findings:
     """The paper's Figure 1: unlabelled traces cut the error on MNIST Elevator."""
     few, total = experiment.scaled(100), experiment.scaled(3000)
     # Validation draws the curves. Its patience outlasts the run, so every run has the same length.
-    watched = {"validation_episodes": experiment.scaled(100), "validations": 10, "patience": 10}
+    watched = {"validation_episodes": experiment.scaled(100), "validations": 5, "patience": 5}
     learners = {
-        "labelled alone": (few, few, _php(experiment, "exact", **watched)),
-        "exact": (total, few, _php(experiment, "exact", **watched)),
-        "svi": (total, few, _php(experiment, "svi", **watched)),
-        "all labelled": (total, total, _php(experiment, "exact", **watched)),
+        "exact": (total, few, php_options(experiment, "exact", **watched)),
+        "svi": (total, few, php_options(experiment, "svi", **watched)),
+        "all labelled": (total, total, php_options(experiment, "exact", **watched)),
         "LSTM": (total, few, _lstm(experiment, **watched)),
-        "exact, no late onset": (total, few, _php(experiment, "exact", onset=0.0, **watched)),
-        "svi, no late onset": (total, few, _php(experiment, "svi", onset=0.0, **watched)),
+        **{name: (total, few, each) for name, each in _gumbel(experiment, **watched).items()},
     }
+    # So few traces may be overfitted. Each seed's run has whichever length validates best.
+    lengths = [f"labelled alone, {UPDATES // share} updates" for share in (1, 4)]
+    for name, share in zip(lengths, (1, 4), strict=True):
+        updates = experiment.scaled(UPDATES // share)
+        learners[name] = (
+            few,
+            few,
+            php_options(experiment, "exact", **watched) | {"updates": updates},
+        )
     tests = {"error": {"episodes": experiment.scaled(500)}}
     conditions = {
         name: Condition("mnist-elevator", *each, tests, name in ("exact", "svi"))
         for name, each in learners.items()
     }
     results = _measure(experiment, conditions)
-    (axes,), colours, rows = figures.panels(), dict(zip(results, figures.COLOURS, strict=False)), []
+    seeds = zip(
+        *(zip(results[x]["curve"], results[x]["error"], strict=True) for x in lengths), strict=True
+    )
+    stopped = [min(each, key=lambda run: run[0][-1][1])[1] for each in seeds]
+    rows = [["labelled alone, stopped early", f"{few} of {few}", _cell({"": stopped}, ""), ""]]
+    bases = dict.fromkeys(name.partition(", ")[0] for name in results)
+    (axes,), colours = figures.panels(), dict(zip(bases, (*figures.COLOURS, "grey"), strict=True))
     for name, result in results.items():
         labelled = f"{conditions[name].labelled:,} of {conditions[name].traces:,}"
         rows.append([name, labelled, _cell(result, "error"), _cell(result, "stacks")])
         updates, errors = np.transpose(result["curve"])  # each [validations, seeds]
-        base, _, variant = name.partition(", ")
-        style = {"label": name, "color": colours[base], "linestyle": ":" if variant else "-"}
+        base, dotted = name.partition(", ")[0], name == lengths[1] or name.endswith("onset")
+        style = {"label": name, "color": colours[base], "linestyle": ":" if dotted else "-"}
         figures.band(axes, updates[:, 0], list(map(Percentages, errors)), **style)
     axes.set(title="MNIST Elevator", xlabel="updates", ylabel="validation trace error, %")
     axes.set_ylim(0, 100)
@@ -117,18 +152,18 @@ def elevator(experiment: Experiment) -> Findings:
         table(["Method", "Labelled", "Error", "Stacks right"], rows),
         "The paper gives curves but no figures.",
     ]
-    alone, exact, svi = (fmean(results[x]["error"]) for x in ("labelled alone", "exact", "svi"))
-    verdicts = {"unlabelled traces cut the error": max(exact, svi) < alone}
+    exact, svi = (fmean(results[x]["error"]) for x in ("exact", "svi"))
+    verdicts = {"unlabelled traces cut the error": max(exact, svi) < fmean(stopped)}
     return Findings(text, verdicts, {slug(key): each for key, each in results.items()}, axes)
 
 
 def bubble_sort(experiment: Experiment) -> Findings:
     """Bubble sort from unlabelled traces, given the call graph (Fox et al., 2019)."""
-    sizes, most, labelled = (10, 20, 80), 80, "exact, 2 labelled"
+    sizes, most = (10, 20, 80), 80
     learners = {
-        "exact": _php(experiment, "exact"),
-        "exact, one-hot digits": _php(experiment, "exact", ordered_categories=False),
-        "svi": _php(experiment, "svi"),
+        "exact": php_options(experiment, "exact"),
+        "exact, one-hot digits": php_options(experiment, "exact", ordered_categories=False),
+        "svi": php_options(experiment, "svi"),
         "LSTM": _lstm(experiment, frames=512, window=64, learning_rate=1e-2),
     }
     usual: dict[str, Any] = {"error": {"episodes": experiment.scaled(200)}}
@@ -138,7 +173,6 @@ def bubble_sort(experiment: Experiment) -> Findings:
     for (name, learner), size in product(learners.items(), sizes):
         tests, stacks = (both, name != "LSTM") if size == most else (usual, False)
         conditions[name, size] = Condition("bubble-sort", size, 0, learner, tests, stacks)
-    conditions[labelled, most] = Condition("bubble-sort", most, 2, learners["exact"], both, True)
     results = _measure(experiment, conditions)
 
     (axes,) = figures.panels()
@@ -153,8 +187,8 @@ def bubble_sort(experiment: Experiment) -> Findings:
     figures.legend_beside(axes)
     columns = [*((size, "error") for size in sizes), (most, "longer"), (most, "stacks")]
     rows = [
-        [name, *(_cell(results.get((name, size), {}), measure) for size, measure in columns)]
-        for name in (*learners, labelled)
+        [name, *(_cell(results[name, size], measure) for size, measure in columns)]
+        for name in learners
     ]
     slowest = max(max(results["exact", size]["seconds"]) for size in sizes)
     text = [
@@ -166,10 +200,19 @@ def bubble_sort(experiment: Experiment) -> Findings:
     return Findings(text, {}, {slug(key): each for key, each in results.items()}, axes)
 
 
-def _php(experiment: Experiment, inference: str, **settings: Any) -> dict[str, Any]:
+def php_options(experiment: Experiment, inference: str, **settings: Any) -> dict[str, Any]:
     """The default recipe. A scaled experiment changes only its length."""
     updates = None if experiment.scale == 1 else experiment.scaled(UPDATES)
     return {"method": "php", "inference": inference, "updates": updates, "settings": settings}
+
+
+def _gumbel(experiment: Experiment, **settings: Any) -> dict[str, dict[str, Any]]:
+    """The paper's estimator in the default recipe. Its late onset is the paper preset's."""
+    onsets = {"gumbel": 0.5, "gumbel, no late onset": 0.0}
+    return {
+        name: php_options(experiment, "svi", estimator="gumbel", onset=onset, **settings)
+        for name, onset in onsets.items()
+    }
 
 
 def _lstm(experiment: Experiment, updates: int = UPDATES, **changes: Any) -> dict[str, Any]:

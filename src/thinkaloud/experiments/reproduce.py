@@ -13,7 +13,8 @@ from thinkaloud.experiments.common import Experiment
 EXPERIMENTS = {
     **dict.fromkeys(("bosslevel", "generalisation", "precrime"), "bosslevel"),
     **dict.fromkeys(("thought-cloning", "teacher-forcing", "fine-tuning", "few-labels"), "cloning"),
-    **dict.fromkeys(("karel", "elevator", "bubble-sort"), "procedures"),
+    **dict.fromkeys(("karel", "karel-gumbel", "elevator", "bubble-sort"), "procedures"),
+    **dict.fromkeys(("from-tables", "without-labels", "any-size"), "programs"),
     "push-t": "robots",
     "subtasks": "subtasks",
     "alfworld": "alfworld",
@@ -45,7 +46,8 @@ def reproduce(
 
     Args:
         name: bosslevel, thought-cloning, teacher-forcing, generalisation, fine-tuning, precrime,
-            few-labels, karel, elevator, bubble-sort, push-t, subtasks or alfworld.
+            few-labels, karel, karel-gumbel, elevator, bubble-sort, from-tables, without-labels,
+            any-size, push-t, subtasks or alfworld.
         out: A folder for its data, runs and figures; runs/NAME by default. Running again with the
             same folder goes on where it stopped.
         data: For push-t: the folder of Diffusion Policy's Zarr replay buffer. For alfworld: that of
