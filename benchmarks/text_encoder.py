@@ -15,6 +15,7 @@ import torch
 
 import thinkaloud
 from thinkaloud.evaluation.intervals import wilson_interval
+from thinkaloud.nets.pretrained_text import frozen_text
 from thinkaloud.tasks.alfworld.games import Goal, find_games, read_annotations, read_game
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -40,11 +41,13 @@ def measure(folder: Path, taught: list, tested: list, kind: str, encoder: str) -
         folder / "data", folder / "run", method="bc", updates=UPDATES, settings=settings
     )
     training = time.process_time() - started
+    frozen_text.cache_clear()  # as in a new process
     agent, right, started = thinkaloud.load(folder / "run"), 0, time.process_time()
     for text, goal in tested:
         agent.reset()
         right += agent.step(text).action == answer(goal, kind)
     step = (time.process_time() - started) / len(tested)
+    frozen_text.cache_clear()
     low, high = wilson_interval(right, len(tested))
     return (
         f"{right / len(tested):.1%} of {len(tested)} ({low:.1%} to {high:.1%}), "

@@ -52,6 +52,16 @@ def test_an_agent_that_learned_from_free_wording_takes_known_words_in_any_order(
     assert Understanding(WORDS, 1, [], (), said_once).understand("get a mug") == "get a mug"
 
 
+def test_free_wording_is_no_way_to_have_a_prohibition_carried_out():
+    plans = ["leave the room", "walk away from the sink", "take the mug", "search alone"]
+    words = [word for plan in plans for word in split_words(plan)]
+    understand = Understanding(words, 1, [], (), Grammar.learn(dict.fromkeys(plans, 1))).understand
+    assert understand("leave the room") == "leave the room"
+    for thought in ("leave the mug alone", "walk away from the mug"):
+        with pytest.raises(UserError, match="doesn't understand"):
+            understand(thought)
+
+
 def test_a_word_of_the_episode_can_be_quoted_in_its_own_spelling():
     understand = understanding()
     assert understand("refund order ax48", ["AX48", "Teal"]) == "refund order AX48"
@@ -81,6 +91,8 @@ def test_with_the_real_model(language_model):
     assert understand("give a refund for order ax48", ["AX48"]) == "refund order AX48"
     for thought in [
         "resist the urge to take the red mug",
+        "break off taking the red mug",
+        "paws off the red pan",
         "take the green mug",
         "walk to drawer 9",
     ]:
@@ -94,4 +106,6 @@ def test_with_the_real_model(language_model):
     step = thinkaloud.load("babyai-boss").step(observation, thought)
     assert (step.action, step.thought) == (3, thought)
     assert step.understood.endswith(": pick up the red ball")
+    with pytest.raises(UserError, match="doesn't understand"):
+        thinkaloud.load("babyai-boss").understand("spurn the red ball")
     assert thinkaloud.load("babyai-boss", "no-red").step(observation, thought).halted

@@ -31,6 +31,7 @@ def test_a_text_is_encoded_alike_in_any_batch_and_whole_however_long(tiny_model)
     (alone,) = frozen.states(["turn right"], CPU, learning=False)
     among, one, other = frozen.states(["turn right", long + "go", long + "to"], CPU, learning=False)
     np.testing.assert_allclose(alone, among, atol=0.01)
+    assert all(map(len, frozen.states(["", "\ud83d"], CPU, learning=True)))
     assert len(one) > 40 and not np.array_equal(one, other)
 
 

@@ -17,6 +17,10 @@ VALUE = "0"  # stands for any number or code, or a word that was too rare to rec
 LONGEST_PLAN = 40  # in words
 _MOST_PLANS = 2000
 ARTICLES = {"the", "a", "an"}
+# These hold an agent back, though they deny nothing. The last is "hands off" and its kin.
+RESTRAINT = re.compile(
+    r"\b(?:keep|leave|stay|remain|ignore|forget|resist|beware|away|alone|(?<!the )\w+s off)\b"
+)
 _CODE = re.compile(r"\b[a-z_]*\d\w*|\d+", re.ASCII)
 
 
@@ -91,8 +95,10 @@ class Grammar:
 
     def accepts(self, plan: str, quoted: Collection[str] = ()) -> bool:
         """Whether a plan of known words is one that the agent could have said, or part of one."""
+        if self.free and not RESTRAINT.search(fold(plan)):
+            return True
         words = [word for word in plain_words(plan) if _matters(word)]
-        return self.free or any(_fits(words, template, quoted) for template in self.templates)
+        return any(_fits(words, template, quoted) for template in self.templates)
 
 
 def _find_templates(plans: Iterable[str]) -> list[Template]:

@@ -11,17 +11,15 @@ from typing import Protocol
 import numpy as np
 
 from thinkaloud.guards.candidates import Candidate, CandidateSearch
-from thinkaloud.guards.grammar import Template
+from thinkaloud.guards.grammar import RESTRAINT, Template, plain_words
 
 _ENTAILS, _CONTRADICTS = 0, 2
 _SURE = 0.8  # that the sentence asks for the plan
 _SYNONYM = 0.06  # low, since the model is far surer than this that two siblings differ
 _JUDGED = 6  # candidates
 _TIED = 0.5  # in log odds
-# These hold an agent back, though they deny nothing. So does "then": a plan is a single step.
-RESTRAINT = re.compile(
-    r"\b(?:keep|leave|stay|remain|ignore|forget|resist|away|alone|hands off|then)\b"
-)
+_FORBIDS = 0.65  # that a sentence says what not to do
+_BEFORE_GERUNDS = {"about", "begin", "by", "consider", "mind", "start", "try"}  # in a request
 _QUESTION = re.compile(r"(?!.*\b(?:you|we)\b).*\?$")  # rather than a polite request
 
 
@@ -43,7 +41,7 @@ class ParaphraseReader:
         nearest = [each.request for each in candidates]
         if _QUESTION.match(sentence):
             return None, nearest
-        restraints = RESTRAINT.findall(sentence)
+        restraints = RESTRAINT.findall(sentence) + re.findall(r"\bthen\b", sentence)  # two steps
         # A plan that stands in it word for word is the one meant, or part of it.
         verbatim = [each for each in nearest if f" {each} " in re.sub(r"\W", " ", f" {sentence} ")]
         needed = restraints + verbatim
@@ -58,7 +56,21 @@ class ParaphraseReader:
             for each, score in self._entailed(reworded).items()
         }
         best = [each for each, score in scores.items() if score > max(scores.values()) - _TIED]
-        return best[0].request + best[0].purpose if len(best) == 1 else None, nearest
+        if len(best) != 1 or self._forbids(sentence, best[0].request):
+            return None, nearest
+        return best[0].request + best[0].purpose, nearest
+
+    def _forbids(self, sentence: str, plan: str) -> bool:
+        """To shun a key entails dropping it, but doesn't ask for that."""
+        verb = plain_words(plan)[0]
+        # The model takes "break off following it" for "follow it", since their words overlap.
+        gerund = re.search(rf"(\w+) {re.escape(verb.removesuffix('e'))}\w?ing\b", sentence)
+        if gerund and gerund[1] not in _BEFORE_GERUNDS:
+            return True
+        if verb in plain_words(sentence):  # "drop" itself sounds like a prohibition
+            return False
+        statement = f"{sentence.rstrip('?.! ').capitalize()}."
+        return self._judge([(statement, "Don't do it.")])[0, _ENTAILS] > _FORBIDS
 
     def _entailed(self, sentences: dict[Candidate, str]) -> dict[Candidate, float]:
         """The candidates that their sentences ask for, each with how surely."""

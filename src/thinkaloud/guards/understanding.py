@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import cached_property, lru_cache
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.text import SEPARATOR, fold, folded_words, split_words
-from thinkaloud.guards.grammar import LONGEST_PLAN, Grammar, plain_words, spaced_words
-from thinkaloud.guards.paraphrase import RESTRAINT, LanguageModel, ParaphraseReader
+from thinkaloud.core.text import SEPARATOR, excerpt, fold, folded_words, split_words
+from thinkaloud.guards.grammar import LONGEST_PLAN, RESTRAINT, Grammar, plain_words, spaced_words
+from thinkaloud.guards.paraphrase import LanguageModel, ParaphraseReader
 
 # Left out where the agent doesn't know them, since a request means the same without.
 _FILLERS = {"please", "kindly", "now", "just", "ok", "okay", "the", "a", "an", *".,!?;:'\"-_"}
@@ -174,4 +174,4 @@ def _key(text: str) -> tuple[str, ...]:
 
 
 def _quoted(words: Iterable[str]) -> str:
-    return ", ".join(f'"{word}"' for word in words)
+    return ", ".join(f'"{excerpt(word, 120)}"' for word in words)

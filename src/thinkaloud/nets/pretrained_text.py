@@ -37,6 +37,7 @@ class FrozenText:
 
     def states(self, texts: list[str], device: torch.device, learning: bool) -> list[np.ndarray]:
         """[tokens, width] for each. An agent that only acts meets ever new ones, and keeps none."""
+        texts = [text.encode(errors="replace").decode() for text in texts]  # half of an emoji
         if learning:
             self._cache = self._cache or FeatureCache()
         if self._cache is None:
