@@ -101,6 +101,19 @@ class Episode:
             for name, rows in self.observations.items()
         }
 
+    def first(self, steps: int) -> Episode:
+        """As if it had met a limit of so many steps."""
+        if steps >= len(self):
+            return self
+        arrays = {name: x[:steps] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(
+            self,
+            observations={name: rows[: steps + 1] for name, rows in self.observations.items()},
+            notes={name: rows[:steps] for name, rows in self.notes.items()},
+            truncated=True,
+            **arrays,
+        )
+
     def without_reasoning(self) -> Episode:
         """The same steps unlabelled. Noise stays flagged, since its actions are random."""
         origins = self.origins

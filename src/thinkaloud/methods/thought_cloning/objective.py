@@ -48,6 +48,9 @@ class CloningObjective(Objective):
 
     def _frames(self, position: int) -> Frames:
         episode, model = self.data.episodes[position], self.model
+        share = self.recipe.first_steps
+        if share and Random(f"{self.data.seed} {position} cut").random() < share:
+            episode = episode.first(1)
         if model.sources is not None and isinstance(self.recipe, LayeredRecipe):
             random = Random(f"{self.data.seed} {position}")
             if random.random() < self.recipe.renaming:

@@ -14,6 +14,7 @@ class CloningRecipe(Recipe):
     window: int = 32  # steps of backpropagation through time
     epochs: float = 3.0  # the most for a run with no budget, unless that is under `least_updates`
     least_updates: int = 600
+    first_steps: float = 0.0  # the share of episodes of which only the first step is learned from
     thought_weight: float = 2.0  # the paper's alpha
     entropy_weight: float = 0.01  # and its beta
 
@@ -30,7 +31,7 @@ class CloningRecipe(Recipe):
         if not 0 < self.window <= self.frames:
             raise UserError(f"The window must be from 1 to the {self.frames} frames of a batch.")
         for name, value in vars(self).items():
-            if name.endswith("cutoff") and value > 1:
+            if name.endswith(("cutoff", "first_steps")) and value > 1:
                 raise UserError(f"{name} is a share, from 0 to 1.")
             if name.endswith("width") and (value % 8 or not value):
                 raise UserError(f"{name} must be a positive multiple of 8.")
