@@ -6,7 +6,8 @@ parses and derives the text of every admissible command.
 
 import re
 import sys
-from collections.abc import Iterator
+import weakref
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from typing import Any
@@ -16,7 +17,7 @@ import fast_downward
 from alfworld.agents.environment.alfred_tw_env import AlfredDemangler
 from fast_downward import pddl2sas
 from textworld.envs.pddl import PddlEnv, logic, textgen
-from textworld.logic import Rule
+from textworld.logic import Proposition, Rule
 
 from thinkaloud.tasks.alfworld.games import GOAL_LINE, Wording, read_game_file
 from thinkaloud.tasks.alfworld.levels import TEST_GAMES, Level
@@ -46,9 +47,15 @@ _REMEMBERED = [
 ]
 
 
+# Each has its own copy of the planner's library. Unloading one crashes the process as it exits,
+# since the copies share some symbols, so they are used again instead.
+_IDLE: list[AlfredDemangler] = []
+
+
 class Simulator:
     def __init__(self) -> None:
-        self._env = AlfredDemangler(_Env())
+        self._env = _IDLE.pop() if _IDLE else AlfredDemangler(_Env())
+        self.close = weakref.finalize(self, _IDLE.append, self._env)
 
     def start(self, level: Level) -> str:
         stored = read_game_file(level.game.path)
@@ -67,8 +74,10 @@ class Simulator:
         """The admissible ones."""
         return sorted(set(self._env.unwrapped.state["_valid_commands"]))
 
-    def close(self) -> None:
-        fast_downward.close_lib(self._env.unwrapped.downward_lib)
+    def facts(self, predicates: Collection[str]) -> list[Proposition]:
+        env = self._env.unwrapped
+        wanted = (fact for fact in env._pddl_state.facts if fact.name in predicates)
+        return list(map(env._get_human_readable_fact, wanted))
 
 
 def reworded(grammar: str, wording: Wording) -> str:
