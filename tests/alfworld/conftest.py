@@ -51,6 +51,10 @@ ANNOTATIONS = {
         ]
     },
 }
+TWO_APPLES = {  # as ALFWorld's own expert reads it
+    "task_type": "pick_two_obj_and_place",
+    "pddl_params": {"object_target": "Apple", "parent_target": "Fridge"},
+}
 
 
 def problem(goal):
@@ -96,6 +100,7 @@ def download(tmp_path_factory):
         games += [("errand-AppleSliced", "", "", True), ("errand-lost", "", "", False)]
         for name, template, goal, solvable in games:
             (game := folder / "json_2.1.1" / split / name / "trial").mkdir(parents=True)
+            errand = TWO_APPLES if "two" in template else {}
             stored = {
                 "pddl_domain": domain,
                 "grammar": grammar.replace("UNKNOWN GOAL", template),
@@ -103,7 +108,7 @@ def download(tmp_path_factory):
                 "solvable": solvable,
             }
             (game / "game.tw-pddl").write_text(json.dumps(stored))
-            (game / "traj_data.json").write_text(json.dumps(ANNOTATIONS))
+            (game / "traj_data.json").write_text(json.dumps(ANNOTATIONS | errand))
     return folder
 
 

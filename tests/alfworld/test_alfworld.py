@@ -1,5 +1,7 @@
 import os
+import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
 from random import Random
 
@@ -17,10 +19,12 @@ from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks.alfworld import SPACES
 from thinkaloud.tasks.alfworld.games import GAME_FILE, Goal
 from thinkaloud.tasks.alfworld.levels import TEST_GAMES
+from thinkaloud.tasks.alfworld.mistakes import misreadings
 from thinkaloud.tasks.alfworld.planning import intention
 from thinkaloud.tasks.alfworld.quick import QuickSimulator
 
 TRAINING, TESTS = episode_seeds(Split.TRAIN, 0, 600), episode_seeds(Split.TEST, 0, 6)
+DOWNLOAD = os.environ.get("ALFWORLD_DATA")  # before ALFWorld is imported, which sets it
 
 
 def demonstrate(task, seeds, noise, teacher="expert"):
@@ -41,6 +45,13 @@ def test_each_split_has_its_own_games_and_tests_go_through_everyones_goals(task)
     played = {(levels[s].game.path, levels[s].goal) for s in episode_seeds(Split.TEST, 0, 12)}
     assert len(played) == 12
     assert {path.parts[-3] for path, _ in played} == {"valid_seen"}
+
+
+def test_training_gives_each_game_its_template_and_each_persons_goal_in_turn(task):
+    levels = task().make_quick_env().levels
+    played = [levels[seed] for seed in TRAINING[:18]]
+    assert len({(each.game.path, each.goal) for each in played}) == 18
+    assert all(each.by_person == (each.goal != each.game.template) for each in played)
 
 
 def test_bad_options_and_missing_parts_are_named(task, tmp_path, monkeypatch):
@@ -95,6 +106,41 @@ def test_the_teacher_recovers_from_its_mistakes_and_marks_them(task):
     assert {"put", "move", "examine"} <= verbs
 
 
+def test_the_teacher_misreads_a_goal_where_its_words_mislead(task):
+    levels = task().make_quick_env().levels
+    level = next(levels[seed] for seed in TESTS if levels[seed].game.goal.treatment == "heat")
+
+    def commonest(goal):
+        wrong = (misreadings(level._replace(goal=goal), Random(seed)) for seed in range(50))
+        return Counter(map(tuple, wrong)).most_common(1)[0][0]
+
+    assert commonest("Put a warm mug in the cabinet") == ()
+    assert commonest("Put a warm cup in the cabinet") == (Goal("cup", "cabinet", "heat"),)
+    assert commonest("Put a mug in the cabinet") == (Goal("mug", "cabinet"),)
+
+
+def test_a_detour_to_put_something_in_a_closed_place_is_carried_through(task):
+    opened = 0
+    for episode in demonstrate(task(goals="templates"), TRAINING[:200], 0.3):
+        for at in np.flatnonzero(episode.origins[:-1] == Origin.DETOUR):
+            if episode.actions[at].startswith("open") and ": put" in episode.thoughts[at]:
+                assert episode.actions[at + 1].startswith(("put", "move"))
+                opened += 1
+    assert opened > 5
+
+
+def test_alfworlds_own_expert_teaches_with_its_subgoals_as_thoughts(task):
+    pytest.importorskip("alfworld")
+    task = task(wording="put")
+    seeds = [seed for seed in TESTS if task.make_quick_env().levels[seed].game.goal.number == 2]
+    (episode,) = demonstrate(task, seeds, None, "alfworld")
+    assert episode.outcome is Outcome.SUCCESS
+    assert episode.thoughts[0] == "put two apple in the fridge: find the apple"
+    assert episode.actions[-1].endswith("in/on fridge 1")
+    with pytest.raises(thinkaloud.UserError, match="no deliberate mistakes"):
+        task.teachers["alfworld"](0.1)
+
+
 def test_the_other_teacher_thinks_in_peoples_sentences(task):
     episode = demonstrate(task(), TESTS[:1], 0, "people")[0]
     assert episode.thoughts[0].endswith(": Walk over to the counter")
@@ -140,7 +186,7 @@ def test_the_experiment_runs_and_its_agent_can_be_scored(download, tmp_path, mon
     monkeypatch.setattr("thinkaloud.tasks.alfworld.env.STEP_LIMIT", 3)
     monkeypatch.setattr("thinkaloud.experiments.alfworld.train", train)
     report = thinkaloud.reproduce("alfworld", tmp_path, data=download, scale=0.001, workers=1)
-    assert "tc, choosing among the admissible commands" in report.text
+    assert "tc, from our teacher, choosing among the admissible commands" in report.text
     assert report.results["tc"][0]["templates, listed"] == 0  # those commands win nothing
     assert "templates, listed" not in report.results["bc"][0]
     monkeypatch.setitem(TEST_GAMES, "unseen", 6)
@@ -152,9 +198,9 @@ def test_both_simulators_say_what_the_untouched_one_says(task, real, monkeypatch
     module = pytest.importorskip("alfworld.agents.environment.alfred_tw_env")
     from textworld.envs.pddl import PddlEnv
 
-    if real and "ALFWORLD_DATA" not in os.environ:
+    if real and not DOWNLOAD:
         pytest.skip("ALFWORLD_DATA doesn't name ALFWorld's download")
-    task = task(folder=os.environ["ALFWORLD_DATA"], games="seen") if real else task()
+    task = task(folder=DOWNLOAD, games="seen") if real else task()
     monkeypatch.setattr("thinkaloud.tasks.alfworld.env.STEP_LIMIT", 12)  # the untouched one is slow
     monkeypatch.setattr(sys, "argv", arguments := ["mine"])
     untouched, teacher = module.AlfredDemangler(PddlEnv()), task.teachers["expert"](0.3)
@@ -189,3 +235,16 @@ def test_the_simulator_plays_any_goal_in_any_releases_wording(task):
     assert texts[0] == texts[1]
     for phrase in ('"glass"; #1 {first}', "You put", "You move", "at loc", "at countertop"):
         assert any(phrase in text for text in texts[0])
+
+
+def test_a_process_that_has_closed_simulators_exits_cleanly(download):
+    pytest.importorskip("alfworld")
+    code = f"""
+from thinkaloud.tasks import TaskSpec, make_task
+task = make_task(TaskSpec("alfworld", {{"folder": {str(download)!r}}}))
+envs = [task.make_env(), task.make_env()]
+for env in envs:
+    env.reset(seed=0)
+    env.close()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

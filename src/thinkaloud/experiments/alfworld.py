@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -22,10 +23,18 @@ from thinkaloud.tasks.alfworld.levels import TEST_GAMES
 from thinkaloud.tasks.alfworld.orders import possible_order
 from thinkaloud.tasks.alfworld.planning import Belief
 
-EPISODES, UPDATES = 30_000, 700
+EPISODES, UPDATES = 4 * 3554, 1600  # each game has a template, and three people's goals or more
 # For a run of minutes. The teacher's mistakes stand in for batches of the agent's own thoughts,
 # and the unseen rooms have no new words to copy.
-SETTINGS = {"frames": 256, "last_forcing": 1, "renaming": 0, "validation_episodes": 0}
+_SHORT_RUN = {
+    "width": 64,
+    "frames": 128,
+    "last_forcing": 1,
+    "renaming": 0,
+    "validation_episodes": 0,
+}
+# A goal is put into words once in an episode, so that is the last thing to be learned.
+SETTINGS = {"tc": _SHORT_RUN | {"first_steps": 0.75}, "bc": _SHORT_RUN}
 GOALS = ("templates", "people")
 ORDERS = {
     "look": "look in the fridge",
@@ -50,7 +59,8 @@ def alfworld(experiment: Experiment) -> Findings:
 
     rows = [
         [
-            method + ", choosing among the admissible commands" * bool(listed),
+            f"{method}, from our teacher"
+            + ", choosing among the admissible commands" * bool(listed),
             f"{fmean(run['processor_seconds'] for run in results[method]) / 60:.1f}",
             *(shares(method, goals + listed) for goals in GOALS),
         ]
@@ -61,6 +71,8 @@ def alfworld(experiment: Experiment) -> Findings:
     theirs = ", ".join(f"{name} {share}%" for name, share in published.ALFWORLD.items())
     paragraphs = [
         table(header, rows),
+        "Our teacher is not ALFWorld's expert. It is told the true goal and which kinds of thing "
+        "go where, and searches in a fixed order. The agents get only the simulator's text.",
         f"Published, on unseen games with goals from templates: {theirs}.",
         table(["A thought typed once, such as", "Obeyed, %"], obeyed),
     ]
@@ -70,18 +82,29 @@ def alfworld(experiment: Experiment) -> Findings:
 def _train_and_play(
     experiment: Experiment, data: Path, folder: dict[str, str], method: str, run: Path, seed: int
 ) -> Scores:
-    updates, started = experiment.scaled(UPDATES), time.process_time()
-    train(data, run, method=method, updates=updates, seed=seed, settings=SETTINGS, resume=True)
-    scores: Scores = {"processor_seconds": time.process_time() - started}
+    def fit() -> Scores:
+        updates, started = experiment.scaled(UPDATES), time.process_time()
+        options = {"updates": updates, "seed": seed, "settings": SETTINGS[method]}
+        train(data, run, method=method, resume=True, **options)
+        return {"processor_seconds": time.process_time() - started}
+
+    def play(goals: str, listed: bool) -> Scores:
+        with closing(_simulator(folder, goals=goals)) as env:
+            won = fmean(wins(agent, env, each, listed) for each in seeds)
+        return {goals + ", listed" * listed: won}
+
+    def steer(verb: str) -> Scores:
+        with closing(_simulator(folder)) as env:
+            return {verb: obedience(agent, env, seeds, verb)}
+
+    scores = experiment.cached(f"{run.name} training", fit)
     agent, games = load(run), TEST_GAMES["unseen"]
     seeds = episode_seeds(Split.TEST, 0, min(experiment.scaled(games), games))
-    for goals in GOALS:
-        with closing(_simulator(folder, goals=goals)) as env:
-            scores[goals] = fmean(wins(agent, env, seed) for seed in seeds)
-            if method == "tc":
-                scores[f"{goals}, listed"] = fmean(wins(agent, env, seed, True) for seed in seeds)
-            if method == "tc" and goals == "templates":
-                scores |= {verb: obedience(agent, env, seeds, verb) for verb in ORDERS}
+    for listed, goals in product({False, method == "tc"}, GOALS):
+        name = f"{run.name} {goals}" + " listed" * listed
+        scores |= experiment.cached(name, partial(play, goals, listed))
+    for verb in ORDERS if method == "tc" else ():
+        scores |= experiment.cached(f"{run.name} {verb}", partial(steer, verb))
     return scores
 
 

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from thinkaloud.core.episode import Outcome
-from thinkaloud.core.errors import import_extra, unknown
+from thinkaloud.core.errors import UserError, import_extra, unknown
+from thinkaloud.core.policy import Policy
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import Ending, Task, TaskSpec
 from thinkaloud.core.text import split_thought
@@ -47,6 +48,7 @@ def make_task(spec: TaskSpec) -> Task:
         teachers={
             "expert": partial(Expert, levels, False),
             "people": partial(Expert, levels, True),
+            "alfworld": partial(_hand_coded, levels),
         },
         compare_thoughts=_compare_thoughts,
     )
@@ -54,6 +56,12 @@ def make_task(spec: TaskSpec) -> Task:
 
 def _make_env(levels: Levels) -> AlfworldEnv:
     return AlfworldEnv(levels, import_extra(f"{__name__}.simulator", "alfworld").Simulator())
+
+
+def _hand_coded(levels: Levels, noise: float | None) -> Policy:
+    if noise:
+        raise UserError("ALFWorld's own expert makes no deliberate mistakes. Leave out --noise.")
+    return import_extra(f"{__name__}.hand_coded", "alfworld").HandCodedExpert(levels)
 
 
 def _judge(ending: Ending) -> Outcome:

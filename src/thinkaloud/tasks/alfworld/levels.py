@@ -16,7 +16,6 @@ from thinkaloud.tasks.alfworld.games import (
 )
 
 TEST_GAMES = {"unseen": 134, "seen": 140}
-_PEOPLE_IN_TRAINING = 0.75  # of the goals; there are few templates to learn
 _MIXED_WORDINGS = 0.1  # so that an agent tries the other verb when its first is refused
 
 
@@ -36,7 +35,7 @@ class Levels:
 
     folder: Path
     games: str  # for tests: unseen or seen
-    goals: str | None  # templates or people; by default both, but only templates in tests
+    goals: str | None  # templates or people; by default both in turn, but templates in tests
     wording: str | None  # put, move or react; by default the game's, or the first two in training
 
     def __getitem__(self, seed: int) -> Level:
@@ -48,9 +47,11 @@ class Levels:
         lap, index = divmod(episode, len(paths))
         game = read_game(paths[index])
 
-        share = _PEOPLE_IN_TRAINING if trains else 0.5 * (split is Split.VALIDATION)
-        by_person = self.goals == "people" if self.goals else random.random() < share
-        goals = read_annotations(game.path).goals if by_person else [game.template]
+        mixed = self.goals is None and split is not Split.TEST
+        goals = [] if self.goals == "people" else [game.template]
+        if mixed or self.goals == "people":
+            goals += read_annotations(game.path).goals
+        turn = (first + lap + index * mixed) % len(goals)
 
         wording = game.wording
         if self.wording:
@@ -58,7 +59,7 @@ class Levels:
         elif trains:
             moves = random.random() < 0.5
             wording = Wording(moves, moves != (random.random() < _MIXED_WORDINGS))
-        return Level(game, goals[(first + lap) % len(goals)], by_person, wording)
+        return Level(game, goals[turn], turn > 0 or self.goals == "people", wording)
 
 
 @cache

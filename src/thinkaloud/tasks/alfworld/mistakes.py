@@ -1,5 +1,6 @@
 """The teacher's deliberate mistakes, which show an agent how to recover and how to obey."""
 
+import re
 from random import Random
 
 from thinkaloud.tasks.alfworld.games import Goal, kind_of
@@ -17,12 +18,12 @@ _ALIKE = [
         "bathtubbasin sinkbasin countertop",
         "toilet toiletpaperhanger",
         "cup mug",
-        "bowl plate",
+        "bowl pan plate",
         "kettle pan pot",
         "butterknife knife",
         "ladle spatula spoon",
         "pen pencil",
-        "apple tomato",
+        "apple potato tomato",
         "egg potato",
         "peppershaker saltshaker",
         "glassbottle soapbottle spraybottle winebottle",
@@ -36,8 +37,16 @@ _ALIKE = [
         "book newspaper",
     )
 ]
-_UNNAMED, _NAMED = 0.3, 0.02  # the chance of mistaking a kind, by whether the goal has its name
-_OVERLOOKED = 0.03  # and of missing the treatment, or that two are wanted
+# Model-written: how people say that a thing is to be treated, or that two are wanted.
+_CUES = {
+    "heat": "heat|hot|warm|cook|microwaved",
+    "cool": "cool|cold|chill|fridge|refrig|froz",
+    "clean": "clean|wash|rins|wet|water|fill",
+    None: "two|2|both|pair",
+}
+# The chance of a misreading where the words point away from the truth, nowhere, or at it. An agent
+# learns what to try next only if the teacher goes wrong where a reader would.
+_MISLED, _UNTOLD, _TOLD = 0.8, 0.3, 0.02
 _FIXED = {"desklamp", "floorlamp", "faucet", "lightswitch", "stoveknob", "window", "mirror"}
 
 # Model-written. {0} is "the fridge", {1} is "in the fridge", and {2} is "apple".
@@ -54,16 +63,19 @@ def misreadings(level: Level, random: Random) -> list[Goal]:
     room, things = set(map(kind_of, game.locations)), set(map(kind_of, game.order))
 
     def alike(kind: str, present: set[str]) -> list[str]:
-        others = {other for kinds in _ALIKE if kind in kinds for other in kinds} - {kind}
-        left = random.sample(sorted(others & present), len(others & present))
+        others = sorted({each for kinds in _ALIKE if kind in kinds for each in kinds} & present)
+        left = [each for each in random.sample(others, len(others)) if each != kind]
+        left.sort(key=lambda each: each in text)
         chosen = []
-        while left and random.random() < (_NAMED if kind in text else _UNNAMED):
+        while left and random.random() < (
+            _TOLD if kind in text else _MISLED if left[-1] in text else _UNTOLD
+        ):
             chosen.append(left.pop())
         return chosen
 
     wrong = [goal._replace(target=kind) for kind in alike(goal.target, things)]
     wrong += [goal._replace(receptacle=kind) for kind in alike(goal.receptacle or "", room)]
-    if random.random() < _OVERLOOKED:
+    if random.random() < (_TOLD if re.search(_CUES[goal.treatment], text) else _MISLED):
         wrong.append(goal._replace(treatment=None, number=1))
     return [
         each

@@ -78,7 +78,7 @@ class Expert(StepwiseTeacher):
 
         last_step = not state.action.startswith(("go to", "open", "examine"))
         state.finishing = last_step and origin is not Origin.NOISE and plan is not state.detour
-        if last_step or plan is not state.detour or state.action.startswith("open"):
+        if last_step or plan is not state.detour:
             state.detour = None
         thought = _thought(goal, plan, said)
         if origin is Origin.TEACHER and (self._quotes or thought == right):
