@@ -33,17 +33,18 @@ SEEK = """async (count) => {
         await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
     }
 }"""
-# The steps that one second of play moves on, and how many of them it draws.
+# The steps that a second of play moves on, and how many of them it draws.
 PLAY = """async () => {
     const [scrubber, play] = ["scrubber", "play"].map((id) => document.getElementById(id));
     const [start, drawn] = [performance.now(), new Set()];
     play.click();
-    while (performance.now() < start + 1000) {
-        await new Promise(requestAnimationFrame);
+    let now = start;
+    while (now < start + 1000) {
+        now = await new Promise(requestAnimationFrame);
         drawn.add(scrubber.value);
     }
     play.click();
-    return [scrubber.valueAsNumber, drawn.size];
+    return [scrubber.valueAsNumber, drawn.size].map((count) => (1000 * count) / (now - start));
 }"""
 
 
@@ -92,7 +93,7 @@ def seeking(browser: Browser, scratch: Path, steps: int) -> None:
         seconds = processor_seconds(tab) - started
         print(
             f"{steps:,} steps: a seek takes {1000 * seconds / SEEKS:.1f} processor ms; "
-            f"60 / s plays {moved} steps in a second, and draws {drawn}"
+            f"60 / s plays {moved:.0f} steps a second, and draws {drawn:.0f}"
         )
 
 

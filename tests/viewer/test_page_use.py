@@ -130,6 +130,12 @@ def test_a_long_episode_makes_no_more_elements_than_the_screen_can_show(show, sh
     earliest = first.text_content()
     page.locator("#segments").evaluate("list => list.scrollTop = 0")
     expect(first).not_to_have_text(earliest)
+    for width, height in [(1100, 1800), (900, 700)]:  # its rows overfill any panel, but only just
+        page.set_viewport_size({"width": width, "height": height})
+        for step in ("0", "4000"):
+            page.locator("#scrubber").fill(step)
+            assert page.locator("#segments").evaluate("it => it.scrollHeight > it.clientHeight")
+            assert page.locator("#segments li").count() < 150
     for _ in range(10):
         page.keyboard.press("+")
     expect(page.locator(".span", has_text="stir pot 4001")).to_be_in_viewport()

@@ -21,7 +21,9 @@ class LongList {
     this.current = index;
     index = Math.max(index, 0);
     const old = list.children[index - this.from];
-    if (!old || list.children.length > 4 * this.reach) {
+    const overgrown = () =>
+      list.children.length > 4 * this.reach && list.scrollHeight > 4 * list.clientHeight;
+    if (!old || overgrown()) {
       const offset = old && old.offsetTop - list.scrollTop;
       this.from = Math.max(0, Math.min(index - this.reach, this.count - 2 * this.reach));
       this.to = Math.min(this.count, this.from + 2 * this.reach);
@@ -49,17 +51,16 @@ class LongList {
 
   #grow() {
     const list = this.element;
-    const { scrollTop, scrollHeight, clientHeight } = list;
-    if (!clientHeight) return;
-    if (this.to < this.count && scrollTop + 1.25 * clientHeight > scrollHeight) {
+    if (!list.clientHeight) return;
+    while (this.to < this.count && list.scrollTop + 1.25 * list.clientHeight > list.scrollHeight) {
       const to = Math.min(this.count, this.to + this.reach);
       list.append(...this.#rows(this.to, to));
       this.to = to;
     }
-    if (this.from > 0 && scrollTop < clientHeight / 4) {
+    while (this.from > 0 && list.scrollTop < list.clientHeight / 4) {
       const from = Math.max(0, this.from - this.reach);
       const first = list.firstChild;
-      const offset = first.offsetTop - scrollTop;
+      const offset = first.offsetTop - list.scrollTop;
       list.prepend(...this.#rows(from, this.from));
       list.scrollTop = first.offsetTop - offset;
       this.from = from;

@@ -1,7 +1,7 @@
 // The cards beside the world: the reasoning, the teacher's or the recording's, and the action.
 
 class ReasoningPanel {
-  transcript = new LongList(byId("segments"), 16);
+  transcript = new LongList(byId("segments"), 8);
 
   constructor(seek) {
     this.seek = seek;
