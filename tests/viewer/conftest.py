@@ -9,6 +9,12 @@ from thinkaloud import Episode, Origin, Outcome
 from thinkaloud.core.spaces import Field, Kind, Spaces
 
 TINY = {"width": 16, "frames": 64, "validations": 2, "validation_episodes": 2}
+# The browser's own interface and spare processes take a third of its time. This list replaces
+# Playwright's, so it keeps PaintHolding, which can drop input just after a page loads.
+UNUSED_FEATURES = (
+    "PaintHolding,RenderDocument,SpareRendererForSitePerProcess,"
+    "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+)
 
 
 @pytest.fixture(scope="session")
@@ -149,7 +155,9 @@ def browser():
         pytest.skip("The page's tests need chromium on the PATH (Debian: apt install chromium).")
     sync_api = pytest.importorskip("playwright.sync_api")
     with sync_api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=["--disable-gpu"])
+        flags = ["--disable-gpu", "--disable-site-isolation-trials"]
+        flags.append(f"--disable-features={UNUSED_FEATURES}")
+        browser = playwright.chromium.launch(executable_path=executable, args=flags)
         yield browser
         browser.close()
 

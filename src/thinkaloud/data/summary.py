@@ -24,8 +24,10 @@ class DatasetSummary:
     details: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
+        # "0 failed" would mislead about a log that has no outcomes.
+        failed = f" ({self.failed:,} failed)" if self.failed else ""
         lines = [
-            f"{self.path}: {self.episodes:,} episodes ({self.failed:,} failed), "
+            f"{self.path}: {self.episodes:,} episodes{failed}, "
             f"{self.steps:,} steps ({self.labelled_steps:,} labelled)"
         ]
         for title, value in self.details.items():
