@@ -52,6 +52,19 @@ def test_an_agent_that_learned_from_free_wording_takes_known_words_in_any_order(
     assert Understanding(WORDS, 1, [], (), said_once).understand("get a mug") == "get a mug"
 
 
+def test_so_does_one_that_learned_people_s_sentences_among_a_teacher_s():
+    varied = [f"w{'o' * n}w {'very ' * (n % 30)}g{'o' * n}" for n in range(1, 250)]
+    grammar = Grammar.learn(dict.fromkeys(PLANS + varied, 2))
+    assert grammar.accepts("get a mug") and not grammar.accepts("leave the mug alone")
+
+
+def test_a_word_is_spelled_as_in_its_thoughts_and_not_as_in_observations():
+    words = [" On", " on", " put", " Put", " it", " Paris", " paris"]
+    understand = Understanding(words, 1, [], ["Put it on it", "Paris"]).understand
+    assert understand("put it ON paris") == "Put it on Paris"
+    assert Understanding(words, 1, []).understand("it On it") == "it on it"
+
+
 def test_free_wording_is_no_way_to_have_a_prohibition_carried_out():
     plans = ["leave the room", "walk away from the sink", "take the mug", "search alone"]
     words = [word for plan in plans for word in split_words(plan)]

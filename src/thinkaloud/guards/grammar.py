@@ -16,6 +16,7 @@ from thinkaloud.core.text import fold, split_thought, split_words
 VALUE = "0"  # stands for any number or code, or a word that was too rare to record
 LONGEST_PLAN = 40  # in words
 _MOST_PLANS = 2000
+_MOST_TEMPLATES = 200  # BabyAI's teachers have 31; people's sentences soon have more
 ARTICLES = {"the", "a", "an"}
 # These hold an agent back, though they deny nothing. The last is "hands off" and its kin.
 RESTRAINT = re.compile(
@@ -95,7 +96,8 @@ class Grammar:
 
     def accepts(self, plan: str, quoted: Collection[str] = ()) -> bool:
         """Whether a plan of known words is one that the agent could have said, or part of one."""
-        if self.free and not RESTRAINT.search(fold(plan)):
+        is_free = self.free or len(self.templates) > _MOST_TEMPLATES
+        if is_free and not RESTRAINT.search(fold(plan)):
             return True
         words = [word for word in plain_words(plan) if _matters(word)]
         return any(_fits(words, template, quoted) for template in self.templates)

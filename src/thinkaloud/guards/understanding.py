@@ -1,6 +1,7 @@
 """A given thought in the agent's own words, or a refusal where that can't be had."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
@@ -45,13 +46,11 @@ class Understanding:
         grammar: Grammar | None = None,
         language_model: Callable[[], LanguageModel] | None = None,
     ) -> None:
-        self._spellings: dict[str, str] = {}
-        for word in words:
-            self._spellings.setdefault(fold(word), word)
         self._clauses, self._negations = clauses, None if negations is None else set(negations)
         self._taught: dict[tuple[str, ...], str] = {}
         for thought in thoughts:
             self._taught.setdefault(_key(thought), thought)
+        self._spellings = _spellings(words, self._taught.values())
         self._grammar, self._language_model = grammar, language_model
         self._recent = lru_cache(maxsize=1024)(self._understand)
 
@@ -157,6 +156,15 @@ class Understanding:
             else:
                 result.append(token)
         return result
+
+
+def _spellings(words: Sequence[str], thoughts: Iterable[str]) -> dict[str, str]:
+    """By folded word. An observation's "On" may be commoner than a thought's "on"."""
+    said = Counter(word for thought in thoughts for word in re.findall(r" [^\W\d]+", " " + thought))
+    spellings = defaultdict(list)
+    for word in words:
+        spellings[fold(word)].append(word)
+    return {key: max(own, key=lambda x: (said[x], x.islower())) for key, own in spellings.items()}
 
 
 def _tokens(clause: str, quoted: Collection[str]) -> list[str]:
