@@ -70,7 +70,7 @@ def test_a_keypoint_stays_on_its_thing_wherever_the_crop_is():
     frames = encoder.collate(np.array([frame(20)] * 30))
     crops, moved = encoder._crops(frames)
     assert len(crops.unique(dim=0)) > 15 and moved.abs().max() == 0.5
-    pixels = encoder(frames)[:, 1] * 7 / 4 * 8 + 32
+    pixels = encoder(frames)[:, 1] * 7 / 12 * 8 + 32
     assert abs(pixels - 25).max() < 3.5 and abs(pixels.mean() - 25) < 1
 
 

@@ -56,7 +56,7 @@ class Objective(nn.Module, ABC):
 
     model: nn.Module  # the part that acts, and all that `model.safetensors` holds
     planned_updates: int  # the most that a run with no budget takes
-    decay_factor = 1.0  # multiplies the recipe's weight decay
+    rate_factor = decay_factor = 1.0  # of the recipe's learning rate and weight decay
 
     @abstractmethod
     def forward(self, progress: float) -> Loss:

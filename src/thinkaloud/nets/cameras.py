@@ -13,6 +13,7 @@ from thinkaloud.nets.encoders import Encoder, register_encoder
 CHANNELS, _PATCH_CHANNELS = 48, 32
 _KEYPOINTS, _PRESENCES = 24, 13
 _SMALLEST_SIDE = 64  # a smaller picture is a symbol or a map
+_SPAN = 12  # of a frame, so that keypoints, which move over a part of it, have about unit scale
 _STRIDE = 8  # pixels to a cell of the feature map, and how far a crop can move
 
 
@@ -44,8 +45,8 @@ class KeypointEncoder(Encoder):
         with torch.autocast(maps.device.type, enabled=False):
             axes = (torch.arange(n, device=maps.device) - (n - 1) / 2 for n in (rows, columns))
             points = places.softmax(1).mT @ torch.cartesian_prod(*axes) + moved
-        points = points.flatten(1) * (4 / max(rows, columns))
-        return torch.cat([points, presences.amax(1).tanh(), colour], 1)
+        points = points.flatten(1) * (_SPAN / max(rows, columns))
+        return torch.cat([points, presences.amax(1) / 4, colour], 1)
 
 
 @register_encoder("camera")

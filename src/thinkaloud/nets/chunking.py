@@ -16,7 +16,6 @@ _MOST_EXECUTED = 8
 _LOOKAHEAD = 4  # a chunk's length, over the part that is executed
 _CHUNKS_PER_EPISODE = 4
 _AUTOCORRELATION = 0.93  # of actions that are as far apart as the executed part is long
-_RIDGE = 1e-3
 _UNEXPLAINED = 0.25  # the most variance that a linear fit may leave, if it is to be used
 _LEAST_SPREAD, _FARTHEST = 0.02, 8
 _WRAP, _FEWEST_WRAPS, _SECTORS = 0.8, 3, 12  # a wrap is a move by this share of the range
@@ -93,7 +92,15 @@ def _steady_steps(episodes: Sequence[np.ndarray]) -> int:
 
 
 def _linear_fit(inputs: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """Finds, for example, that an action is a target near the present position."""
-    rows, columns = inputs.shape
-    fit = np.linalg.solve(inputs.T @ inputs + _RIDGE * rows * np.eye(columns), inputs.T @ actions)
-    return fit * ((actions - inputs @ fit).var(0) < _UNEXPLAINED * actions.var(0))
+    """Finds, for example, that an action is a target near the present position.
+
+    Each element follows one number at most, so that a wild reading elsewhere can't move it.
+    """
+    centred, fit = inputs - inputs.mean(0), np.zeros((inputs.shape[1], actions.shape[1]))
+    slopes = centred.T @ actions / np.square(centred).sum(0).clip(1e-9)[:, None]
+    explained = slopes**2 * centred.var(0)[:, None]
+    for element, best in enumerate(explained.argmax(0)):
+        if explained[best, element] > (1 - _UNEXPLAINED) * actions[:, element].var():
+            fit[best, element] = slopes[best, element]
+    fit[-1] = (actions - inputs @ fit).mean(0)
+    return fit

@@ -26,7 +26,8 @@ _RESTART = 0.3  # the time from which a sample flows again, without noise
 _JOINT_NOISE, _OWN_NOISE, _CHANGE_NOISE = 0.1, 0.015, 0.015
 _FEW_STEPS = 10_000  # with more data than this, the noise shrinks
 _CHANGE_GAIN, _MOST_CHANGE = 2.5, 3.0  # to about unit scale, over the steps that are executed
-_CODE, _CODE_GAIN, _COST_OF_A_NAT = 16, 0.5, 0.02
+_STILL = 0.15  # a change under this, at that scale
+_CODE, _CODE_GAIN, _COST_OF_A_NAT = 16, 0.5, 0.08
 _OPEN_EPOCHS, _OPEN_FRAMES = 10, 250_000  # the bottleneck stays open for both
 
 
@@ -36,6 +37,7 @@ class Flow(NamedTuple):
     condition: Tensor  # [rows, width]
     offset: Tensor  # [rows, elements of a chunk]
     information: Tensor  # [rows], in nats, that it took from the recurrent features
+    motion: Tensor  # [rows], the largest change in what it observes
 
 
 @register_head("flow")
@@ -99,10 +101,11 @@ class FlowHead(NumericHead):
                 observed = observed + self._noise * _noise_like(observed.detach())
                 change = change + self._noise * _CHANGE_NOISE * torch.randn_like(change)
         change = (_CHANGE_GAIN * self.executed * change).clamp(-_MOST_CHANGE, _MOST_CHANGE)
+        motion = nn.functional.pad(change, (0, 1)).abs().amax(1)
         condition = self.input(torch.cat([_CODE_GAIN * code, observed, change], 1))
         if isinstance(texts, list) and texts:
             condition = condition + _CODE_GAIN * self.text(sum(each.vectors() for each in texts))
-        return Flow(condition, offset, information)
+        return Flow(condition, offset, information, motion)
 
     @property
     def _narrowed(self) -> Tensor:
@@ -155,8 +158,12 @@ class FlowHead(NumericHead):
             )
             noise = noise.to(self.spread) * (cutoff < 1)
             chunks = self.sample(Flow(*(each[rows] for each in outputs)), noise).cpu().numpy()
-            for sampler, chunk in zip(free, chunks, strict=True):
-                taken = self.executed if cutoff < 1 else 1
+            still = (outputs.motion[rows] < _STILL).tolist()
+            for sampler, chunk, is_still in zip(free, chunks, still, strict=True):
+                # A pause is sat out, since drawing again would put off its end for ever.
+                pauses = is_still and sampler.state.get("still")
+                sampler.state["still"] = is_still and bool(self.reads)
+                taken = 1 if cutoff >= 1 else self.horizon if pauses else self.executed
                 sampler.chunk.extend(np.split(chunk, self.horizon)[:taken])
         return self.decode(np.stack([sampler.chunk.pop(0) for sampler in samplers]))
 

@@ -147,7 +147,7 @@ class Trainer:
 
     def _update(self) -> dict[str, float]:
         started, progress = time.perf_counter(), self.progress
-        rate = self.recipe.rate_at(progress)
+        rate = self.recipe.rate_at(progress) * self.objective.rate_factor
         parameters = self.optimiser.parameters
         with torch.autocast(parameters[0].device.type, torch.bfloat16, self.bfloat16):
             loss = self.loss(progress)

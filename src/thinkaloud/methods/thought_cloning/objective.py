@@ -12,14 +12,13 @@ from thinkaloud.methods.thought_cloning.copying import with_new_words
 from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Windows
-from thinkaloud.nets.cameras import KeypointEncoder
+from thinkaloud.nets.cameras import CameraEncoder
 from thinkaloud.nets.layers import round_up
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
 _FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
-_CHUNK_DECAY = 5.0  # chunks take hundreds of epochs, in which the data could be learned by heart
-_CAMERA_WINDOWS = 4  # a camera's frames are dear, so its windows are this many times shorter
+_CHUNK_RATE, _CHUNK_DECAY = 5 / 3, 10.0  # chunks take hundreds of epochs, and gain from both
 _FEWEST_CHARACTERS = 32_000  # read and written, in a batch of long texts
 
 
@@ -31,9 +30,11 @@ class CloningObjective(Objective):
         self.recipe, self.data, self.model = recipe, data, model
         chunked, window = model.head.horizon > 1, recipe.window
         fewest, most = _FEWEST_CHUNKS if chunked else _FEWEST_FRAMES, recipe.frames
-        if any(isinstance(each, KeypointEncoder) for each in model.modules()):
+        cameras = any(isinstance(each, CameraEncoder) for each in model.modules())
+        if cameras:  # their frames are dear
             fewest, most = _FEWEST_FRAMES, min(most, max(_FEWEST_FRAMES, window))
-            window = -(-window // _CAMERA_WINDOWS) if chunked else window
+        if chunked:  # so that a batch has many episodes
+            window = -(-window // (4 if cameras else 2))
         if copying := model.spec.copying:
             fewest = min(
                 fewest, round_up(_FEWEST_CHARACTERS // (1 + copying["characters"]) + 1, 32)
@@ -43,7 +44,8 @@ class CloningObjective(Objective):
         self.batch_frames = min(most, fitting)
         self.windows = Windows(self._frames, self.batch_frames, window)
         passes = int(recipe.epochs * data.steps / self.batch_frames)
-        self.decay_factor = _CHUNK_DECAY if chunked else 1.0
+        if chunked:
+            self.rate_factor, self.decay_factor = _CHUNK_RATE, _CHUNK_DECAY
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:
