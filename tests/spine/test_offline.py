@@ -20,6 +20,7 @@ from thinkaloud.evaluation.intervals import (
 )
 from thinkaloud.evaluation.offline import score_offline
 from thinkaloud.evaluation.online import score_episodes
+from thinkaloud.evaluation.thinking import thought_metrics
 
 SEEN = (Field("x", Kind.NUMBER, dtype="float64"),)
 DISCRETE = Spaces(SEEN, Field("action", Kind.CATEGORY, sizes=(2,)))
@@ -201,6 +202,15 @@ def test_each_element_of_an_action_is_matched_on_its_own_scale(recorded, error, 
     policy = Scripted(lambda x: Choice(np.add(recorded[int(x)], error, dtype=float)))
     score = score_offline(policy, CONTINUOUS, [episode(np.array(recorded, float))])
     assert score.trace_error == (not matches)
+
+
+@pytest.mark.parametrize(("change", "share"), [([20, 0.01], 0), ([0, 0.2], 1)])
+def test_a_thought_changes_an_action_by_the_same_tolerance(corridor, change, share):
+    policy = Scripted(lambda shut: Choice(np.multiply(change, shut)), "open")
+    policy.steer = lambda state, thought: state.update(x=thought == "shut")
+    played = [episode([[0.0, 0], [500, 1]], thoughts=np.array(["open", "shut"], object))]
+    metrics = thought_metrics(replace(corridor, spaces=CONTINUOUS), policy, played)
+    assert metrics["changes_action"] == share
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 6, 10, 200])

@@ -127,7 +127,7 @@ def _compare_numbers(field: Field, own: Any, right: Any, tolerance: ArrayLike) -
     errors, off = np.abs(ours - theirs), ~comparison.near_enough(ours, theirs, tolerance)
     if not off.any():
         return Verdict(True, "near enough" if errors.any() else "same action")
-    worst = np.argmax(errors / np.where(tolerance, tolerance, 1))
+    worst = int(np.argmax(errors / np.where(tolerance, tolerance, 1)))
     name = f"{shown_names(field)[worst]} " * (len(errors) > 1)
     others = f", and {off.sum() - 1} more" if off.sum() > 1 else ""
     return Verdict(False, f"{name}off by {errors[worst]:.3g}{others}")
