@@ -48,11 +48,21 @@ class GlyphEncoder(ImageEncoder):
         return bool(max(spreads) < _CENTRED and len({*map(bytes, values)}) >= _FEWEST_IMAGES)
 
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.config and self.training):
+        if not self.config:
             return super().forward(values)
         pixels = self.pixels(values)
-        maps = torch.eye(2, 3) + (2 * torch.rand(len(pixels), 2, 3) - 1) * torch.tensor(_DISTORTION)
-        with torch.autocast(pixels.device.type, enabled=False):
-            grid = nn.functional.affine_grid(maps.to(pixels.device), [*pixels.shape], False)
-            pixels = nn.functional.grid_sample(pixels, grid, "bilinear", "border", False)
-        return self.layers(pixels)
+        copies = [_distorted(pixels)] if self.training else _shifted(pixels)
+        batch = torch.cat(copies).to(memory_format=torch.channels_last)  # a third faster
+        return self.layers(batch).unflatten(0, (len(copies), -1)).mean(0)
+
+
+def _distorted(pixels: Tensor) -> Tensor:
+    maps = torch.eye(2, 3) + (2 * torch.rand(len(pixels), 2, 3) - 1) * torch.tensor(_DISTORTION)
+    with torch.autocast(pixels.device.type, enabled=False):
+        grid = nn.functional.affine_grid(maps.to(pixels.device), [*pixels.shape], False)
+        return nn.functional.grid_sample(pixels, grid, "bilinear", "border", False)
+
+
+def _shifted(pixels: Tensor) -> list[Tensor]:
+    """As they are, and a pixel each way. Strided convolutions read each a little differently."""
+    return [pixels, *(pixels.roll(step, axis) for axis in (2, 3) for step in (-1, 1))]

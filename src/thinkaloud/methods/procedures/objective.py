@@ -19,7 +19,8 @@ from thinkaloud.methods.procedures.synthesis import fit_to_episodes
 from thinkaloud.methods.procedures.traces import has_stacks
 from thinkaloud.methods.procedures.variational import Posterior
 
-MOST_LABELLED = 5000  # episodes held in memory, to fill half of each batch
+MOST_LABELLED = 5000  # episodes held in memory, to fill a share of each batch
+OVERSAMPLING, SHARES = 4, (1 / 8, 1 / 2)  # that share, against theirs of the data; and its range
 PRIOR_STEPS = 1000  # added to a dataset's steps, so that the prior can't outweigh a tiny one
 RACE_EDGES = 60_000  # over all restarts; it keeps a run on a large lattice short
 REFIT_EVERY = 200  # updates, at the least; fitting a program takes a second or two
@@ -109,7 +110,10 @@ class ProcedureObjective(Objective):
         """Unlabelled traces start late, or they would drown the few labels."""
         labelled = 0
         if self._labelled:
-            labelled = self._batch if progress < self._recipe.onset else self._batch // 2
+            # A few of very many are shown less often, or they would crowd out the others.
+            share = np.clip(OVERSAMPLING * len(self._labelled) / len(self._data.episodes), *SHARES)
+            late = max(1, int(self._batch * share))
+            labelled = self._batch if progress < self._recipe.onset else late
         others = self._batch - labelled
         batch = [self._data.episodes[self._drawn + index] for index in range(others)]
         self._drawn += others
