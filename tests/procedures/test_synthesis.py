@@ -170,7 +170,7 @@ def test_names_from_data_stay_data(tmp_path):
         rows = csv.writer(file)
         rows.writerow(["episode", column, other, "action", "stack"])
         for number, (first, second) in enumerate([(0, 0), (0, 1), (1, 0), (1, 1)] * 8):
-            stack = "range > " + ("1 + import os" if first else "class")
+            stack = "self > " + ("1 + import os" if first else "class")
             rows.writerow([number, values[first], second, actions[first == second], stack])
     thinkaloud.import_data(
         tmp_path / "log.csv", tmp_path / "data", self_ending=False, kinds={column: "category"}
@@ -185,15 +185,50 @@ def test_names_from_data_stay_data(tmp_path):
         agent().step({column: "new", other: 0})
 
 
+def test_text_with_a_few_values_is_named_and_a_missing_number_is_held(tmp_path):
+    random = np.random.default_rng(0)
+    rows = ["episode,mode,level,action"]
+    for number in range(120):
+        mode, level = random.choice(["Quick wash", "Spin and dry"]), random.integers(2, 9)
+        action = "spin" if mode == "Spin and dry" else "fill" if level < 5 else "wash"
+        rows.append(f"{number // 6},{mode},{level + 0.5},{action}")
+    (tmp_path / "log.csv").write_text("\n".join([*rows, "19,Spin and dry,,spin"]))
+    data, run = tmp_path / "data", tmp_path / "run"
+    thinkaloud.import_data(tmp_path / "log.csv", data, self_ending=False, kinds={"mode": "text"})
+    thinkaloud.train(data, run, method="php", updates=5, settings={"tree_depth": 1})
+    (module,) = thinkaloud.program(run, tmp_path / "agent.py").files
+    agent = runpy.run_path(module)["Agent"]()
+    seen = ("SPIN  and dry ", 3), ("quick wash", "NA"), ("Quick wash", 8), ("Quick wash", None)
+    actions = [agent.step({"mode": mode, "level": level}) for mode, level in seen]
+    assert actions == ["spin", "fill", "wash", "wash"]
+
+
+def test_a_callee_that_may_do_nothing_keeps_the_condition_that_only_it_sees(tmp_path):
+    def episode(dirt):
+        seen = {"dirty": np.arange(dirt + 2) < dirt}
+        return {"observations": seen, "actions": ["scrub"] * dirt + ["rinse"]}
+
+    graph = {
+        "main": {"calls": ["clean"], "actions": ["rinse"], "sees": []},
+        "clean": {"actions": ["scrub"], "optional": True},
+    }
+    (tmp_path / "graph.json").write_text(json.dumps(graph))
+    thinkaloud.from_arrays(map(episode, [0, 1, 2, 3, 4] * 2), tmp_path / "data", self_ending=True)
+    options = {"method": "php", "graph": tmp_path / "graph.json", "updates": 30}
+    thinkaloud.train(tmp_path / "data", tmp_path / "run", **options)
+    assert thinkaloud.program(tmp_path / "run", data=tmp_path / "data").traces == 1
+
+
 def test_a_condition_on_an_image_and_text_calls_an_exported_network(tmp_path):
     pytest.importorskip("onnxruntime")
-    random, signs = np.random.default_rng(0), np.array(["Go on!", "wait here a while"], object)
+    random, signs = np.random.default_rng(0), ["Go on!", "wait here a while"]
 
     def episode(steps):
         lit, sign = random.integers(2, size=(2, steps))
         lamps = np.uint8(random.integers(50, size=(steps, 6, 6)) + 200 * lit[:, None, None])
         actions = np.where(sign, "wait", np.where(lit, "walk", "grope"))
-        return {"observations": {"lamp": lamps, "sign": signs[sign]}, "actions": actions}
+        texts = [f"{signs[each]} {random.integers(30)}" for each in sign]
+        return {"observations": {"lamp": lamps, "sign": texts}, "actions": actions}
 
     thinkaloud.from_arrays([episode(8) for _ in range(8)], tmp_path / "data")
     settings = {"tree_depth": 1, "restarts": 1}

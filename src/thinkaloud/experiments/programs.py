@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from thinkaloud.api.evaluate import evaluate
 from thinkaloud.api.import_data import import_data
@@ -21,8 +21,8 @@ _WIDE = {"width": 7 * karel.WIDTH}
 class Test(NamedTuple):
     title: str
     options: Mapping[str, int]  # of the task
-    episodes: int
-    networks: bool = True  # as well as the file
+    file: int  # episodes
+    networks: int  # of those; a step of theirs takes far longer
 
 
 class Problem(NamedTuple):
@@ -35,27 +35,26 @@ class Problem(NamedTuple):
 
 def from_tables(experiment: Experiment) -> Findings:
     """Each Karel program from a table of 64 traces, 8 with stacks."""
-    tests = [Test("seven times as wide", _WIDE, 100)]
+    tests = [Test("seven times as wide", _WIDE, 100, 20)]
     return _run(experiment, [Problem(task, 64, 8, tests, True) for task in KAREL])
 
 
 def without_labels(experiment: Experiment) -> Findings:
     """The same with no stacks, and bubble sort."""
-    tests = [Test("seven times as wide", _WIDE, 100)]
+    tests = [Test("seven times as wide", _WIDE, 100, 20)]
     problems = [Problem(task, 64, 0, tests, True) for task in KAREL]
-    return _run(
-        experiment, [*problems, Problem("bubble-sort", 80, 0, [Test("2 to 9", {}, 100)], True)]
-    )
+    sorting = Problem("bubble-sort", 80, 0, [Test("2 to 9", {}, 100, 20)], True)
+    return _run(experiment, [*problems, sorting])
 
 
 def any_size(experiment: Experiment) -> Findings:
     """Inputs far larger than those of training, given each task's call graph."""
     lists = [
-        Test("40 to 50", {"shortest": 40, "longest": 50}, 4),
-        Test("200", {"shortest": 200, "longest": 200}, 1, networks=False),
+        Test("40 to 50", {"shortest": 40, "longest": 50}, 10, 1),
+        Test("200", {"shortest": 200, "longest": 200}, 1, 0),
     ]
-    sums = [Test("1,000 digits", {"shortest": 1000, "longest": 1000}, 4)]
-    towers = [Test("10 discs", {"fewest": 10, "most": 10}, 1)]
+    sums = [Test("1,000 digits", {"shortest": 1000, "longest": 1000}, 10, 1)]
+    towers = [Test("10 discs", {"fewest": 10, "most": 10}, 1, 1)]
     problems = [("bubble-sort", 80, 0, lists), ("addition", 512, 8, sums), ("hanoi", 16, 4, towers)]
     return _run(experiment, [Problem(*each) for each in problems])
 
@@ -76,11 +75,12 @@ def _run(experiment: Experiment, problems: list[Problem]) -> Findings:
     def job(task: str, run: Path, seed: int) -> Scores:
         train(datasets[task, seed], run, seed=seed, resume=True, **php_options(experiment, "auto"))
         (module := run / "agent.py").unlink(missing_ok=True)
-        scores: dict[str, Any] = {"lines": len(program(run, module).text.splitlines())}
+        scores: Scores = {"lines": len(program(run, module).text.splitlines())}
         for title, options, episodes, networks in by_task[task].tests:
             count = experiment.scaled(episodes, least=1)
             scores[f"file, {title}"] = file_error(module, make_task(TaskSpec(task, options)), count)
             if networks:
+                count = experiment.scaled(networks, least=1)
                 score = evaluate(run, task=task, task_options=options, episodes=count, workers=1)
                 scores[f"networks, {title}"] = score.trace_error
         return scores

@@ -1,5 +1,6 @@
 """Writing a module as ONNX."""
 
+import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ def write_onnx(
 ) -> None:
     """One file, weights and all. The inputs numbered in `varying` may have any length."""
     import_extra("onnxscript", "export")
+    for name in ("onnxscript", "onnx_ir"):  # they warn of each optimisation that they skip
+        logging.getLogger(name).setLevel(logging.ERROR)
     shapes = torch.export.ShapesCollection()
     for at in varying:
         shapes[examples[at]] = {0: torch.export.Dim.DYNAMIC}

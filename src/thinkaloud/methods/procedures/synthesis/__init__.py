@@ -102,15 +102,13 @@ def _fit_and_check(model: ProcedureModel, executions: list[Execution]) -> tuple[
     """A draft is checked on episodes that it hasn't seen. If it errs, it is fitted again to all."""
     checked = executions[CHECKED_EVERY - 1 :: CHECKED_EVERY]
     functions = _fit(model, [x for at, x in enumerate(executions, 1) if at % CHECKED_EVERY])
-    checked_on = (
-        "episodes that it wasn't fitted to" if checked else "episodes that it was fitted to"
-    )
+    checked_on = f"training episodes that it {"wasn't" if checked else 'was'} fitted to"
     program = check(model, Source(model.machine, functions), checked or executions, checked_on)
     if not checked or program.traces in (1, None):
         return functions, program
     if (whole := _fit(model, executions)) != functions:
         final = check(model, Source(model.machine, whole), checked[:1], "")
-        checked_on = "episodes, as a draft that wasn't fitted to them"
+        checked_on = "training episodes, as a draft that wasn't fitted to them"
         program = replace(
             program, text=final.text, procedures=final.procedures, checked_on=checked_on
         )
@@ -130,6 +128,9 @@ def _fit(model: ProcedureModel, executions: Sequence[Execution]) -> Functions:
     for procedure in sorted(joined - {0}):
         joined = min(joined, joined - {procedure}, key=lambda each: nats(fitter.fit(each)))
     fits = fitter.fit(joined)
+    # A callee may know better than its caller that there is nothing to do.
+    if any(each.noise for each in fits.values()):
+        fits = min(fits, fitter.fit(joined, idle=True), key=nats)
     # A tree's procedures mean nothing to the user, and others may have been inferred wrongly.
     if len(fits) > 1 and (is_tree or any(each.noise for each in fits.values())):
         flat = fitter.fit_flat()

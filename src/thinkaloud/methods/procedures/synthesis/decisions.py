@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise, takewhile
+from itertools import accumulate, chain, pairwise, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ from thinkaloud.methods.procedures.synthesis.readings import (
     ReadingNetwork,
     answers,
     argument_values,
+    encoded_fields,
     seen_fields,
 )
 from thinkaloud.methods.procedures.synthesis.steps import Execution
@@ -37,6 +38,8 @@ from thinkaloud.methods.procedures.transitions import NONE, Op
 _MOST_READINGS = 4  # of a procedure's commonest situations
 _ALIKE = 0.95  # readings that agree so often are one
 _MOSTLY = 0.75
+# Text is a category if it has so few values, each in so many episodes.
+_MOST_TEXTS, _FEWEST_EPISODES = 16, 3
 
 
 class _Decision(NamedTuple):
@@ -64,14 +67,20 @@ class ProgramFitter:
                 rows = np.concatenate([e.observations[each.name] for e in executions])
                 columns = enumerate(rows.reshape(len(rows), -1).T)
                 self._elements |= {Element(at, i): _typed(each, i, column) for i, column in columns}
+            elif each.kind is Kind.TEXT:
+                texts = [[*map(plain, e.observations[each.name])] for e in executions]
+                seen = Counter(text for own in texts for text in set(own))
+                if len(seen) <= _MOST_TEXTS and min(seen.values()) >= _FEWEST_EPISODES:
+                    self._elements[Element(at)] = np.array([*chain(*texts)], object)
         self._executions, self._fits = executions, dict[tuple, Fit]()
 
-    def fit(self, joined: Collection[int] = ()) -> dict[int, Fit]:
+    def fit(self, joined: Collection[int] = (), idle: bool = False) -> dict[int, Fit]:
         """A function for the root, and for each procedure that comes to be called.
 
-        Calls of a `joined` procedure, one straight after another, are taken as one.
+        Calls of a `joined` procedure, one straight after another, are taken as one. Calls that do
+        nothing are kept only with `idle`, since a trace can't show where they were made.
         """
-        invocations, fits = self._invocations(joined), {}
+        invocations, fits = self._invocations(joined, idle), {}
         for procedure in (called := [0]):  # which grows
             fit = fits[procedure] = self._fit(procedure, invocations[procedure])
             callees = (each.procedure for each in walk(fit.body) if isinstance(each, Call))
@@ -80,7 +89,7 @@ class ProgramFitter:
 
     def fit_flat(self) -> Fit:
         """As if the root took every action itself."""
-        return self._fit(0, self._invocations(())[NONE])
+        return self._fit(0, self._invocations((), False)[NONE])
 
     def _fit(self, procedure: int, invocations: list[list[_Decision]]) -> Fit:
         key = procedure, *(tuple(each[:2] for each in made) for made in invocations)
@@ -88,20 +97,19 @@ class ProgramFitter:
             self._fits[key] = fit_function(self._decisions(procedure, invocations))
         return self._fits[key]
 
-    def _invocations(self, joined: Collection[int]) -> dict[int, list[list[_Decision]]]:
+    def _invocations(self, joined: Collection[int], idle: bool) -> dict[int, list[list[_Decision]]]:
         """By procedure; and under NONE, what each trace shows."""
         invocations: dict[int, list[list[_Decision]]] = defaultdict(list)
         step = 0
         for execution in self._executions:
-            for procedure, made in self._follow(execution.moves, step, joined):
+            for procedure, made in self._follow(execution.moves, step, joined, idle):
                 invocations[procedure].append(made)
             step += len(execution)
         return invocations
 
     def _follow(
-        self, moves: list[int], step: int, joined: Collection[int]
+        self, moves: list[int], step: int, joined: Collection[int], idle: bool
     ) -> Iterator[tuple[int, list[_Decision]]]:
-        """Calls that do nothing are left out, since a trace can't show where they were made."""
         machine, stack, shown = self._machine, [_Frame(0)], list[_Decision]()
         yield from ((0, stack[0].made), (NONE, shown))
         for move, column in zip(moves, machine.places[moves, 2].tolist(), strict=True):
@@ -111,7 +119,11 @@ class ProgramFitter:
                 *machine.situations[frame.procedure][column],
             )
             decision = _Decision(step, operation, frame.start)
-            if operation.op is Op.RETURN:
+            if operation.op is Op.RETURN and idle and frame.procedure and not frame.made:
+                frame.calling = decision
+                yield from _settle(stack)
+                stack.pop()
+            elif operation.op is Op.RETURN:
                 stack.pop().made.append(decision)
                 if not stack:
                     shown.append(decision)
@@ -120,11 +132,7 @@ class ProgramFitter:
             elif operation.op is Op.ACT:
                 frame.calling, step = decision, step + 1
                 shown.append(decision)
-                for each in takewhile(lambda each: each.calling, reversed(stack)):
-                    if each.procedure and not each.made:
-                        yield each.procedure, each.made
-                    each.made += filter(None, [each.calling])
-                    each.start = each.calling = None
+                yield from _settle(stack)
             elif operation.target in joined and frame.returned and frame.made[-1][1] == operation:
                 frame.returned.made.pop()
                 frame.calling = None
@@ -144,7 +152,7 @@ class ProgramFitter:
             variables[ARGUMENT] = np.array(values, object if isinstance(values[0], str) else int)[
                 arguments
             ]
-        seen = seen_fields(machine, procedure, named=True)
+        seen = seen_fields(machine, procedure)
         variables |= {x: column[rows] for x, column in self._elements.items() if x.field in seen}
         for reading in self._readings(procedure, situations):
             chosen = ReadingNetwork(self._model, reading).on_features(self._features[rows])
@@ -158,7 +166,7 @@ class ProgramFitter:
 
     def _readings(self, procedure: int, situations: Sequence[tuple[int, ...]]) -> list[Reading]:
         machine = self._machine
-        if not seen_fields(machine, procedure, named=False):
+        if all(Element(at) in self._elements for at in encoded_fields(machine, procedure)):
             return []
         common = Counter(each[2:] for each in situations if each[0] == procedure)
         callees = {x.target for x in machine.operations[procedure] if x.argument != NONE}
@@ -167,6 +175,20 @@ class ProgramFitter:
             for (counter, last), _ in common.most_common(_MOST_READINGS)
             for callee in (None, *sorted(callees))
         ]
+
+
+def _settle(stack: list[_Frame]) -> Iterator[tuple[int, list[_Decision]]]:
+    """Record the decisions that were waiting. Gives the invocations that they begin."""
+    for frame in takewhile(lambda each: each.calling, reversed(stack)):
+        if frame.procedure and not frame.made:
+            yield frame.procedure, frame.made
+        frame.made += filter(None, [frame.calling])
+        frame.start = frame.calling = None
+
+
+def plain(text: str) -> str:
+    """As the written module's function of this name has it."""
+    return " ".join(text.casefold().split())
 
 
 def _typed(field: Field, element: int, column: np.ndarray) -> np.ndarray:

@@ -16,11 +16,15 @@ from thinkaloud.methods.procedures.transitions import NONE, Op
 from thinkaloud.nets.exporting import write_onnx
 
 
-def seen_fields(machine: Machine, procedure: int, named: bool) -> list[int]:
-    """The fields that a procedure sees: those that a condition can name, or the others."""
+def seen_fields(machine: Machine, procedure: int) -> list[int]:
     own, fields = machine.procedures[procedure], enumerate(machine.spaces.observation)
-    seen = ((at, f) for at, f in fields if own.sees is None or f.name in (*own.sees, *own.counts))
-    return [at for at, field in seen if (field.kind in PLAIN) == named]
+    return [at for at, f in fields if own.sees is None or f.name in (*own.sees, *own.counts)]
+
+
+def encoded_fields(machine: Machine, procedure: int) -> list[int]:
+    """Those that it sees through an encoder: images, grids and text."""
+    fields = machine.spaces.observation
+    return [at for at in seen_fields(machine, procedure) if fields[at].kind not in PLAIN]
 
 
 def argument_values(machine: Machine, procedure: int) -> list[Any]:
@@ -54,7 +58,7 @@ class ReadingNetwork(nn.Module):
         super().__init__()
         machine, procedure = model.machine, reading.procedure
         self.features, self.network = model.features, model.networks[procedure]
-        self.fields = seen_fields(machine, procedure, named=False)
+        self.fields = encoded_fields(machine, procedure)
         self.operations = list(answers(machine, reading))
         self.situations = [
             machine.situations[procedure].index((argument, reading.counter, reading.last))

@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from thinkaloud.core.spaces import Field, Kind
+from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.methods.procedures import syntax
 from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.syntax import (
@@ -43,8 +43,8 @@ from thinkaloud.methods.procedures.synthesis.tidying import idle_procedures, may
 from thinkaloud.nets.hashed_text import BUCKETS
 
 _TEMPLATE_NAMES = (
-    "Agent Observation Path argument ask cache choice count held math network np one_of pairwise "
-    "re seen state unicodedata words zlib"
+    "Agent Observation Path argument ask cache choice count held network np one_of pairwise plain "
+    "re seen self state unicodedata words zlib"
 )
 _FIXED = {each: each.name for each in (syntax.ARGUMENT, syntax.COUNT, syntax.STATE)}
 _KEYWORDS = {each: each.keyword for each in (syntax.RETURN, syntax.BREAK, syntax.CONTINUE)}
@@ -92,7 +92,7 @@ class Source:
         self.readings: dict[Reading, str] = {}
         self._inputs: dict[Reading, list[int]] = {}
         for reading in (each for each in nodes if isinstance(each, Reading)):
-            inputs = self._inputs[reading] = readings.seen_fields(machine, reading.procedure, False)
+            inputs = self._inputs[reading] = readings.encoded_fields(machine, reading.procedure)
             name = f"read {' '.join(fields[at].name for at in inputs)}"
             self.readings[reading] = names.new(name, "read")
         # Words are clear as they are. Numbers get their names, where they have any.
@@ -116,6 +116,7 @@ class Source:
 
     def module(self) -> str:
         used = [self._field(each) for each in self._members]
+        texts = {type(each) for each in self._members if self._field(each).kind is Kind.TEXT}
         return _template().render(
             constants={name: literal(value) for name, value in self._constants.items()},
             functions=self.functions,
@@ -127,7 +128,9 @@ class Source:
                 if isinstance(each, Element) and (field := self._field(each)).fill
             },
             has_labels=any(each.labels for each in used),
-            buckets=BUCKETS * any(each.kind is Kind.TEXT for each in used),
+            missing=literal(("", *MISSING)),
+            names_text=Element in texts,
+            buckets=BUCKETS * (int in texts),
             counts_laps=any(map(self._may_spin, walk(self._functions))),
         )
 
@@ -149,7 +152,7 @@ class Source:
             keys += map(int, np.unravel_index(member.index, field.shape))
         value = "observation" + "".join(f"[{literal(key)}]" for key in keys)
         if field.kind is Kind.TEXT:
-            return f"words({value})"
+            return f"{'plain' if isinstance(member, Element) else 'words'}({value})"
         if not isinstance(member, Element):
             return f"np.asarray({value}, {literal(readings.input_type(field))})"
         if field.labels:
@@ -160,14 +163,16 @@ class Source:
 
     def _reading(self, reading: Reading) -> dict[str, Any]:
         arguments = readings.argument_values(self._machine, reading.procedure)
+        answers = [*readings.answers(self._machine, reading).values()]
+        row = "argument" if _is_range(arguments) else f"{literal(arguments)}.index(argument)"
         return {
             "name": self.readings[reading],
             "call": self._expression(reading),
             "procedure": self._names[reading.procedure],
             "passes": reading.callee is not None,
             "inputs": [self._members[at] for at in self._inputs[reading]],
-            "row": f"{literal(arguments)}.index(argument)" if arguments else 0,
-            "answers": literal([*readings.answers(self._machine, reading).values()]),
+            "row": row if arguments else 0,
+            "answer": "int(choice)" if _is_range(answers) else f"{literal(answers)}[choice]",
         }
 
     def _function(self, function: Function) -> str:
@@ -262,6 +267,10 @@ class Source:
 def _template() -> jinja2.Template:
     text = (files(__package__) / "module.py.jinja").read_text("utf-8")
     return jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True)
+
+
+def _is_range(values: list[Any]) -> bool:
+    return values == [*range(len(values))]
 
 
 def _signed(number: float) -> str:
