@@ -1,6 +1,7 @@
 """The parts of a model that copies, against plain definitions."""
 
 import json
+from itertools import cycle
 from random import Random
 
 import numpy as np
@@ -138,6 +139,19 @@ def test_a_text_is_written_with_the_probability_that_it_is_scored_at():
     assert any("Q7" in text for text in texts)
     nll = score_texts(decoder, context, texts, np.arange(6)).nll
     np.testing.assert_allclose(nll, -logs, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("phrase", "times"), [("go", 64), ("go to", 32), ("go to a shelf", 3)])
+@torch.no_grad()
+def test_a_text_that_loops_is_ended(phrase, times):
+    decoder, context = untrained(lexicon_of([phrase]), "nothing")
+    words = cycle(map(decoder.lexicon.number, phrase.split()))
+
+    def pick(logits, going):
+        word = next(words)
+        return np.array([word if np.isfinite(logits[0, word]) else logits.argmax()])
+
+    assert write_copying(decoder, context, pick, 200) == [" ".join([phrase] * times)]
 
 
 def test_a_sampled_lexicon_estimates_the_whole_one(monkeypatch):

@@ -66,7 +66,7 @@ def test_a_step_and_a_token_can_be_exported(desk):
     roles = np.stack([model.split(each) for each in (frames.history, *[frames.heard] * 2)], 1)
     inputs = model.collate(frames.inputs, roles)
     inputs = inputs._replace(sources=inputs.sources._replace(behind=None))
-    codes = torch.ones(3, 1, inputs.sources.index.shape[1], dtype=torch.uint8)
+    codes = torch.ones(3, 1, inputs.sources.numbers.shape[1], dtype=torch.uint8)
 
     class FirstToken(torch.nn.Module):
         def __init__(self):

@@ -110,13 +110,13 @@ def _find_templates(plans: Iterable[str]) -> list[Template]:
     for words in spaced:
         for at, word in enumerate(words):
             in_context[words[:at], words[at + 1 :]].add(word)
-    alternatives = defaultdict(set)
+    alternatives = defaultdict[str, set[str]](set)
     for group in set(map(frozenset, in_context.values())):
         for word in group:
             alternatives[word] |= group
 
     templates: list[Template] = []
-    by_length = defaultdict(list)
+    by_length = defaultdict[int, list[Template]](list)
     for words, tokens in spaced.items():
         for template in by_length[len(words)]:
             if all(word in slot.allowed for word, slot in zip(words, template, strict=True)):

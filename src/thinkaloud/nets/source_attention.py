@@ -26,7 +26,7 @@ class EncodedSources(NamedTuple):
         return EncodedSources(self.states, self.sources.take(rows))
 
     def chunk(self, count: int) -> list[EncodedSources]:
-        size = self.sources.index.shape[0] // count
+        size = self.sources.numbers.shape[0] // count
         spans = (slice(part * size, (part + 1) * size) for part in range(count))
         return [EncodedSources(self.states, self.sources.span(each)) for each in spans]
 

@@ -1,5 +1,7 @@
 """How each source would go on from what has been written so far."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -21,7 +23,7 @@ HINTS = 1 + 2 * (BEFORE + 2)  # of the token just written: how well it matched, 
 
 
 @njit(cache=True)
-def _words_matched(one: np.void, other: np.void) -> int:
+def _words_matched(one: Any, other: Any) -> int:
     count = 0
     while count < BEFORE and one.before[count] == other.before[count]:
         count += 1

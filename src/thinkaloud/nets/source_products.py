@@ -85,7 +85,7 @@ def _dot(
 
 
 @njit(cache=True, fastmath=True)
-def _floor(weights: np.ndarray) -> float:
+def _floor(weights: np.ndarray) -> np.float32:
     total = np.float32(0)
     for source in range(len(weights)):
         total += abs(weights[source])

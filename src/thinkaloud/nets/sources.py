@@ -44,27 +44,27 @@ class Sources(NamedTuple):
     """The tokens that each frame may attend to and copy."""
 
     contexts: Tensor  # [distinct, CONTEXT] word numbers; the first is padding
-    index: Tensor  # [frames, sources] in `contexts`
+    numbers: Tensor  # [frames, sources], rows of `contexts`
     features: Tensor  # [frames, sources, features], as bytes
     behind: SourceTokens | None = None
 
     def take(self, rows: Tensor) -> Sources:
-        behind, count = self.behind, self.index.shape[1]
+        behind, count = self.behind, self.numbers.shape[1]
         if behind is not None:
             chosen = rows.cpu().numpy()
             count = _padded(behind.places[chosen])
             behind = behind._replace(
                 places=behind.places[chosen, :count].copy(), spans=behind.spans[chosen]
             )
-        index, features = (each[:, :count].index_select(0, rows) for each in self[1:3])
-        return Sources(self.contexts, index, features, behind)
+        numbers, features = (each[:, :count].index_select(0, rows) for each in self[1:3])
+        return Sources(self.contexts, numbers, features, behind)
 
     def span(self, rows: slice) -> Sources:
         """Without copying."""
         behind = self.behind and self.behind._replace(
             places=self.behind.places[rows], spans=self.behind.spans[rows]
         )
-        return Sources(self.contexts, self.index[rows], self.features[rows], behind)
+        return Sources(self.contexts, self.numbers[rows], self.features[rows], behind)
 
 
 def _padded(places: np.ndarray) -> int:
@@ -102,10 +102,10 @@ def collate_sources(
     places = places[:, : _padded(places)].copy()
     features = np.zeros((*places.shape, feature_count(fields)), np.uint8)
     describe_sources(tokens, entries, frames, places, owners, group_count(fields), features)
-    index, firsts = number_sources(tokens, places)
+    numbered, firsts = number_sources(tokens, places)
     contexts = np.full((round_up(len(firsts) + 1, 256), TOKEN["context"].shape[0]), PAD)
     contexts[1 : len(firsts) + 1] = tokens["context"][firsts]
 
     spellings = [spelling for each in texts for spelling in each.spellings]
-    tensors = (torch.from_numpy(each).to(device) for each in (contexts, index, features))
+    tensors = (torch.from_numpy(each).to(device) for each in (contexts, numbered, features))
     return Sources._make((*tensors, SourceTokens(tokens, spellings, places, entries, frames)))

@@ -1,6 +1,8 @@
 """Scoring and sampling the texts of a decoder that copies."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ _SAMPLED_WORDS = 2048  # in training, these stand for a lexicon that is much lar
 _MOST_CELLS = 4_000_000  # texts x tokens x sources that are scored at once
 _SPARE_CELLS = 60_000  # of padding, which cost about as much as one more batch
 _TRIED = 200  # tokens, for one that keeps a text well formed
+_LONGEST_LIST = 64  # tokens
 _NEGLIGIBLE = 1e-3
 
 
@@ -146,13 +149,18 @@ class _Draft:
         return bool(self.joinings(token, "".join(self.tokens[-1:])))
 
     def is_looping(self) -> bool:
-        """Whether it has just said one phrase three times, after which it would never stop."""
+        """Whether it has just said one phrase three times, after which it would never stop.
+
+        A phrase of a few different tokens may be a list, such as "0, 0, 0", so it gets longer.
+        """
         tokens = self.tokens
-        return any(
-            tokens[-period:] * 3 == tokens[-3 * period :] and len(set(tokens[-period:])) > 3
-            for period in range(4, len(tokens) // 3 + 1)
-            if tokens[-1] == tokens[-1 - period]
-        )
+        for period in range(1, len(tokens) // 3 + 1):
+            if tokens[-1] == tokens[-1 - period]:
+                phrase = tokens[-period:]
+                times = 3 if len(set(phrase)) > 3 else max(3, ceil(_LONGEST_LIST / period))
+                if tokens[-times * period :] == phrase * times:
+                    return True
+        return False
 
     def finished(self) -> str:
         return (self.text + ((self.completion and self.completion(self.text)) or "")).strip()
@@ -177,24 +185,26 @@ def write_copying(
         at = option - lexicon.writable
         return lexicon.words[option] if at < 0 else behind.spellings[behind.places[row, at]]
 
+    def allows(row: int, option: int) -> bool:
+        return drafts[row].allows(spelling(row, option))
+
     for position in range(longest + 1):
         for row in going.tolist():
             written[row, : position + 1] = lexicon.link([*drafts[row].tokens, ""])
         codes, hints, _ = behind.match(written[:, : position + 1].copy(), position)
-        inputs = (torch.from_numpy(each).to(device) for each in (previous, hints, codes))
-        found, state = decoder.step(cache, *inputs, state)
-        for row, spaced in zip(going, (found.spaced[:, 0] > 0).cpu().numpy()[going], strict=True):
-            if position:
-                drafts[row].settle(spaced)
+        word, hint, code = (torch.from_numpy(x).to(device) for x in (previous, hints, codes))
+        found, state = decoder.step(cache, word, hint, code, state)
+        spaced = (found.spaced[:, 0] > 0).tolist()
+        for row in going.tolist() if position else ():
+            drafts[row].settle(spaced[row])
         if position == longest:
             break
         each = torch.cat([decoder.words(found.features).float(), found.sources], 2)[:, 0].softmax(1)
         probs = torch.zeros_like(each).scatter_add_(1, options, each).cpu().numpy()[going]
         probs[:, [PAD, *SHAPES] + [END] * (not position)] = 0
-        for row, own in zip(going.tolist(), probs if completion else (), strict=bool(completion)):
-            _keep_well_formed(
-                own, lambda option, row=row: drafts[row].allows(spelling(row, option))
-            )
+        if completion:
+            for row, own in zip(going.tolist(), probs, strict=True):
+                _keep_well_formed(own, partial(allows, row))
         probs[[drafts[row].is_looping() for row in going]] = 0
         probs[~probs.any(1), END] = 1
         with np.errstate(divide="ignore"):

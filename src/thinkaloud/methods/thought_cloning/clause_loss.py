@@ -52,10 +52,22 @@ def decoder_loss(
     if not len(rows):
         return context.features.new_zeros(()), {}
     if isinstance(decoder, CopyDecoder):
-        nll, spacing, right = score_texts(decoder, context, targets[rows], rows)
-        is_new = changed[rows]
-        return (nll + spacing).sum(), {"accuracy": right[is_new].mean()} if is_new.any() else {}
+        scores = score_texts(decoder, context, targets[rows], rows)
+        loss, hits = (scores.nll + scores.spacing).sum(), scores.right[changed[rows]].tolist()
+    else:
+        loss, hits = _score_words(decoder, vocabulary, context, targets, rows, changed)
+    return loss, {"accuracy": float(np.mean(hits))} if hits else {}
 
+
+def _score_words(
+    decoder: nn.Module,
+    vocabulary: Vocabulary,
+    context: DecoderContext,
+    targets: np.ndarray,
+    rows: np.ndarray,
+    changed: np.ndarray,
+) -> tuple[Tensor, list[bool]]:
+    """The loss on these rows, and of each that changed whether it was written rightly."""
     # Most clauses are short, and shouldn't be padded to the length of the few long ones.
     rows = rows[np.argsort([len(vocabulary.encode(each)) for each in targets[rows]], kind="stable")]
     starts = [len(rows) - len(rows) // part // _ROWS * _ROWS for part in _LONGER]
@@ -67,4 +79,4 @@ def decoder_loss(
         losses, right = text_nll(logits, words)
         loss = loss + losses[: len(group)].sum()
         hits += right[: len(group)].cpu().numpy()[changed[group]].tolist()
-    return loss, {"accuracy": float(np.mean(hits))} if hits else {}
+    return loss, hits

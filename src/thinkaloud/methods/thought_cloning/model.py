@@ -83,7 +83,7 @@ class LayeredModel(LayeredCore):
             return None
         blank, thoughts, others = [""] * len(transcripts), list[str](), list[str]()
         for above, previous in levels:
-            *_, outer, nearest = blank, blank, *above
+            outer, nearest = [blank, blank, *above][-2:]
             thoughts.extend(nearest)
             others.extend(outer if previous is None else previous)
         repeated = [*transcripts] * len(levels)
