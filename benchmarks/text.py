@@ -10,7 +10,7 @@ import json
 import sys
 import tempfile
 import time
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -18,10 +18,11 @@ from statistics import median
 import torch
 
 import thinkaloud
+from thinkaloud.nets.vocabulary import END
 from thinkaloud.training import trainer
 
 CASES = [(20, 500), (20, 50_000), (3000, 500), (3000, 50_000)]  # words in a text, and in all
-STEPS = 4
+STEPS, WRITTEN = 4, 4
 
 
 def episodes(length: int, vocabulary: int, seed: int = 0):
@@ -58,16 +59,17 @@ def measure(folder: Path, length: int, vocabulary: int, updates: int) -> dict[st
     trainer.Trainer._update = update
 
     agent, steps = thinkaloud.load(folder / "run"), []
-    for episode, _ in zip(episodes(length, vocabulary, 1), range(4), strict=False):
+    head = agent.policy.network.head  # so that it writes a whole action, however little it learned
+    head.config["longest"], head.decoder.words.bias.data[END] = WRITTEN, -torch.inf
+    for episode in islice(episodes(length, vocabulary, 1), 4):
         agent.reset()
         for observation in episode["observations"]:
             started = time.process_time()
-            words = len(agent.step(observation).action.split())
-            steps.append((time.process_time() - started, words))
+            agent.step(observation)
+            steps.append(time.process_time() - started)
     return {
         "frames a second": round(run.frames / updates / median(times)),
-        "ms a step": round(1000 * median(seconds for seconds, _ in steps), 1),
-        "words written": median(words for _, words in steps),
+        "ms a step": round(1000 * median(steps), 1),
         "parameters": run.parameters,
     }
 
@@ -76,5 +78,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     for case in CASES:
         with tempfile.TemporaryDirectory() as scratch:
-            found = measure(Path(scratch), *case, int(sys.argv[1]) if sys.argv[1:] else 20)
+            found = measure(Path(scratch), *case, int(sys.argv[1]) if sys.argv[1:] else 7)
         print("{:,} words a text, {:,} in all:".format(*case), json.dumps(found), flush=True)
