@@ -131,13 +131,22 @@ def test_chunks_follow_a_cue_that_is_long_gone(tmp_path, monkeypatch):
             {"observations": observations, "actions": side * np.clip(steps / 48, 0.5, 1)}
         )
     thinkaloud.from_arrays(episodes, tmp_path / "data")
-    thinkaloud.train(tmp_path / "data", tmp_path / "run", method="bc", updates=400, settings=SMALL)
+    settings = SMALL | {"learning_rate": 0.003}
+    thinkaloud.train(tmp_path / "data", tmp_path / "run", method="bc", updates=500, settings=settings)
     agent = thinkaloud.load(tmp_path / "run")
     assert agent.policy.network.head.horizon > 1
     for seed, episode in enumerate(episodes[:6]):
         agent.reset(seed)
         actions = [agent.step(each).action for each in episode["observations"][:24]]
         assert actions[-1] == pytest.approx(episode["actions"][23], abs=0.2)
+
+
+@pytest.mark.parametrize(("speed", "left"), [(0.1, 3), (0.0, 15)])
+def test_a_pause_is_sat_out(speed, left, run):
+    agent = thinkaloud.load(run)
+    for step in range(5):
+        agent.step([speed * step])
+    assert len(agent._episode.policy.sampler.chunk) == left
 
 
 @pytest.mark.parametrize("event", ["nothing", "given", "changed", "taken", "halt", "likeliest"])
