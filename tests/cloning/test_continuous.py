@@ -113,8 +113,8 @@ def run(tmp_path_factory):
 def test_an_agent_keeps_to_a_way_and_over_episodes_takes_each(run):
     agent, ends = thinkaloud.load(run), []
     assert agent.policy.network.head.executed == 4
-    for seed in range(10):
-        agent.reset(seed)
+    for _ in range(10):
+        agent.reset()
         position = np.zeros(1)
         for _ in range(20):
             position = agent.step(position).action

@@ -10,7 +10,7 @@ import numpy as np
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.core.spaces import Columns, EncodedBatch, Spaces
+from thinkaloud.core.spaces import Columns, EncodedBatch, Kind, Spaces
 from thinkaloud.core.text import SPACED_WORD
 from thinkaloud.guards.guard import Guard
 from thinkaloud.guards.profile import GuardProfile
@@ -40,10 +40,17 @@ class Agent:
         self.guard = guard
         self.idle_action: Any = None
         self._reload = reload
-        self.reset()
+        self._seed, self._episode = 0, self._start(0)
 
-    def reset(self, seed: int = 0) -> None:
-        """Forget the last episode. The seed fixes the agent's own random choices."""
+    def reset(self, seed: int | None = None) -> None:
+        """Forget the last episode. The seed fixes the agent's own random choices.
+
+        By default it is 0, or with continuous actions one more than the last episode's, so that
+        the agent doesn't always go the same way.
+        """
+        if seed is None:
+            varies = self.spaces.action.kind is Kind.NUMBER
+            seed = self._seed + (self._episode.last is not None) if varies else 0
         self._seed, self._episode = seed, self._start(seed)
 
     def step(
