@@ -132,7 +132,9 @@ def test_chunks_follow_a_cue_that_is_long_gone(tmp_path, monkeypatch):
         )
     thinkaloud.from_arrays(episodes, tmp_path / "data")
     settings = SMALL | {"learning_rate": 0.003}
-    thinkaloud.train(tmp_path / "data", tmp_path / "run", method="bc", updates=500, settings=settings)
+    thinkaloud.train(
+        tmp_path / "data", tmp_path / "run", method="bc", updates=500, settings=settings
+    )
     agent = thinkaloud.load(tmp_path / "run")
     assert agent.policy.network.head.horizon > 1
     for seed, episode in enumerate(episodes[:6]):

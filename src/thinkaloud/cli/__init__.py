@@ -37,7 +37,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours: spare it a second of searching imports for cycles
         gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     words = list(sys.argv[1:] if arguments is None else arguments)
     as_json = "--json" in words
     words = [word for word in words if word != "--json"]
@@ -65,6 +65,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail("Interrupted.", 130)
     finally:
         log.removeHandler(notices)
+
+
+def _skip_last_collection() -> None:
+    """Not once a pretrained model has imported Triton, which would print a page of "leaks"."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _run(command: str, words: list[str], as_json: bool) -> Any:
