@@ -111,6 +111,17 @@ def test_thoughts_that_are_brief_or_never_recur_are_not_subtasks(tmp_path):
         assert spec.infers_labels and not spec.subtasks
 
 
+def called_back(episodes, folder):
+    """The first episode's frames, those with every span called back, and its observations."""
+    data = thinkaloud.from_arrays(episodes, folder / "data")
+    thinkaloud.train(data.path, folder / "run", updates=1, settings=SMALL)
+    episode, model = next(iter(data)), open_run(folder / "run").model
+    real = model.frames_of(episode)
+    frames = Controllers(data.spaces, data).called_back(real, episode, model.head, 1, Random(0))
+    (observations,) = episode.observations.values()
+    return real, frames, observations[:-1]
+
+
 def test_a_subtask_that_is_called_back_leads_to_where_it_ends(tmp_path):
     """Going up leads to the height 1, going down to 0, and no controller explains shaking."""
     random, episodes = np.random.default_rng(0), []
@@ -122,18 +133,28 @@ def test_a_subtask_that_is_called_back_leads_to_where_it_ends(tmp_path):
             moves.append([random.choice([-0.3, 0.3]) if thought == "shake" else pull])
             heights.append(heights[-1] + moves[-1][0])
         episodes.append({"observations": np.c_[heights], "actions": moves, "thoughts": thoughts})
-    thinkaloud.from_arrays(episodes, tmp_path / "data")
-    thinkaloud.train(tmp_path / "data", tmp_path / "run", updates=1, settings=SMALL)
-    data, model = thinkaloud.open_dataset(tmp_path / "data"), open_run(tmp_path / "run").model
-    episode = next(iter(data))
-    real = model.frames_of(episode)
-    frames = Controllers(data.spaces, data).called_back(real, episode, model.head, 1, Random(0))
+    real, frames, heights = called_back(episodes, tmp_path)
 
     told = frames.heard != real.heard
     assert frames.heard[[19, 29, 39]].tolist() == ["go up", "go down", "go up"]
     assert frames.history[1:].tolist() == frames.heard[:-1].tolist()
     assert frames.targets.tolist() == thoughts.tolist()
     assert np.array_equal(frames.action_targets[~told], real.action_targets[~told])
-    (heights,) = episode.observations.values()
-    wanted = 0.3 * ((frames.heard == "go up") - heights[:-1, 0])
+    wanted = 0.3 * ((frames.heard == "go up") - heights[:, 0])
     assert frames.action_targets[told].ravel() == pytest.approx(wanted[told], abs=0.01)
+
+
+def test_a_position_that_is_called_back_is_no_jump(tmp_path):
+    """The hand goes along a floor, up a wall and home, and each action is its next position."""
+    random, episodes = np.random.default_rng(0), []
+    thoughts = np.array(["go along", "go up", "go home"], object).repeat(30)
+    for _ in range(6):
+        moves = random.normal(np.array([(1, 0), (0, 1), (-1, -1)]).repeat(30, 0), 0.01)
+        places = np.vstack([[random.normal(), 0], moves]).cumsum(0)
+        episodes.append({"observations": places, "actions": places[1:], "thoughts": thoughts})
+    _, frames, places = called_back(episodes, tmp_path)
+
+    told = (frames.heard == "go along") & (places[:, 1] > 20)
+    chunks = frames.action_targets[told]
+    assert told.any() and chunks.shape[1] > 1 and (chunks == chunks[:, :1]).all()
+    assert chunks[:, 0, 1] - places[told, 1] == pytest.approx(-1, abs=0.3)

@@ -56,7 +56,7 @@ def measure_chunking(
     if executed == 1:
         return None
     horizon, observed = _LOOKAHEAD * executed, np.concatenate(numbers)
-    fit = _linear_fit(observed, np.concatenate(actions)).round(4)
+    fit = offset_fit(observed, np.concatenate(actions)).round(4)
     chunks = np.concatenate([chunks_of(each, horizon) for each in actions])
     left = (chunks - (observed @ fit)[:, None]).reshape(steps, -1)
     spread = np.maximum(left.std(0), abs(left).max(0) / _FARTHEST).clip(_LEAST_SPREAD).round(3)
@@ -91,7 +91,7 @@ def _steady_steps(episodes: Sequence[np.ndarray]) -> int:
     return max(most, 1)
 
 
-def _linear_fit(inputs: np.ndarray, actions: np.ndarray) -> np.ndarray:
+def offset_fit(inputs: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """Finds, for example, that an action is a target near the present position.
 
     Each element follows one number at most, so that a wild reading elsewhere can't move it.

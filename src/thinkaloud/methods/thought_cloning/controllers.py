@@ -17,6 +17,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.spans import spans_of
 from thinkaloud.methods.thought_cloning.windows import Frames
+from thinkaloud.nets.chunking import offset_fit
 from thinkaloud.nets.heads import Head
 from thinkaloud.nets.scaling import Standardiser, measure_scale
 
@@ -24,6 +25,7 @@ _MOST_STEPS = 20_000
 _MOST_NUMBERS = 256  # of a field; a larger one is an embedding or a scan
 _RIDGE = 1e-3
 _UNEXPLAINED = 0.4  # the most of the actions' variance that a controller in use may leave
+_COVERED = 0.999  # the share of demonstrated actions within the leeway; the rest may be glitches
 
 
 def controlled_fields(spaces: Spaces) -> list[str]:
@@ -44,6 +46,9 @@ class Controllers:
         self._standardise = Standardiser(measure_scale(numbers))
         self._range = actions.min(0), actions.max(0)
         inputs = self._standardise(numbers).double().numpy()
+        fit = offset_fit(np.column_stack([inputs, np.ones(len(inputs))]), actions)
+        self._offset = weights, bias = fit[:-1], fit[-1]
+        self._leeway = np.quantile(abs(inputs @ weights + bias - actions), _COVERED, axis=0)
         self._fits, spread = {}, actions.std(0) + 1e-12
         for subtask in set(thoughts) - {None}:
             seen, taken = inputs[thoughts == subtask], actions[thoughts == subtask]
@@ -52,10 +57,15 @@ class Controllers:
                 self._fits[subtask] = weights, bias
 
     def actions(self, subtask: str, episode: Episode) -> np.ndarray:
-        """What the subtask's controller would do at each step, within the demonstrators' range."""
-        weights, bias = self._fits[subtask]
-        actions = self._standardise(self._numbers(episode)).numpy() @ weights + bias
-        return actions.clip(*self._range).reshape(episode.actions.shape)
+        """What the subtask's controller would do at each step, within the demonstrators' range.
+
+        A target position also stays as near the present one as theirs did, or it would be a jump.
+        """
+        inputs = self._standardise(self._numbers(episode)).numpy()
+        fits = self._fits[subtask], self._offset
+        actions, offset = (inputs @ weights + bias for weights, bias in fits)
+        actions = actions.clip(offset - self._leeway, offset + self._leeway).clip(*self._range)
+        return actions.reshape(episode.actions.shape)
 
     def called_back(
         self, frames: Frames, episode: Episode, head: Head, share: float, random: Random
@@ -68,7 +78,9 @@ class Controllers:
             if before in self._fits and random.random() < share:
                 start += random.randrange((stop - start + 1) // 2)
                 heard[start:stop] = history[start + 1 : stop + 1] = before
-                targets[start:stop] = head.targets(self.actions(before, episode))[start:stop]
+                # The recorded future isn't where these lead, so a chunk holds its first action.
+                actions = self.actions(before, episode)[start:stop, None]
+                targets[start:stop] = np.concatenate([head.targets(each) for each in actions])
         return replace(frames, heard=heard, history=history, action_targets=targets)
 
     def _numbers(self, episode: Episode) -> np.ndarray:
