@@ -71,6 +71,7 @@ def test_the_teacher_names_the_branch_that_its_expert_takes():
 
 def test_the_experiment_runs(stand_in, tmp_path, monkeypatch):
     monkeypatch.setattr(subtasks, "TASKS", {"door-open": "pull the door"})
+    monkeypatch.setattr(subtasks, "DEMONSTRATIONS", 6)
     monkeypatch.setattr(subtasks, "_SETTINGS", {"width": 16, "frames": 64, "validations": 0})
     report = thinkaloud.reproduce("subtasks", tmp_path, seeds=1, scale=0.001, workers=1)
     demonstrations = list(thinkaloud.open_dataset(tmp_path / "scale-0.001/data/door-open"))

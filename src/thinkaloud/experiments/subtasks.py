@@ -24,7 +24,8 @@ from thinkaloud.tasks.metaworld.env import HAND, OBJECT
 from thinkaloud.tasks.metaworld.teacher import SUBTASKS, Operator
 from thinkaloud.tasks.stepwise import StepwiseTeacher
 
-# Each with the subtask to guard, which is the first that moves the object.
+# Settings are chosen on pick-place and box-close, and never on these, which are for the report.
+# Each has the subtask to guard, which is the first that moves the object.
 TASKS = {"assembly": "lift the ring", "basketball": "lift the ball", "door-open": "pull the door"}
 DEMONSTRATIONS, LABELLED, UPDATES, EPISODES = 200, 5, 600, 100
 REACH = "reach down"
@@ -53,15 +54,15 @@ ACTING = {
 
 
 def subtasks(experiment: Experiment) -> Findings:
-    count = experiment.scaled(DEMONSTRATIONS, LABELLED + 1)
-    data = {name: experiment.dataset(name, f"metaworld:{name}", count) for name in TASKS}
+    """The scale changes the updates and the test episodes, and not the demonstrations."""
+    data = {name: experiment.dataset(name, f"metaworld:{name}", DEMONSTRATIONS) for name in TASKS}
     labelling = experiment.sweep(
         partial(_label, data), [(name, "labels") for name in TASKS], seeds=5
     )
     acting = experiment.sweep(partial(_act, experiment, data), TASKS, seeds=1)
     results = {"labelling": dict(zip(TASKS, labelling.values(), strict=True)), "acting": acting}
     tables = [
-        _table(f"{LABELLED} of {count} labelled, %", LABELLING, results["labelling"]),
+        _table(f"{LABELLED} of {DEMONSTRATIONS} labelled, %", LABELLING, results["labelling"]),
         _table(f"The agent, % of {experiment.scaled(EPISODES)} episodes", ACTING, acting),
     ]
     return Findings(tables, {}, results)

@@ -18,6 +18,7 @@ import numpy as np
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Reasoning
+from thinkaloud.tasks.metaworld.env import HAND
 from thinkaloud.tasks.stepwise import StepwiseTeacher
 
 # In the order of the expert's return statements.
@@ -40,6 +41,7 @@ _REACTION = 2, 7  # steps before a new subtask is taken up
 _PAUSE_CHANCE, _PAUSE = 0.015, (3, 15)  # at each step, and in steps
 _TREMOR, _TREMOR_KEPT = 0.06, 0.8  # its deviation in top speeds, and its autocorrelation
 _INERTIA = 0.4  # the share of the last command that is left in the next
+_GRIPS_WITHIN = 0.08  # metres of a waypoint, at the full pace
 
 
 @dataclass
@@ -52,6 +54,7 @@ class OperatorState:
     pausing: int = 0
     tremor: np.ndarray = field(default_factory=lambda: np.zeros(3))
     command: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    grip: float = np.inf
     action: np.ndarray | None = None
 
 
@@ -85,6 +88,9 @@ class Operator(StepwiseTeacher):
         self._expert._desired_pos = lambda _: state.waypoint
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of its top speed
             *velocity, grip = self._expert.get_action(observation.copy())
+        # The expert grips early, as suits its own speed. A slower hand would come down shut.
+        near = np.linalg.norm(state.waypoint - observation[HAND]) < _GRIPS_WITHIN * state.pace
+        state.grip = grip if near and state.subtask else min(grip, state.grip)
         if state.pausing <= 0 and random.random() < _PAUSE_CHANCE:
             state.pausing = int(random.integers(*_PAUSE, endpoint=True))
         wanted = np.clip(velocity, -state.pace, state.pace) * (state.pausing <= 0)
@@ -92,7 +98,8 @@ class Operator(StepwiseTeacher):
         state.command += (1 - _INERTIA) * (wanted - state.command)
         shake = random.normal(0, _TREMOR * np.sqrt(1 - _TREMOR_KEPT**2), 3)
         state.tremor = _TREMOR_KEPT * state.tremor + shake
-        state.action = np.append(state.command + state.tremor, grip).clip(-1, 1).astype(np.float32)
+        action = np.append(state.command + state.tremor, state.grip)
+        state.action = action.clip(-1, 1).astype(np.float32)
         return Reasoning(self._subtasks[state.subtask], origin=Origin.TEACHER)
 
 
