@@ -22,6 +22,7 @@ from thinkaloud.nets.sampling import Sampler
 _BLOCKS = 3
 _FREQUENCIES = (0.5, 1.0, 2.0, 4.0)  # of the time, in half turns
 _EULER_STEPS = 4
+_POINTS, _MOST_DRAWS = 768, 3  # a small batch, as of a camera's frames, draws noise several times
 _RESTART = 0.3  # the time from which a sample flows again, without noise
 _JOINT_NOISE, _OWN_NOISE, _CHANGE_NOISE = 0.1, 0.015, 0.015
 _FEW_STEPS = 10_000  # with more data than this, the noise shrinks
@@ -131,7 +132,9 @@ class FlowHead(NumericHead):
         """The velocity's mean squared error. Out of training, it is taken at fixed points."""
         chunks = ((targets - outputs.offset) / self.spread)[:, None]
         if self.training:
-            noise, times = torch.randn_like(chunks), torch.rand_like(chunks[..., :1])
+            draws = min(_MOST_DRAWS, -(-_POINTS // len(chunks)))
+            noise = torch.randn_like(chunks.expand(-1, draws, -1))
+            times = torch.rand_like(noise[..., :1])
         else:
             noise = self.probes.expand(len(chunks), -1, -1)
             times = torch.arange(_EULER_STEPS).to(noise)[:, None].expand(len(chunks), -1, 1)

@@ -18,7 +18,8 @@ from thinkaloud.nets.layers import round_up
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
 _FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
-_CHUNK_RATE, _CHUNK_DECAY = 5 / 3, 10.0  # chunks take hundreds of epochs, and gain from both
+# Of the rate and the weight decay. Chunks take hundreds of epochs, and gain from more of both.
+_CHUNK_FACTORS, _CAMERA_CHUNK_FACTORS = (5 / 3, 10.0), (1.0, 4.0)
 _FEWEST_CHARACTERS = 32_000  # read and written, in a batch of long texts
 
 
@@ -45,7 +46,9 @@ class CloningObjective(Objective):
         self.windows = Windows(self._frames, self.batch_frames, window)
         passes = int(recipe.epochs * data.steps / self.batch_frames)
         if chunked:
-            self.rate_factor, self.decay_factor = _CHUNK_RATE, _CHUNK_DECAY
+            self.rate_factor, self.decay_factor = (
+                _CAMERA_CHUNK_FACTORS if cameras else _CHUNK_FACTORS
+            )
         self.planned_updates = max(recipe.least_updates, passes, 1)
 
     def _frames(self, position: int) -> Frames:
