@@ -132,6 +132,15 @@ def test_loops_count_only_where_they_must():
     ]
 
 
+def test_decisions_that_are_no_small_programs_get_a_short_one(monkeypatch):
+    monkeypatch.setattr("thinkaloud.methods.procedures.synthesis.rules._MOST_WORK", 20_000)
+    numbers = np.random.default_rng(0).normal(size=(40, 1000))
+    outcomes = [Act(each) for each in np.where(numbers[39] > 0, 9, numbers[:9].argmax(0)).tolist()]
+    variables = {Element(0, at): column for at, column in enumerate(numbers)}
+    body = fit_function(Decisions([range(1000)], outcomes, [0] * 1000, variables)).body
+    assert Element(0, 39) in syntax.walk(body) and 10 < syntax.size(body) < 35
+
+
 def test_a_sums_last_digit_is_one_match():
     lines = written(lambda seen: [sum(seen[:2]) % 10])
     assert lines[:3] == [

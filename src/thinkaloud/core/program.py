@@ -3,10 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-_OLD_HEADING = (
-    "# A procedure's rule runs again after each of its calls and actions, until it returns.\n\n"
-)
-
 
 @dataclass(frozen=True)
 class ProcedureText:
@@ -41,5 +37,4 @@ class Program:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Program:
         procedures = [ProcedureText(each["name"], each["text"]) for each in stored["procedures"]]
-        text = _OLD_HEADING * ("checked_on" not in stored) + stored["text"]
-        return cls(**{**stored, "text": text, "procedures": procedures})
+        return cls(**{**stored, "procedures": procedures})

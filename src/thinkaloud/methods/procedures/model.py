@@ -29,7 +29,7 @@ _ENCODER_BYTES = 40  # about what convolutions hold for each element of an image
 
 
 class ProcedureModel(nn.Module):
-    # Fitted before each save, and stored in place of any data. Old runs have no functions.
+    # Fitted before each save, and stored in place of any data.
     program: Program | None = None
     functions: Functions = ()
 

@@ -43,6 +43,7 @@ from thinkaloud.rollout.loop import roll_out
 FITTED_EPISODES, FITTED_STEPS, STEPS_OF_EACH = 200, 8000, 1000
 CHECKED_EVERY = 4  # episodes, which a draft isn't fitted to
 NEW_EPISODES = 50
+_MOST_FEATURES = 4_000_000  # over all the fitted steps
 
 
 @torch.no_grad()
@@ -51,28 +52,26 @@ def read_program(
     task: Task | None,
     episodes: Iterable[Episode] | None = None,
     out: Path | None = None,
-) -> Program | None:
+) -> Program:
     """Checked on the episodes, or else on new ones where the task is a program, or as stored."""
-    checked_on, functions, program = "given episodes", model.functions, model.program
+    checked_on, program = "given episodes", model.program
+    if program is None or not model.functions:
+        raise UserError("This run holds no program. Train on from it, with --init and --updates 1.")
     if episodes is None and task and task.exact_traces and task.spaces == model.spaces:
-        seeds = episode_seeds(Split.TEST, 0, NEW_EPISODES if functions else FITTED_EPISODES)
         teacher, checked_on = task.clean_teacher(), "new episodes"
-        episodes = teacher and roll_out(task, teacher, seeds)
-    if episodes is not None and not functions:  # an old run has only text
-        functions, program = fit_to_episodes(model, episodes)
-    elif episodes is not None:
+        episodes = teacher and roll_out(task, teacher, episode_seeds(Split.TEST, 0, NEW_EPISODES))
+    if episodes is not None:
         executions = (watch(model, each) for each in episodes if model.reader.count_steps(each))
-        program = check(model, Source(model.machine, functions), executions, checked_on)
-    if program is None or out is None:
-        return program
-    return replace(program, files=list(map(str, _write(model, functions, out))))
+        program = check(model, Source(model.machine, model.functions), executions, checked_on)
+    return program if out is None else replace(program, files=_write(model, out))
 
 
 @torch.no_grad()
 def fit_to_episodes(
     model: ProcedureModel, episodes: Iterable[Episode]
 ) -> tuple[Functions, Program]:
-    first = starts_of(model, islice(episodes, FITTED_EPISODES), STEPS_OF_EACH, FITTED_STEPS)
+    steps = min(FITTED_STEPS, 1 + _MOST_FEATURES // model.features.width)
+    first = starts_of(model, islice(episodes, FITTED_EPISODES), min(STEPS_OF_EACH, steps), steps)
     was_training = model.training
     executions = explain(model.eval(), list(first))
     model.train(was_training)
@@ -142,15 +141,13 @@ def _fit(model: ProcedureModel, executions: Sequence[Execution]) -> Functions:
     return functions
 
 
-def _write(model: ProcedureModel, functions: Functions, out: Path) -> list[Path]:
-    if not functions:
-        raise UserError("This run is from an earlier thinkaloud. Give its dataset with --data.")
+def _write(model: ProcedureModel, out: Path) -> list[str]:
     if not model.machine.names_actions:
         raise UserError(
             "Only a program with up to 32 discrete actions can be written as a file. This one's "
             "actions are values that its networks choose."
         )
-    source = Source(model.machine, functions)
+    source = Source(model.machine, model.functions)
     networks = {each: out.with_suffix(f".{name}.onnx") for each, name in source.readings.items()}
     for path in (out, *networks.values()):
         require_unused(path)
@@ -159,4 +156,4 @@ def _write(model: ProcedureModel, functions: Functions, out: Path) -> list[Path]
         ReadingNetwork(model, reading).write(path)
     with atomic_write(out) as scratch:
         scratch.write_text(source.module(), "utf-8")
-    return [out, *networks.values()]
+    return [str(each) for each in (out, *networks.values())]

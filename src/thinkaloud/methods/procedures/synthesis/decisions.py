@@ -70,7 +70,7 @@ class ProgramFitter:
             elif each.kind is Kind.TEXT:
                 texts = [[*map(plain, e.observations[each.name])] for e in executions]
                 seen = Counter(text for own in texts for text in set(own))
-                if len(seen) <= _MOST_TEXTS and min(seen.values()) >= _FEWEST_EPISODES:
+                if 1 < len(seen) <= _MOST_TEXTS and min(seen.values()) >= _FEWEST_EPISODES:
                     self._elements[Element(at)] = np.array([*chain(*texts)], object)
         self._executions, self._fits = executions, dict[tuple, Fit]()
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,10 +57,11 @@ def fit_function(decisions: Decisions) -> Fit:
     rules = Rules(variables, len(outcomes))
     lasts = [outcomes[at - 1] if at > run.start else 0 for run in runs for at in run]
     # What the tests can't explain even in the network's own situation is taken for noise.
-    groups = _grouped(situations, outcomes).values()
-    trees = [rules.fit(each, exact=False) for each in groups]
-    explained = sum(rules.right(tree, each, -1) for tree, each in zip(trees, groups, strict=True))
-    trees += [rules.fit(each, exact=False) for each in _grouped(lasts, outcomes).values()]
+    trees, explained = [], 0
+    for keys in (situations, lasts):
+        for group in takewhile(lambda _: not rules.exhausted, _grouped(keys, outcomes).values()):
+            trees.append(tree := rules.fit(group, exact=False))
+            explained |= rules.right(tree, group, -1) * (keys is situations)
     trees.append(rules.fit(_grouped([0] * len(outcomes), outcomes)[0], exact=False))
     rules.narrow(trees)
     for test, holds in _count_tests(decisions):
@@ -76,8 +78,11 @@ def fit_function(decisions: Decisions) -> Fit:
                 return
             yield _Flow(rules, decisions, transition, exact)
 
-    flows = [*merged(cases, True)]
-    flows += [_Flow(rules, decisions, each, False) for each in (lambda *_: 0, lambda _, last: last)]
+    # One state, or one for each last outcome, needs no search, so these are fitted first.
+    flows = [_Flow(rules, decisions, lambda *_: 0, False)]
+    if not rules.exhausted:
+        flows.append(_Flow(rules, decisions, lambda _, last: last, False))
+    flows[:0] = merged(cases, True)
     if explained.bit_count() < len(outcomes) and all(each.fit().noise for each in flows):
         flows += merged(np.where(members(explained, len(outcomes)), cases, None), False)
     distinct = {each.fit().body: each for each in flows}.values()
@@ -149,7 +154,7 @@ class _Flow:
 
     def polished(self) -> Fit:
         """With each change that makes the text shorter, and keeps what was right."""
-        shorter = len(self._flow) <= _MOST_POLISHED
+        shorter = len(self._flow) <= _MOST_POLISHED and not self._rules.exhausted
         while shorter:
             shorter, length = False, size(self._body)
             for flow in self._rerouted():
@@ -180,6 +185,8 @@ class _Flow:
         fewest = len(branches(best))
         others = (each for key, tree in trees.items() if key != state for each in branches(tree))
         for node in dict.fromkeys(others) if fewest > 1 and len(trees) <= _MOST_POLISHED else ():
+            if self._rules.exhausted:
+                break
             shared = self._rules.right(node, self._made, own)
             if len(within(outcomes, shared)) > 1:
                 tree = self._rules.fit({**within(outcomes, ~shared), None: shared}, exact, True)

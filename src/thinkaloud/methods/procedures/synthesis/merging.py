@@ -47,7 +47,7 @@ class StateMerger:
     def merge(self, slack: int) -> Transition | None:
         """A merge may add `slack` more branches than it saves. None if no small automaton fits."""
         states, kept = list(map(dict, self._tree)), [0]
-        if any(map(_conflicts, states)):
+        if self._rules.exhausted or any(map(_conflicts, states)):
             return None
         while waiting := [
             (parent, outcome)
@@ -75,7 +75,7 @@ class StateMerger:
                     states[number] = state
             else:
                 kept.append(edge.target)
-            if len(kept) > MOST_STATES or self._work > _MOST_WORK:
+            if len(kept) > MOST_STATES or self._work > _MOST_WORK or self._rules.exhausted:
                 return None
         return lambda state, outcome: states[state][outcome].target
 

@@ -16,7 +16,10 @@ from thinkaloud.methods.procedures.syntax import (
     Value,
 )
 
-_DEEPEST = 16
+_DEEPEST, _SHALLOW = 16, 4  # levels, before and after the work runs out
+_MOST_WORK = 800_000  # about microseconds, but counted, so that equal runs give equal programs
+_PATIENCE = 2  # branches in a row that explain little, as the first of an exclusive or does
+_MOST_SEARCHED = 24  # numbers, for a threshold at each branch
 _MOST_VALUES = 64  # of a category, that are each tested for
 _MOST_PAIRED = 12  # values that are compared with each other
 _MOST_SUMMED, _LARGEST_SUMMED = 6, 32
@@ -70,10 +73,15 @@ class Rules:
         varying = {value: each for value, each in variables.items() if (each != each[0]).any()}
         self.count, self._columns = count, varying | _sums(varying)
         self.tests: dict[Test, int] = {}  # the simplest come first
-        self._seen = {0, (1 << count) - 1}
+        self._seen, self._work = {0, (1 << count) - 1}, 0.0
         for test in _plain_tests(self._columns):
             self.add(test, self._holds(test))
         self._searched = [value for value, each in self._columns.items() if _has_order(value, each)]
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether so much has been tried that the decisions can't be a small program's."""
+        return self._work > _MOST_WORK
 
     def add(self, test: Test, holds: np.ndarray) -> None:
         if (decisions := bits(holds)) not in self._seen:
@@ -89,7 +97,7 @@ class Rules:
 
     def fit(self, outcomes: Outcomes, exact: bool, thorough: bool = False) -> Tree:
         """A tree with no mistakes, if `exact`; otherwise only the branches that pay their way."""
-        return self._grow(outcomes, 0.001 if exact else _BRANCH_NATS, thorough, _DEEPEST)[0]
+        return self._grow(outcomes, exact, thorough)[0]
 
     def right(self, tree: Tree, outcomes: Outcomes, decisions: int) -> int:
         """Those of the decisions that the tree makes as they were made."""
@@ -99,12 +107,14 @@ class Rules:
         return then | self.right(tree.otherwise, outcomes, decisions & ~self.tests[tree.test])
 
     def _grow(
-        self, outcomes: Outcomes, price: float, thorough: bool, depth: int
+        self, outcomes: Outcomes, exact: bool, thorough: bool, depth: int = 0, weak: int = 0
     ) -> tuple[Tree, float]:
         totals = [each.bit_count() for each in outcomes.values()]
         best = list(outcomes)[totals.index(max(totals))], _nats(totals)
-        if depth == 0 or best[1] <= price:
+        price = 0.001 if exact else _BRANCH_NATS
+        if depth >= (_SHALLOW if self.exhausted else _DEEPEST) or best[1] <= price:
             return best
+        self._work += len(self.tests) * (len(totals) + 3)
         self._add_thresholds(outcomes)
         left = {}
         for test, holds in self.tests.items():
@@ -112,10 +122,13 @@ class Rules:
             if any(inside) and inside != totals:
                 outside = [total - part for total, part in zip(totals, inside, strict=True)]
                 left[test] = round(_nats(inside) + _nats(outside), 6)
-        tried = len(left) if thorough and len(left) <= _FEW_TESTS else 1
+        tried = _FEW_TESTS if thorough and len(left) <= _FEW_TESTS else 1 + (thorough and not depth)
         for test in sorted(left, key=left.__getitem__)[:tried]:
+            in_a_row = 0 if exact or _nats(totals) - left[test] > price else weak + 1
+            if in_a_row > _PATIENCE:
+                break
             (then, first), (otherwise, second) = (
-                self._grow(within(outcomes, side), price, thorough, depth - 1)
+                self._grow(within(outcomes, side), exact, thorough, depth + 1, in_a_row)
                 for side in (self.tests[test], ~self.tests[test])
             )
             if then != otherwise and (cost := first + second + price) < best[1] - 1e-9:
@@ -134,7 +147,8 @@ class Rules:
         hot = np.stack([members(each, self.count) for each in outcomes.values()], 1)
         hot = hot[rows := hot.any(1)]
         cuts = []
-        for value in self._searched:
+        for value in self._promising(rows, hot):
+            self._work += 100 + hot.size / 20 + len(hot) / 10
             column = self._columns[value][rows]
             order = column.argsort()
             if len(ends := np.flatnonzero(np.diff(column[order]))):
@@ -145,6 +159,17 @@ class Rules:
             column = self._columns[value]
             offset = _roundest(low, high, column) if column.dtype.kind == "f" else low
             self.add(test := Above(value, offset=offset), self._holds(test))
+
+    def _promising(self, rows: np.ndarray, hot: np.ndarray) -> list[Value]:
+        """Of very many numbers, those whose means differ most between the outcomes."""
+        if len(self._searched) <= _MOST_SEARCHED:
+            return self._searched
+        self._work += len(self._searched) * (10 + len(hot) / 50)
+        numbers = np.array([self._columns[each][rows] for each in self._searched], float)
+        numbers -= numbers.mean(1, keepdims=True)
+        between = ((numbers @ hot) ** 2 / hot.sum(0).clip(1)).sum(1)
+        shares = between / (numbers**2).sum(1).clip(1e-300)
+        return [self._searched[at] for at in sorted(np.argsort(-shares)[:_MOST_SEARCHED])]
 
 
 def is_whole(column: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ from thinkaloud.methods.procedures.syntax import (
     SetState,
     Statement,
     While,
+    size,
+    walk,
 )
 from thinkaloud.methods.procedures.synthesis.rules import Branch, Tree
 from thinkaloud.methods.procedures.synthesis.tidying import tidy
@@ -51,17 +54,21 @@ class _Loop(NamedTuple):
 
 
 def structure(flow: Flow) -> Block:
-    graph = _Graph(flow)
     try:
-        return tidy(graph.block(0, None, _Loop()))
+        code = tidy(_Graph(flow, continues=True).block(0, None, _Loop()))
     except _Unstructured:
         return tidy(_state_machine(flow))
+    with suppress(_Unstructured):
+        if CONTINUE in walk(code):  # a line that stands twice may read better
+            return min(tidy(_Graph(flow, continues=False).block(0, None, _Loop())), code, key=size)
+    return code
 
 
 class _Graph:
     """Equal subtrees are one node, and node 0 is the first."""
 
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, continues: bool) -> None:
+        self.continues = continues  # past a line that both sides of a branch share
         self.nodes: list[Any] = [flow[None]]
         self.successors: list[list[int]] = []
         numbers = {flow[None]: 0}
@@ -95,7 +102,7 @@ class _Graph:
                 (node,) = after
             else:
                 condition, *sides = self._condition(node)
-                node = self._join(sides, stop, ends)
+                node = self._join(sides, stop, ends, None if self.continues else loop.head)
                 code.append(If(condition, *(self.block(side, node, loop) for side in sides)))
             first = False
         return tuple(code)
@@ -120,12 +127,16 @@ class _Graph:
                     return And(own, Not(further)), no, shared
         return test, then, otherwise
 
-    def _join(self, sides: list[int], stop: int | None, ends: set[int | None]) -> int | None:
-        """Where two sides meet. Whatever passes it by must be able to jump."""
+    def _join(
+        self, sides: list[int], stop: int | None, ends: set[int | None], barred: int | None
+    ) -> int | None:
+        """Where two sides meet. Whatever passes it by must be able to jump, and not to `barred`."""
         first, second = (self._reach([side], ends) for side in sides)
         common = [each for each in first if each in second and each not in ends]
         for node in sorted(common, key=lambda each: -len(self._reach([each], ends))):
-            if self.successors[node] and stop not in self._reach(sides, ends | {node}):
+            if self.successors[node] and {stop, barred}.isdisjoint(
+                self._reach(sides, ends | {node})
+            ):
                 return node
         return stop
 
