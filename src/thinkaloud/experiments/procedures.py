@@ -84,21 +84,22 @@ def karel(experiment: Experiment) -> Findings:
 def karel_gumbel(experiment: Experiment) -> Findings:
     """The paper's own estimator, beside the same labels alone."""
     few, most, tests = 8, 64, {"error": {"episodes": experiment.scaled(200)}}
+    programs = "diagonal", "step-diagonal"  # the third has only one sequence of actions
     learners = {name: (most, each) for name, each in _gumbel(experiment).items()}
     learners = {"labelled alone": (few, learners["gumbel"][1]), **learners}
     conditions = {
         (program, name): Condition(f"karel:{program}", total, few, learner, tests)
-        for program, (name, (total, learner)) in product(published.KAREL, learners.items())
+        for program, (name, (total, learner)) in product(programs, learners.items())
     }
     results = _measure(experiment, conditions)
     right = {key: Percentages(1 - e for e in each["error"]) for key, each in results.items()}
     rows = [
-        [name, f"{few} of {total}", *(right[x, name].with_interval() for x in published.KAREL)]
+        [name, f"{few} of {total}", *(right[x, name].with_interval() for x in programs)]
         for name, (total, _) in learners.items()
     ]
     text = [
         f"Test traces reproduced exactly. {INTERVALS}",
-        table(["Method", "Labelled", *published.KAREL], rows),
+        table(["Method", "Labelled", *programs], rows),
     ]
     return Findings(text, {}, {slug(key): each for key, each in results.items()})
 
@@ -207,10 +208,11 @@ def php_options(experiment: Experiment, inference: str, **settings: Any) -> dict
 
 
 def _gumbel(experiment: Experiment, **settings: Any) -> dict[str, dict[str, Any]]:
-    """The paper's estimator in the default recipe. Its late onset is the paper preset's."""
+    """The paper's estimator in the default recipe. Late onset and paths are the paper preset's."""
     onsets = {"gumbel": 0.5, "gumbel, no late onset": 0.0}
+    settings |= {"estimator": "gumbel", "particles": 8}
     return {
-        name: php_options(experiment, "svi", estimator="gumbel", onset=onset, **settings)
+        name: php_options(experiment, "svi", onset=onset, **settings)
         for name, onset in onsets.items()
     }
 
