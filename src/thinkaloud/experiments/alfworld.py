@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
-from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -12,12 +11,14 @@ from typing import Any
 
 from thinkaloud.api.load import load
 from thinkaloud.api.train import train
+from thinkaloud.core.episode import Outcome
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.seeds import Split, episode_seeds
-from thinkaloud.core.task import TaskSpec
+from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.experiments import published
 from thinkaloud.experiments.common import Experiment, Findings, Percentages, Scores, table
 from thinkaloud.rollout.agent import Agent
+from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task
 from thinkaloud.tasks.alfworld.levels import TEST_GAMES
 from thinkaloud.tasks.alfworld.orders import possible_order
@@ -47,7 +48,7 @@ _LATEST_LOOK = 3  # steps into a game; the shortest take four
 
 def alfworld(experiment: Experiment) -> Findings:
     folder = {"folder": str(experiment.data)} if experiment.data else {}
-    with closing(_simulator(folder)) as env:  # fail before anything is collected
+    with closing(_task(folder).make_env()) as env:  # fail before anything is collected
         env.reset(seed=episode_seeds(Split.TEST, 0, 1)[0])
     data = experiment.dataset(
         "expert", "alfworld", experiment.scaled(EPISODES), task_options=folder
@@ -88,35 +89,39 @@ def _train_and_play(
         train(data, run, method=method, resume=True, **options)
         return {"processor_seconds": time.process_time() - started}
 
-    def play(goals: str, listed: bool) -> Scores:
-        with closing(_simulator(folder, goals=goals)) as env:
-            won = fmean(wins(agent, env, each, listed) for each in seeds)
-        return {goals + ", listed" * listed: won}
+    def play(goals: str) -> Scores:
+        task = _task(folder, goals=goals)
+        episodes = roll_out(task, agent.policy, seeds)
+        return {goals: fmean(each.outcome is Outcome.SUCCESS for each in episodes)}
+
+    def choose(goals: str) -> Scores:
+        with closing(_task(folder, goals=goals).make_env()) as env:
+            return {f"{goals}, listed": fmean(_wins_with_list(agent, env, each) for each in seeds)}
 
     def steer(verb: str) -> Scores:
-        with closing(_simulator(folder)) as env:
+        with closing(_task(folder).make_env()) as env:
             return {verb: obedience(agent, env, seeds, verb)}
 
     scores = experiment.cached(f"{run.name} training", fit)
     agent, games = load(run), TEST_GAMES["unseen"]
     seeds = episode_seeds(Split.TEST, 0, min(experiment.scaled(games), games))
-    for listed, goals in product({False, method == "tc"}, GOALS):
-        name = f"{run.name} {goals}" + " listed" * listed
-        scores |= experiment.cached(name, partial(play, goals, listed))
-    for verb in ORDERS if method == "tc" else ():
-        scores |= experiment.cached(f"{run.name} {verb}", partial(steer, verb))
+    measures = [(play, GOALS)] + [(steer, tuple(ORDERS)), (choose, GOALS)] * (method == "tc")
+    for measure, cases in measures:
+        for case in cases:
+            name = f"{run.name} {measure.__name__} {case}"
+            scores |= experiment.cached(name, partial(measure, case))
     return scores
 
 
-def _simulator(folder: dict[str, str], **options: str) -> Any:
-    return make_task(TaskSpec("alfworld", folder | options)).make_env()
+def _task(folder: dict[str, str], **options: str) -> Task:
+    return make_task(TaskSpec("alfworld", folder | options))
 
 
-def wins(agent: Agent, env: Any, seed: int, listed: bool = False) -> bool:
+def _wins_with_list(agent: Agent, env: Any, seed: int) -> bool:
     agent.reset(seed)
     observation, won, truncated = env.reset(seed=seed)[0], False, False
     while not (won or truncated):
-        step = agent.step(observation, candidates=env.engine.commands if listed else None)
+        step = agent.step(observation, candidates=env.engine.commands)
         observation, _, won, truncated, _ = env.step(step.action)
     return won
 
