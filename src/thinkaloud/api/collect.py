@@ -27,8 +27,8 @@ def collect(
     """Record a teacher's demonstrations. If interrupted, the same call goes on where it stopped.
 
     Args:
-        task: babyai:LEVEL, karel:NAME, karel:FILE, bubble-sort, mnist-elevator, a Gymnasium id or
-            module:factory.
+        task: babyai:LEVEL, karel:NAME, karel:FILE, bubble-sort, addition, hanoi, mnist-elevator, a
+            Gymnasium id or module:factory.
         out: The new dataset's folder.
         episodes: How many to record. Failed ones are stored and counted.
         labelled: Keep the reasoning of this many episodes only.

@@ -26,8 +26,8 @@ MOST_ENVS = 8  # a simulator may take a gigabyte, a window or a licence
 # These are cheap to copy, and draw from no global generator.
 _LIGHT = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", conventions.ENTRY_POINT)
 _KINDS_OF_TASK = (
-    "babyai:LEVEL, karel:NAME, bubble-sort, mnist-elevator, a Gymnasium id such as CartPole-v1, "
-    "or module:factory"
+    "babyai:LEVEL, karel:NAME, bubble-sort, addition, hanoi, mnist-elevator, a Gymnasium id such "
+    "as CartPole-v1, or module:factory"
 )
 
 
