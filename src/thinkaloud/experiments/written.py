@@ -20,8 +20,8 @@ def write_plain_table(data: Path, table: Path) -> None:
         writer.writerow(["episode", *names, "action", "stack"])
         for number, episode in enumerate(dataset):
             actions = [action_text(dataset.spaces, each) for each in episode.actions]
-            stacks = [] if episode.stacks is None else episode.stacks
-            stacks = [re.sub(r"@\d+", "", each) for each in stacks]
+            labels = () if episode.stacks is None else episode.stacks
+            stacks = [re.sub(r"@\d+", "", each) for each in labels]
             for step, row in enumerate(zip(*map(episode.observations.get, names), strict=True)):
                 done = [each[step] if step < len(each) else "" for each in (actions, stacks)]
                 writer.writerow([number, *map(int, row), *done])

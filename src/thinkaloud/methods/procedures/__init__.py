@@ -21,7 +21,9 @@ from torch import Tensor, no_grad
 from thinkaloud.core.call_graph import call_graph_to_json, read_call_graph
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.program import Program
 from thinkaloud.core.spaces import Kind
+from thinkaloud.core.task import Task
 from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
 from thinkaloud.methods.procedures.features import PLAIN
 from thinkaloud.methods.procedures.graphs import infer_graph, largest_count
@@ -39,7 +41,6 @@ from thinkaloud.nets.observation import choose_encoders
 class Procedures(Method):
     title = "Hierarchical procedures"
     presets = PRESETS
-    program = staticmethod(read_program)
 
     def model_spec(self, recipe: Any, info: TaskInfo, data: TrainingData) -> dict[str, Any]:
         spaces, given = info.spaces, data.call_graph if recipe.graph_from == "auto" else None
@@ -68,6 +69,9 @@ class Procedures(Method):
 
     def policy(self, recipe: Any, info: TaskInfo, model: Any) -> ProcedurePolicy:
         return ProcedurePolicy(model)
+
+    def program(self, model: Any, task: Task | None, **options: Any) -> Program:
+        return read_program(model, task, **options)
 
     @no_grad()
     def label(self, recipe: Any, info: TaskInfo, model: Any, episodes: Iterable) -> Iterator:

@@ -40,10 +40,11 @@ class AdditionEnv(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        lengths = self.np_random.integers(self.shortest, self.longest + 1, size=2)
+        lengths = self.np_random.integers(self.shortest, self.longest + 1, size=2).tolist()
         numbers = [self.np_random.integers(10, size=each).tolist() for each in lengths]
-        self.rows = [defaultdict(int, enumerate(each)) for each in (*numbers, [], [])]
-        self.pointers, self.lengths = [0] * 4, lengths.tolist()
+        numbers += [[], []]  # the carries and the sum
+        self.rows = [defaultdict(int, enumerate(each)) for each in numbers]
+        self.pointers, self.lengths = [0] * 4, lengths
         self._steps_left = 10 * (max(self.lengths) + 1)  # more than adding ever takes
         return self._observe(), {}
 

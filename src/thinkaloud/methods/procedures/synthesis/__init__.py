@@ -57,9 +57,10 @@ def read_program(
     checked_on, program = "given episodes", model.program
     if program is None or not model.functions:
         raise UserError("This run holds no program. Train on from it, with --init and --updates 1.")
-    if episodes is None and task and task.exact_traces and task.spaces == model.spaces:
-        teacher, checked_on = task.clean_teacher(), "new episodes"
-        episodes = teacher and roll_out(task, teacher, episode_seeds(Split.TEST, 0, NEW_EPISODES))
+    is_program = episodes is None and task and task.exact_traces and task.spaces == model.spaces
+    if task and is_program and (teacher := task.clean_teacher()):
+        seeds, checked_on = episode_seeds(Split.TEST, 0, NEW_EPISODES), "new episodes"
+        episodes = roll_out(task, teacher, seeds)
     if episodes is not None:
         executions = (watch(model, each) for each in episodes if model.reader.count_steps(each))
         program = check(model, Source(model.machine, model.functions), executions, checked_on)

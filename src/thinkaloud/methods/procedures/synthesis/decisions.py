@@ -215,10 +215,9 @@ def _outcomes(
         values = np.array(argument_values(machine, callee), object)
         passed = values[[operations[at].argument for at in rows]]
         same = {value: column[rows] == passed for value, column in variables.items()}
-        source = max(same, key=lambda value: same[value].sum(), default=None)
-        copied = source is not None and len({*passed}) > 1 and same[source].mean() > _MOSTLY
+        source = max(same, key=lambda value: same[value].sum(), default=ARGUMENT)
+        copied = bool(same) and len({*passed}) > 1 and same[source].mean() > _MOSTLY
         for number, (at, value) in enumerate(zip(rows, passed, strict=True)):
-            outcomes[at] = Call(
-                callee, source if copied and same[source][number] else Constant(value)
-            )
+            given = source if copied and same[source][number] else Constant(value)
+            outcomes[at] = Call(callee, given)
     return outcomes

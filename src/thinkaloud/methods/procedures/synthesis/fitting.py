@@ -22,7 +22,7 @@ from thinkaloud.methods.procedures.synthesis.rules import (
     subtrees,
     within,
 )
-from thinkaloud.methods.procedures.synthesis.structuring import Flow, Step, structure
+from thinkaloud.methods.procedures.synthesis.structuring import Step, structure
 
 LINE_NATS = 5.0
 _NOISE_NATS = 50.0  # for any mistake at all, so that a rare branch is kept where none need be made
@@ -163,7 +163,7 @@ class _Flow:
                     break
         return self.fit()
 
-    def _rerouted(self) -> Iterator[Flow]:
+    def _rerouted(self) -> Iterator[dict[Step | None, Tree]]:
         """One step goes on from another node, or a tree goes on to one where it had returned."""
         flow = self._flow
         for node in dict.fromkeys(each for tree in flow.values() for each in subtrees(tree)):

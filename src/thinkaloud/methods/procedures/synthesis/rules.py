@@ -137,7 +137,7 @@ class Rules:
 
     def _holds(self, test: Test) -> np.ndarray:
         left, right = self._columns[test.left], test.right
-        other = right.value if isinstance(right, Constant) else self._columns.get(right, 0)
+        other = right.value if isinstance(right, Constant) else self._columns[right] if right else 0
         return left == other if isinstance(test, Equal) else left > other + test.offset
 
     def _add_thresholds(self, outcomes: Outcomes) -> None:
@@ -146,7 +146,7 @@ class Rules:
             return
         hot = np.stack([members(each, self.count) for each in outcomes.values()], 1)
         hot = hot[rows := hot.any(1)]
-        cuts = []
+        cuts: list[tuple[float, Value, float, float]] = []
         for value in self._promising(rows, hot):
             self._work += 100 + hot.size / 20 + len(hot) / 10
             column = self._columns[value][rows]
@@ -154,7 +154,8 @@ class Rules:
             if len(ends := np.flatnonzero(np.diff(column[order]))):
                 left = _entropy(hot[order].cumsum(0)[ends], hot.sum(0))
                 end = ends[left.argmin()]
-                cuts.append((left.min().round(6), value, *column[order[end : end + 2]].tolist()))
+                low, high = column[order[end : end + 2]].tolist()
+                cuts.append((left.min().round(6), value, low, high))
         for _, value, low, high in sorted(cuts, key=lambda cut: cut[0])[:2]:
             column = self._columns[value]
             offset = _roundest(low, high, column) if column.dtype.kind == "f" else low
@@ -215,9 +216,9 @@ def _plain_tests(columns: Variables) -> Iterator[Test]:
         for first, second in combinations(alike[:_MOST_PAIRED], 2):
             yield from (Above(first, second), Above(second, first)) if kinds == "if" else ()
             yield Equal(first, second)
-    for value in columns:
-        if value not in named and not _has_order(value, columns[value]):
-            yield from each_value(value)
+    for other, column in columns.items():
+        if other not in named and not _has_order(other, column):
+            yield from each_value(other)
 
 
 def _roundest(low: float, high: float, column: np.ndarray) -> float:
