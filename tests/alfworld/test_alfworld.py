@@ -147,6 +147,12 @@ def test_the_other_teacher_thinks_in_peoples_sentences(task):
     assert episode.advised_thoughts is None
 
 
+def test_only_a_thought_in_the_teachers_form_is_called_a_misreading(task):
+    compare, right = task().compare_thoughts, "put a mug on the desk: look on the desk"
+    assert compare("put a cup on the desk: look on the desk", right) == "misread the goal"
+    assert "teacher's words" in compare("Next, I need to go to the target: desk 1.", right)
+
+
 class Follower(Policy):
     """Does what a thought about looking says, if it `listens`."""
 

@@ -70,6 +70,8 @@ def _judge(ending: Ending) -> Outcome:
 
 def _compare_thoughts(thought: str, teachers: str) -> str | None:
     (intention, plan), (right_intention, right_plan) = map(split_thought, (thought, teachers))
+    if not (intention.startswith(("put ", "examine ")) and plan):  # it learned from other logs
+        return "can't be told, as it doesn't think in the teacher's words"
     if intention != right_intention:
         return "misread the goal"
     if plan == right_plan:
