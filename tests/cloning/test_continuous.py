@@ -106,7 +106,8 @@ def run(tmp_path_factory):
         thoughts = [random.choice(["move away", "move along"])] * 64
         episodes.append({"observations": path[:-1], "actions": path[1:], "thoughts": thoughts})
     thinkaloud.from_arrays(episodes, folder / "data")
-    thinkaloud.train(folder / "data", folder / "run", updates=200, settings=SMALL)
+    settings = SMALL | {"learning_rate": 0.005}
+    thinkaloud.train(folder / "data", folder / "run", updates=300, settings=settings)
     return folder / "run"
 
 
