@@ -52,19 +52,19 @@ def close_in(gap: np.ndarray) -> np.ndarray:
 TASKS = {"Pendulum-v1": "swing_up", "MountainCarContinuous-v0": "rock", "heads:Reach": "close_in"}
 
 
-def reward(data: Path, head: str) -> float:
+def reward(task: str, data: Path, head: str) -> float:
     run = data.with_name(f"{data.name}-{head}")
     thinkaloud.train(data, run, method="bc", settings={"validation_episodes": 0})
-    return thinkaloud.evaluate(run, episodes=EPISODES, workers=1).mean_reward
+    return thinkaloud.evaluate(run, task=task, episodes=EPISODES, workers=1).mean_reward
 
 
 def main(folder: Path, tasks: list[str]) -> None:
     data = {task: folder / TASKS[task] for task in tasks}
     for task, path in data.items():
         thinkaloud.collect(task, path, teacher=f"heads:{TASKS[task]}", episodes=200, workers=1)
-    found = {"Default": [reward(path, "default") for path in data.values()]}
+    found = {"Default": [reward(*each, "default") for each in data.items()]}
     thinkaloud.register_head("single")(type("Single", (GaussianHead,), {"__module__": "heads"}))
-    found["One Gaussian"] = [reward(path, "single") for path in data.values()]
+    found["One Gaussian"] = [reward(*each, "single") for each in data.items()]
     rows = [
         [task, f"{fmean(each.total_reward for each in thinkaloud.open_dataset(path)):.1f}"]
         + [f"{each[row]:.1f}" for each in found.values()]

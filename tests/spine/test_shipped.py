@@ -15,8 +15,12 @@ from thinkaloud.tasks import make_task
 
 
 @pytest.mark.parametrize("folder", sorted(SHIPPED.iterdir()), ids=lambda folder: folder.name)
-def test_each_is_small_and_solves_boss_levels(folder):
+def test_each_is_small(folder):
     assert sum(file.stat().st_size for file in folder.iterdir()) < 10e6
+
+
+@pytest.mark.parametrize("folder", sorted(SHIPPED.glob("babyai-*")), ids=lambda folder: folder.name)
+def test_those_of_babyai_solve_boss_levels(folder):
     run, task = open_run(folder.name), make_task(TaskSpec("babyai:BossLevel"))
     seeds = episode_seeds(Split.TEST, 1, 20)
     score, teachers = (

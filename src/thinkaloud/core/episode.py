@@ -105,7 +105,9 @@ class Episode:
         """As if it had met a limit of so many steps."""
         if steps >= len(self):
             return self
-        arrays = {name: x[:steps] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: x[:steps] for name, x in vars(self).items() if isinstance(x, np.ndarray)
+        }
         return replace(
             self,
             observations={name: rows[: steps + 1] for name, rows in self.observations.items()},

@@ -85,8 +85,8 @@ def _train_and_play(
 ) -> Scores:
     def fit() -> Scores:
         updates, started = experiment.scaled(UPDATES), time.process_time()
-        options = {"updates": updates, "seed": seed, "settings": SETTINGS[method]}
-        train(data, run, method=method, resume=True, **options)
+        settings = SETTINGS[method]
+        train(data, run, method=method, updates=updates, seed=seed, settings=settings, resume=True)
         return {"processor_seconds": time.process_time() - started}
 
     def play(goals: str) -> Scores:

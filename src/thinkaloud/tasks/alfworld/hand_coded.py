@@ -72,7 +72,7 @@ def _next_command(state: HandCodedState, last: str) -> str:
 def _worded(command: str, moves: bool) -> str:
     names = NAME.findall(command)
     is_put = kind_of(command) in ("put", "move") and len(names) == 2
-    return put_command(*names, moves=moves) if is_put else command
+    return put_command(names[0], names[1], moves) if is_put else command
 
 
 def _is_idle(command: str, level: Level) -> bool:
