@@ -16,20 +16,20 @@ import torch
 import thinkaloud
 from thinkaloud.evaluation.intervals import wilson_interval
 from thinkaloud.nets.pretrained_text import frozen_text
-from thinkaloud.tasks.alfworld.games import Goal, find_games, read_annotations, read_game
+from thinkaloud.tasks.alfworld.games import Errand, find_games, read_annotations, read_game
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 GOALS, UPDATES = 500, 100
 
 
-def answer(goal: Goal, kind: str) -> str:
+def answer(goal: Errand, kind: str) -> str:
     if kind == "category":
         return goal.target
     verb = goal.treatment or ("pair" if goal.number == 2 else "take")
     return f"{verb} {goal.target} for {goal.receptacle or goal.lamp}"
 
 
-def examples(games: list[Path]) -> list[tuple[str, Goal]]:
+def examples(games: list[Path]) -> list[tuple[str, Errand]]:
     return [(text, read_game(game).goal) for game in games for text in read_annotations(game).goals]
 
 

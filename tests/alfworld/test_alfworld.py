@@ -17,7 +17,7 @@ from thinkaloud.experiments.alfworld import obedience
 from thinkaloud.rollout.agent import Agent
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks.alfworld import SPACES
-from thinkaloud.tasks.alfworld.games import GAME_FILE, Goal
+from thinkaloud.tasks.alfworld.games import GAME_FILE, Errand
 from thinkaloud.tasks.alfworld.levels import TEST_GAMES
 from thinkaloud.tasks.alfworld.mistakes import misreadings
 from thinkaloud.tasks.alfworld.planning import intention
@@ -37,9 +37,9 @@ def test_each_split_has_its_own_games_and_tests_go_through_everyones_goals(task)
     assert list(folders.values()) == ["train", "valid_seen", "valid_unseen", "train"]
     goals = {levels[seed].goal: levels[seed].game.goal for seed in TESTS}
     assert len(goals) == 6
-    assert goals["put a hot mug in cabinet"] == Goal("mug", "cabinet", "heat")
-    assert goals["put two apple in fridge"] == Goal("apple", "fridge", number=2)
-    assert goals["look at cup under the desklamp"] == Goal("cup", lamp="desklamp")
+    assert goals["put a hot mug in cabinet"] == Errand("mug", "cabinet", "heat")
+    assert goals["put two apple in fridge"] == Errand("apple", "fridge", number=2)
+    assert goals["look at cup under the desklamp"] == Errand("cup", lamp="desklamp")
 
     levels = task(goals="people", games="seen").make_quick_env().levels
     played = {(levels[s].game.path, levels[s].goal) for s in episode_seeds(Split.TEST, 0, 12)}
@@ -115,8 +115,8 @@ def test_the_teacher_misreads_a_goal_where_its_words_mislead(task):
         return Counter(map(tuple, wrong)).most_common(1)[0][0]
 
     assert commonest("Put a warm mug in the cabinet") == ()
-    assert commonest("Put a warm cup in the cabinet") == (Goal("cup", "cabinet", "heat"),)
-    assert commonest("Put a mug in the cabinet") == (Goal("mug", "cabinet"),)
+    assert commonest("Put a warm cup in the cabinet") == (Errand("cup", "cabinet", "heat"),)
+    assert commonest("Put a mug in the cabinet") == (Errand("mug", "cabinet"),)
 
 
 def test_a_detour_to_put_something_in_a_closed_place_is_carried_through(task):

@@ -29,7 +29,7 @@ from thinkaloud.methods.procedures.syntax import (
 from thinkaloud.methods.procedures.synthesis.fitting import Decisions, fit_function
 from thinkaloud.methods.procedures.synthesis.rules import Branch, Rules, bits
 from thinkaloud.methods.procedures.synthesis.source import Source
-from thinkaloud.methods.procedures.synthesis.structuring import Step, structure
+from thinkaloud.methods.procedures.synthesis.structuring import Edge, structure
 from thinkaloud.tasks import make_task
 
 A, B, C = map(Element, range(3))
@@ -73,7 +73,7 @@ def test_whole_readings_are_split_between_their_values():
 def test_any_flow_is_written_so_that_it_acts_the_same():
     kinds = set()
     for random in map(Random, range(300)):
-        steps = [Step(Act(random.randrange(3)), at) for at in range(random.randint(1, 6))]
+        steps = [Edge(Act(random.randrange(3)), at) for at in range(random.randint(1, 6))]
 
         def tree(depth, random=random, steps=steps):
             if depth == 0 or random.random() < 0.4:

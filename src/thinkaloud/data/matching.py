@@ -9,7 +9,7 @@ from thinkaloud.core.spaces import Field
 
 
 @dataclass(frozen=True, eq=False)
-class Element:
+class FieldElement:
     """One entry of a vector, or the whole of any other field."""
 
     field: Field
@@ -20,7 +20,7 @@ class Element:
     def shape(self) -> tuple[int, ...]:
         return self.field.shape if self.index is None else ()
 
-    def takes(self, other: Element) -> bool:
+    def takes(self, other: FieldElement) -> bool:
         return self.field.takes(other.shape) if self.index is None else not other.shape
 
     @property
@@ -32,17 +32,19 @@ class Element:
 
 @dataclass(frozen=True)
 class Match:
-    sources: dict[str, list[Element]]  # for each wanted field, in the order of its elements
-    guesses: list[tuple[Element, Element]]  # (found, wanted), where only their order paired them
+    sources: dict[str, list[FieldElement]]  # for each wanted field, in the order of its elements
+    guesses: list[
+        tuple[FieldElement, FieldElement]
+    ]  # (found, wanted), where only their order paired them
 
 
-def elements(field: Field) -> list[Element]:
+def elements(field: Field) -> list[FieldElement]:
     if len(field.shape) != 1:
-        return [Element(field, None, (*field.columns, field.name))]
+        return [FieldElement(field, None, (*field.columns, field.name))]
     own = field.columns or field.parts
     whole = (field.name,) if field.shape == (1,) else ()
     return [
-        Element(field, index, (*own[index : index + 1], numbered, *whole))
+        FieldElement(field, index, (*own[index : index + 1], numbered, *whole))
         for index, numbered in enumerate(field.element_names)
     ]
 
@@ -56,7 +58,7 @@ def match_observations(found: Sequence[Field], wanted: Sequence[Field]) -> Match
     for element in need:
         if sources := [names[name] for name in element.names if name in names]:
             by_name[element] = sources[0]
-    by_order: dict[Element, Element] = {}
+    by_order: dict[FieldElement, FieldElement] = {}
     if len(by_name) < len(need):
         by_order = _families(need, have) | {b: a for a, b in _families(have, need).items()}
     if len(by_name | by_order) < len(need) == len(have) and (_nameless(found) or _nameless(wanted)):
@@ -66,14 +68,14 @@ def match_observations(found: Sequence[Field], wanted: Sequence[Field]) -> Match
     used = {links[each] for each in fitting}
     if len(used) < len(need) or _cuts_a_vector(have, used, names, wanted):
         raise UserError(f"it has {_outline(found)}, where {_outline(wanted)} is wanted.")
-    paired: dict[str, list[Element]] = {}
+    paired: dict[str, list[FieldElement]] = {}
     for element in need:
         paired.setdefault(element.field.name, []).append(links[element])
     guesses = [(source, each) for each, source in by_order.items()] if len(need) > 1 else []
     return Match(paired, guesses)
 
 
-def match_actions(found: Field, wanted: Field) -> list[Element]:
+def match_actions(found: Field, wanted: Field) -> list[FieldElement]:
     have, need = elements(found), elements(wanted)
     mine, theirs = (field.columns or field.parts for field in (wanted, found))
     if [each.shape for each in have] == [each.shape for each in need]:
@@ -85,13 +87,15 @@ def match_actions(found: Field, wanted: Field) -> list[Element]:
     raise UserError(f"it has {_outline([found])}, where {_outline([wanted])} is wanted.")
 
 
-def _families(vectors: list[Element], scalars: list[Element]) -> dict[Element, Element]:
+def _families(
+    vectors: list[FieldElement], scalars: list[FieldElement]
+) -> dict[FieldElement, FieldElement]:
     """Pair a vector such as `goal` with columns such as `goal_x` and `goal_y`."""
-    members: dict[str, list[Element]] = {}
+    members: dict[str, list[FieldElement]] = {}
     for element in vectors:
         if element.index is not None and not element.field.columns:
             members.setdefault(bare(element.field.name), []).append(element)
-    pairs: dict[Element, Element] = {}
+    pairs: dict[FieldElement, FieldElement] = {}
     for stem, vector in members.items():
         family = [each for each in scalars if bare(each.names[0]).startswith(f"{stem}_")]
         if len(family) == len(vector):
@@ -100,7 +104,10 @@ def _families(vectors: list[Element], scalars: list[Element]) -> dict[Element, E
 
 
 def _cuts_a_vector(
-    have: list[Element], used: set[Element], names: Names[Element], wanted: Sequence[Field]
+    have: list[FieldElement],
+    used: set[FieldElement],
+    names: Names[FieldElement],
+    wanted: Sequence[Field],
 ) -> bool:
     """Whether entries are left over. The first four of six aren't a vector of four."""
     drawn_on = {each.field.name for each in used if not each.field.columns}

@@ -13,7 +13,7 @@ from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
 from thinkaloud.data.checks import locating
-from thinkaloud.data.matching import Element, match_actions, match_observations
+from thinkaloud.data.matching import FieldElement, match_actions, match_observations
 
 BOUNDS_SLACK = 0.25  # environments' own observations stray a little beyond their bounds
 
@@ -71,7 +71,7 @@ class Translation:
 
 
 def translate_actions(
-    source: Spaces, target: Spaces, stored: np.ndarray, sources: list[Element] | None = None
+    source: Spaces, target: Spaces, stored: np.ndarray, sources: list[FieldElement] | None = None
 ) -> np.ndarray:
     found, wanted = source.action, target.action
     if _in_words(found) and not wanted.labels and not wanted.shape and wanted.sizes:
@@ -89,7 +89,7 @@ def translate_actions(
     return _gather(wanted, [replace(each, field=found) for each in sources], {found.name: stored})
 
 
-def _named(field: Field, sources: list[Element]) -> Field:
+def _named(field: Field, sources: list[FieldElement]) -> Field:
     names = tuple(element.names[0] for element in sources)
     same = names in ((field.name,), tuple(field.element_names))
     if field.dtype.startswith("float") and any(each.field.fill for each in sources):
@@ -107,7 +107,7 @@ def _storage(field: Field) -> tuple[object, ...]:
     return field.kind, field.shape, field.dtype, field.labels, scale
 
 
-def _gather(field: Field, sources: list[Element], columns: Columns) -> np.ndarray:
+def _gather(field: Field, sources: list[FieldElement], columns: Columns) -> np.ndarray:
     origin = sources[0].field
     in_order = all(e.field is origin and e.index in (None, at) for at, e in enumerate(sources))
     if in_order and field.takes(origin.shape):

@@ -24,7 +24,7 @@ _MOST_CELLS = 20_000_000  # rows x features
 _MOST_ROWS = 200_000
 
 
-class Act(NamedTuple):
+class SituatedAct(NamedTuple):
     action: str
     situation: str  # empty for any
 
@@ -93,7 +93,7 @@ class ActTable:
         return find_leaves(self.nodes, root, self.features.reader(columns))
 
     @cached_property
-    def acts(self) -> list[Act]:
+    def acts(self) -> list[SituatedAct]:
         """In words, for each node."""
         features, below = self.features, sum(node.feature >= 0 for node in self.nodes)
         roots = list(range(len(self.nodes) - 2 * below))
@@ -113,7 +113,7 @@ class ActTable:
             action, situation = map(" and ".join, parts)
             if features.has_named_actions:
                 action = action_text(self.spaces, root)
-            acts.append(Act(action or "any action", situation))
+            acts.append(SituatedAct(action or "any action", situation))
         return acts
 
 

@@ -27,7 +27,7 @@ _VERBS = {
 }
 
 
-class Goal(NamedTuple):
+class Errand(NamedTuple):
     """Objects and receptacles are named by their kind, such as "apple"."""
 
     target: str
@@ -49,7 +49,7 @@ class Game:
     """Things have the simulator's names, such as "apple 1", and come in its order."""
 
     path: Path
-    goal: Goal
+    goal: Errand
     template: str  # the goal, as the game words it
     wording: Wording
     order: dict[str, int]
@@ -144,11 +144,11 @@ def _names(ids: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def _read_goal(pddl: str) -> Goal:
+def _read_goal(pddl: str) -> Errand:
     kinds = dict(re.findall(r"\((?:object|receptacle)type \?(\w+) (\w+)type\)", pddl))
     treatment = next((verb for fact, verb in _TREATMENTS.items() if f"({fact} " in pddl), None)
     target = kinds.get("o") or kinds["o1"]
-    return Goal(target, kinds.get("r"), treatment, 1 + ("o2" in kinds), kinds.get("ot"))
+    return Errand(target, kinds.get("r"), treatment, 1 + ("o2" in kinds), kinds.get("ot"))
 
 
 @cache

@@ -3,9 +3,9 @@
 import re
 from random import Random
 
-from thinkaloud.tasks.alfworld.games import Goal, kind_of
+from thinkaloud.tasks.alfworld.games import Errand, kind_of
 from thinkaloud.tasks.alfworld.levels import Level
-from thinkaloud.tasks.alfworld.planning import SEARCH_ORDER, Belief, Plan, named, where
+from thinkaloud.tasks.alfworld.planning import SEARCH_ORDER, Belief, Subgoal, named, where
 from thinkaloud.tasks.alfworld.quick import put_command
 
 # Kinds that one everyday word covers, or that look alike in ALFRED's videos.
@@ -57,7 +57,7 @@ _WORDINGS = {
 }
 
 
-def misreadings(level: Level, random: Random) -> list[Goal]:
+def misreadings(level: Level, random: Random) -> list[Errand]:
     """Other goals that a person's words may be taken for, in the order of trying them."""
     game, goal, text = level.game, level.game.goal, level.goal.lower().replace(" ", "")
     room, things = set(map(kind_of, game.locations)), set(map(kind_of, game.order))
@@ -84,28 +84,28 @@ def misreadings(level: Level, random: Random) -> list[Goal]:
     ]
 
 
-def detour(belief: Belief, random: Random) -> tuple[Plan, str]:
+def detour(belief: Belief, random: Random) -> tuple[Subgoal, str]:
     """Something else that could be done here, and words for it."""
     loose = [thing for thing in belief.view or () if kind_of(thing) not in _FIXED]
     fitting = sorted({kind_of(place) for place in belief.room if belief.fits(belief.held, place)})
     elsewhere = [place for place in belief.room if place != belief.at] or belief.room
     if loose and not belief.held and random.random() < 0.4:
         kind = kind_of(random.choice(loose))
-        plan = Plan("take", belief.at, next(each for each in loose if kind_of(each) == kind))
+        plan = Subgoal("take", belief.at, next(each for each in loose if kind_of(each) == kind))
         place = plan.place
     elif fitting and random.random() < 0.3:
-        plan = Plan("put", place := random.choice(fitting), belief.held)
+        plan = Subgoal("put", place := random.choice(fitting), belief.held)
     elif random.random() < 0.25:
-        plan = Plan("look", place := random.choice(elsewhere))
+        plan = Subgoal("look", place := random.choice(elsewhere))
     else:
         place = random.choice(sorted(set(map(kind_of, elsewhere))))
         options = [each for each in elsewhere if kind_of(each) == place]
-        plan = Plan("look", next((e for e in options if e not in belief.contents), options[0]))
+        plan = Subgoal("look", next((e for e in options if e not in belief.contents), options[0]))
     wording = random.choice(_WORDINGS[plan.verb])
     return plan, wording.format(named(place), where(place), kind_of(plan.thing))
 
 
-def slip(belief: Belief, plan: Plan, random: Random) -> str:
+def slip(belief: Belief, plan: Subgoal, random: Random) -> str:
     """A command such as a learner gets wrong: too early, or with the wrong number or place."""
     place = plan.place if " " in plan.place else f"{plan.place} 1"
     alike = [each for each in belief.room if kind_of(each) == kind_of(place)]

@@ -4,7 +4,7 @@ from random import Random
 from typing import NamedTuple
 
 from thinkaloud.tasks.alfworld.games import Game, kind_of, read_annotations
-from thinkaloud.tasks.alfworld.planning import Belief, Plan
+from thinkaloud.tasks.alfworld.planning import Belief, Subgoal
 
 _LONGEST = 4  # commands: go to, examine if that is refused, open, and put
 
@@ -32,14 +32,14 @@ def possible_order(verb: str, game: Game, belief: Belief, random: Random) -> Ord
     """One that can be obeyed now. To take or put, it is not what the goal asks for."""
     places = sorted(set(map(kind_of, belief.room)) - {kind_of(belief.at)})
     if verb == "look":
-        orders = [Order(str(Plan(verb, place)), verb, place) for place in places]
+        orders = [Order(str(Subgoal(verb, place)), verb, place) for place in places]
     elif verb == "take":
         loose = (each for each in belief.view or () if each in game.traits["pickupable"])
         kinds = [] if belief.held else sorted(set(map(kind_of, loose)) - {game.goal.target})
-        orders = [Order(str(Plan(verb, thing=kind)), verb, kind) for kind in kinds]
+        orders = [Order(str(Subgoal(verb, thing=kind)), verb, kind) for kind in kinds]
     elif verb == "put":
         kinds = [p for p in places if belief.fits(belief.held, p) and p != game.goal.receptacle]
-        orders = [Order(str(Plan(verb, place, belief.held)), verb, place) for place in kinds]
+        orders = [Order(str(Subgoal(verb, place, belief.held)), verb, place) for place in kinds]
     else:
         written = read_annotations(game.path).sentences
         orders = [Order(text, verb, p) for p in places for text in written.get((verb, p), ())]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from thinkaloud.tasks.alfworld.games import Goal, kind_of
+from thinkaloud.tasks.alfworld.games import Errand, kind_of
 from thinkaloud.tasks.alfworld.quick import APPLIANCES, NAME, NOTHING, put_command
 
 # By how often, in the training games, one that can hold the target does.
@@ -23,7 +23,7 @@ _ADJECTIVES = {"heat": "hot ", "cool": "cool ", "clean": "clean ", None: ""}
 _SIGHT = re.compile(r"(?:On the|The) (\w+ \d+)(?: is closed|.*?, you see (.*))\.$")
 
 
-class Plan(NamedTuple):
+class Subgoal(NamedTuple):
     verb: str  # look, return, take, put, heat, cool, clean or use
     place: str = ""  # a receptacle, or any of a kind
     thing: str = ""
@@ -52,7 +52,7 @@ def where(place: str) -> str:
     return f"{'in' if _HOLLOW.search(place) else 'on'} {named(place)}"
 
 
-def intention(goal: Goal) -> str:
+def intention(goal: Errand) -> str:
     if goal.receptacle is None:
         return f"examine the {goal.target} with the {goal.lamp}"
     article = "two" if goal.number == 2 else "a"
@@ -119,7 +119,7 @@ class Belief:
     def fits(self, thing: str, place: str) -> bool:
         return kind_of(place) in self.containers.get(kind_of(thing), ())
 
-    def plan(self, goal: Goal) -> Plan:
+    def plan(self, goal: Errand) -> Subgoal:
         home = f"{goal.receptacle} 1"  # two have to go in the same one
         if not self.held:
             placed = self.contents.get(home, []) if goal.number == 2 else []
@@ -127,28 +127,28 @@ class Belief:
             return self._seek("take", goal.target, likely, lambda thing: thing not in placed)
         if kind_of(self.held) != goal.target:
             fitting = (place for place in (self.at, *self.room) if self.fits(self.held, place))
-            return Plan("put", kind_of(next(fitting, self.at)), self.held)
+            return Subgoal("put", kind_of(next(fitting, self.at)), self.held)
         if goal.lamp:
             return self._seek("use", goal.lamp, _LAMP_STANDS, bool)
         if goal.treatment and goal.treatment not in self.treated[self.held]:
-            return Plan(goal.treatment, APPLIANCES[goal.treatment], self.held)
-        return Plan("put", home if goal.number == 2 else kind_of(home), self.held)
+            return Subgoal(goal.treatment, APPLIANCES[goal.treatment], self.held)
+        return Subgoal("put", home if goal.number == 2 else kind_of(home), self.held)
 
     def _seek(
         self, verb: str, kind: str, likely: frozenset[str], wanted: Callable[[str], bool]
-    ) -> Plan:
+    ) -> Subgoal:
         search = self.searches[kind]
         if self.view is not None:
             for thing in self.view:
                 if kind_of(thing) == kind and wanted(thing):
                     search.lead = self.at
-                    return Plan(verb, self.at, thing)
+                    return Subgoal(verb, self.at, thing)
             search.done.add(self.at)
             search.lead = None if search.lead == self.at else search.lead
         if search.lead:
-            return Plan("return", search.lead)
+            return Subgoal("return", search.lead)
         if self.at and self.at not in search.done:
-            return Plan("look", self.at)
+            return Subgoal("look", self.at)
         if search.done.issuperset(self.room):
             search.done = {self.at}
 
@@ -156,9 +156,9 @@ class Belief:
             return kind_of(place) not in likely, _RANKS.get(kind_of(place), len(_RANKS))
 
         left = (place for place in self.room if place not in search.done)
-        return Plan("look", min(left, key=rank, default=self.at))
+        return Subgoal("look", min(left, key=rank, default=self.at))
 
-    def command(self, plan: Plan) -> str | None:
+    def command(self, plan: Subgoal) -> str | None:
         """The next one that a plan needs; None once the place to look at has been seen."""
         verb, place, thing = plan
         if verb in ("take", "use"):

@@ -7,9 +7,9 @@ from thinkaloud.core.episode import Origin
 from thinkaloud.core.policy import Reasoning
 from thinkaloud.core.text import SEPARATOR
 from thinkaloud.tasks.alfworld import mistakes
-from thinkaloud.tasks.alfworld.games import Goal, kind_of, read_annotations
+from thinkaloud.tasks.alfworld.games import Errand, kind_of, read_annotations
 from thinkaloud.tasks.alfworld.levels import Level, Levels
-from thinkaloud.tasks.alfworld.planning import Belief, Plan, intention
+from thinkaloud.tasks.alfworld.planning import Belief, Subgoal, intention
 from thinkaloud.tasks.alfworld.quick import NAME, NOTHING
 from thinkaloud.tasks.stepwise import StepwiseTeacher
 
@@ -24,8 +24,8 @@ class ExpertState:
     random: Random
     level: Level
     belief: Belief
-    readings: list[Goal] = field(default_factory=list)  # of the goal: the last is the true one
-    detour: Plan | None = None
+    readings: list[Errand] = field(default_factory=list)  # of the goal: the last is the true one
+    detour: Subgoal | None = None
     action: str = ""
     finishing: bool = False  # the action should end the game, as the goal is being read
 
@@ -100,13 +100,13 @@ class Expert(StepwiseTeacher):
         return over
 
 
-def _thought(goal: Goal, plan: Plan, said: str | None = None) -> str:
+def _thought(goal: Errand, plan: Subgoal, said: str | None = None) -> str:
     if plan.verb == "look":  # which one of the kind is left to the action
         plan = plan._replace(place=kind_of(plan.place))
     return f"{intention(goal)}{SEPARATOR}{said or plan}"
 
 
-def _sentence(state: ExpertState, plan: Plan) -> str | None:
+def _sentence(state: ExpertState, plan: Subgoal) -> str | None:
     """What someone wrote about the step that the action takes."""
     verb, names = kind_of(state.action), NAME.findall(state.action)
     verb = "put" if verb == "move" else verb

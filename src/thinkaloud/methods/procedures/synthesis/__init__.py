@@ -31,7 +31,7 @@ from thinkaloud.methods.procedures.synthesis.fitting import LINE_NATS, Fit
 from thinkaloud.methods.procedures.synthesis.readings import ReadingNetwork
 from thinkaloud.methods.procedures.synthesis.source import Source
 from thinkaloud.methods.procedures.synthesis.steps import (
-    Execution,
+    Derivation,
     explain,
     greedy_moves,
     starts_of,
@@ -94,11 +94,13 @@ def fit_to_features(
     for rows in (np.flatnonzero(owners == each) for each in np.unique(owners)):
         seen = {name: values[rows[0] : rows[-1] + 1] for name, values in columns.items()}
         moves = greedy_moves(model, features[rows])
-        executions.append(Execution(seen, features[rows], greedy=moves, moves=moves))
+        executions.append(Derivation(seen, features[rows], greedy=moves, moves=moves))
     return _fit_and_check(model, executions)
 
 
-def _fit_and_check(model: ProcedureModel, executions: list[Execution]) -> tuple[Functions, Program]:
+def _fit_and_check(
+    model: ProcedureModel, executions: list[Derivation]
+) -> tuple[Functions, Program]:
     """A draft is checked on episodes that it hasn't seen. If it errs, it is fitted again to all."""
     checked = executions[CHECKED_EVERY - 1 :: CHECKED_EVERY]
     functions = _fit(model, [x for at, x in enumerate(executions, 1) if at % CHECKED_EVERY])
@@ -115,7 +117,7 @@ def _fit_and_check(model: ProcedureModel, executions: list[Execution]) -> tuple[
     return whole, program
 
 
-def _fit(model: ProcedureModel, executions: Sequence[Execution]) -> Functions:
+def _fit(model: ProcedureModel, executions: Sequence[Derivation]) -> Functions:
     def written(fits: dict[int, Fit]) -> Functions:
         return tidy_calls(tuple(Function(at, each.body) for at, each in fits.items()))
 

@@ -10,12 +10,12 @@ from thinkaloud.core.program import ProcedureText, Program
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.synthesis.readings import ReadingNetwork
 from thinkaloud.methods.procedures.synthesis.source import Source
-from thinkaloud.methods.procedures.synthesis.steps import Execution
+from thinkaloud.methods.procedures.synthesis.steps import Derivation
 from thinkaloud.methods.procedures.transitions import NONE
 
 
 def check(
-    model: ProcedureModel, source: Source, executions: Iterable[Execution], checked_on: str
+    model: ProcedureModel, source: Source, executions: Iterable[Derivation], checked_on: str
 ) -> Program:
     """It runs the very text of the module, with PyTorch in place of the exported networks."""
     module: dict[str, Any] = {}
@@ -41,7 +41,7 @@ def check(
 
 
 def _symbols(
-    model: ProcedureModel, source: Source, module: dict[str, Any], execution: Execution
+    model: ProcedureModel, source: Source, module: dict[str, Any], execution: Derivation
 ) -> list[int]:
     codes = {source.action(symbol): symbol for symbol in range(model.machine.end)}
     chosen = {

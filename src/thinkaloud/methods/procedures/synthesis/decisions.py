@@ -32,7 +32,7 @@ from thinkaloud.methods.procedures.synthesis.readings import (
     encoded_fields,
     seen_fields,
 )
-from thinkaloud.methods.procedures.synthesis.steps import Execution
+from thinkaloud.methods.procedures.synthesis.steps import Derivation
 from thinkaloud.methods.procedures.transitions import NONE, Op
 
 _MOST_READINGS = 4  # of a procedure's commonest situations
@@ -49,16 +49,16 @@ class _Decision(NamedTuple):
 
 
 @dataclass
-class _Frame:
+class _Activation:
     procedure: int
     made: list[_Decision] = field(default_factory=list)
     start: tuple[int, ...] | None = None  # the situation after the last of them
     calling: _Decision | None = None  # a call that has led to no action yet
-    returned: _Frame | None = None  # the last callee that acted
+    returned: _Activation | None = None  # the last callee that acted
 
 
 class ProgramFitter:
-    def __init__(self, model: ProcedureModel, executions: Sequence[Execution]) -> None:
+    def __init__(self, model: ProcedureModel, executions: Sequence[Derivation]) -> None:
         self._model, self._machine = model, model.machine
         self._features = torch.cat([each.features for each in executions])
         self._elements: dict[Element, np.ndarray] = {}
@@ -110,7 +110,7 @@ class ProgramFitter:
     def _follow(
         self, moves: list[int], step: int, joined: Collection[int], idle: bool
     ) -> Iterator[tuple[int, list[_Decision]]]:
-        machine, stack, shown = self._machine, [_Frame(0)], list[_Decision]()
+        machine, stack, shown = self._machine, [_Activation(0)], list[_Decision]()
         yield from ((0, stack[0].made), (NONE, shown))
         for move, column in zip(moves, machine.places[moves, 2].tolist(), strict=True):
             frame, operation = stack[-1], machine.move_operations[move]
@@ -139,7 +139,7 @@ class ProgramFitter:
                 stack.append(frame.returned)
             else:
                 frame.calling = decision
-                stack.append(_Frame(operation.target))
+                stack.append(_Activation(operation.target))
 
     def _decisions(self, procedure: int, invocations: list[list[_Decision]]) -> Decisions:
         machine, invocations = self._machine, list(filter(None, invocations))
@@ -177,7 +177,7 @@ class ProgramFitter:
         ]
 
 
-def _settle(stack: list[_Frame]) -> Iterator[tuple[int, list[_Decision]]]:
+def _settle(stack: list[_Activation]) -> Iterator[tuple[int, list[_Decision]]]:
     """Record the decisions that were waiting. Gives the invocations that they begin."""
     for frame in takewhile(lambda each: each.calling, reversed(stack)):
         if frame.procedure and not frame.made:

@@ -22,7 +22,7 @@ from thinkaloud.methods.procedures.synthesis.rules import (
     subtrees,
     within,
 )
-from thinkaloud.methods.procedures.synthesis.structuring import Step, structure
+from thinkaloud.methods.procedures.synthesis.structuring import Edge, structure
 
 LINE_NATS = 5.0
 _NOISE_NATS = 50.0  # for any mistake at all, so that a rare branch is kept where none need be made
@@ -123,13 +123,13 @@ class _Flow:
     def __init__(
         self, rules: Rules, decisions: Decisions, transition: Transition, exact: bool
     ) -> None:
-        before: list[Step | None] = []
+        before: list[Edge | None] = []
         made: list[Any] = []
         for run in decisions.runs:
             step = None
             for outcome in decisions.outcomes[run.start : run.stop]:
                 before.append(step)
-                step = Step(outcome, transition(step.state if step else 0, outcome))
+                step = Edge(outcome, transition(step.state if step else 0, outcome))
                 made.append(RETURN if outcome == RETURN else step)
         self._rules, self._made = rules, _grouped([0] * len(made), made)[0]
         self._after = {step: sum(each.values()) for step, each in _grouped(before, made).items()}
@@ -137,7 +137,7 @@ class _Flow:
         trees = {state: rules.fit(each, exact, thorough=True) for state, each in states.items()}
         for state in sorted(states, key=lambda each: len(branches(trees[each]))):
             trees[state] = self._falling_through(state, states[state], trees, exact)
-        self._flow: dict[Step | None, Tree] = {None: trees[0]}
+        self._flow: dict[Edge | None, Tree] = {None: trees[0]}
         self._flow |= {
             each: trees.get(each.state, trees[0]) for each in self._made if each != RETURN
         }
@@ -163,7 +163,7 @@ class _Flow:
                     break
         return self.fit()
 
-    def _rerouted(self) -> Iterator[dict[Step | None, Tree]]:
+    def _rerouted(self) -> Iterator[dict[Edge | None, Tree]]:
         """One step goes on from another node, or a tree goes on to one where it had returned."""
         flow = self._flow
         for node in dict.fromkeys(each for tree in flow.values() for each in subtrees(tree)):

@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 256
 
 
 @dataclass
-class Execution:
+class Derivation:
     """One episode's steps, END among them, and the moves that explain them."""
 
     observations: Columns
@@ -48,17 +48,17 @@ def starts_of(
             return
 
 
-def watch(model: ProcedureModel, episode: Episode) -> Execution:
+def watch(model: ProcedureModel, episode: Episode) -> Derivation:
     """What the networks would do on its observations."""
     traces = model.reader.read([replace(episode, stacks=None)])
     spans = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(traces.acts), _ROWS_AT_ONCE)]
     parts = ({name: rows[span] for name, rows in traces.observations.items()} for span in spans)
     features = torch.cat([model.features(model.collate(part)) for part in parts])
-    execution = Execution(traces.observations, features, traces.symbols, traces.blind[-1])
+    execution = Derivation(traces.observations, features, traces.symbols, traces.blind[-1])
     return replace(execution, greedy=greedy_moves(model, features))
 
 
-def explain(model: ProcedureModel, episodes: Sequence[Episode]) -> list[Execution]:
+def explain(model: ProcedureModel, episodes: Sequence[Episode]) -> list[Derivation]:
     """With the likeliest moves given the actions, so a program doesn't copy the networks' slips."""
     executions = [watch(model, each) for each in episodes]
     for execution, episode in zip(executions, episodes, strict=True):
@@ -79,7 +79,7 @@ def greedy_moves(model: ProcedureModel, features: Tensor) -> list[int]:
 
 
 def _guess_last_observations(
-    model: ProcedureModel, blind: list[Execution], executions: list[Execution]
+    model: ProcedureModel, blind: list[Derivation], executions: list[Derivation]
 ) -> None:
     """Of the observations that were seen, the one that best explains an episode's last moves."""
     places = [(each, step) for each in executions for step in range(len(each))]

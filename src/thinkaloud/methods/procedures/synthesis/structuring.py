@@ -32,14 +32,14 @@ from thinkaloud.methods.procedures.synthesis.tidying import tidy
 _MOST_COPIES = 3  # of a node, on average, before a state variable reads better
 
 
-class Step(NamedTuple):
+class Edge(NamedTuple):
     """A leaf of a tree. The other kind is RETURN."""
 
     statement: Act | Call
     state: Any  # that it leads to
 
 
-type Flow = Mapping[Step | None, Tree]
+type Flow = Mapping[Edge | None, Tree]
 """The tree that decides after each step, and under None the first."""
 
 
