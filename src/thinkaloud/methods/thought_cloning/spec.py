@@ -32,6 +32,7 @@ _SURVEYED_THOUGHTS = 20_000
 _SHARED_WORDS = 0.6
 _USUAL = 0.9  # the share of thoughts that decides their form
 _FEW_MISSING = 0.02  # of the thoughts, too few to be worth inferring
+_LONGEST_INFERRED = 64  # words; sampling paragraphs for every step would stall training
 _STRAY_THOUGHTS = 20  # steps
 
 
@@ -177,7 +178,9 @@ def survey(
     gaps = data.labelled_steps < (1 - _FEW_MISSING) * data.steps
     hindsight = thinks and layered and layered.hindsight_share
     subtasks = survey_subtasks(info, data, words) if hindsight else None
-    infers = bool(hindsight and gaps and not subtasks)
+    longest = max((len(split_words(part)) for part in parts), default=0)
+    too_long = copying and longest > _LONGEST_INFERRED
+    infers = bool(hindsight and gaps and not (subtasks or too_long))
 
     columns = (
         episode_inputs(episode, info, len(episode)) | {ACTION: episode.actions}
@@ -194,7 +197,6 @@ def survey(
     head = choose_head(info.spaces.action, islice(data.episodes, _SURVEYED_EPISODES))
     if layered and head["name"] == "mixture" and not info.spaces.self_ending:
         head = _with_chunks(head, info, data, encoders)
-    longest = max((len(split_words(part)) for part in parts), default=0)
     spec = ModelSpec(words, encoders, head, clauses, longest, sees_all, infers, copying, subtasks)
     return {name: value for name, value in asdict(spec).items() if value is not None}
 
