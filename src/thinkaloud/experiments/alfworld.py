@@ -35,7 +35,7 @@ _SHORT_RUN = {
     "validation_episodes": 0,
 }
 # A goal is put into words once in an episode, so that is the last thing to be learned.
-SETTINGS = {"tc": _SHORT_RUN | {"first_steps": 0.75}, "bc": _SHORT_RUN}
+SETTINGS: dict[str, dict[str, Any]] = {"tc": _SHORT_RUN | {"first_steps": 0.75}, "bc": _SHORT_RUN}
 GOALS = ("templates", "people")
 ORDERS = {
     "look": "look in the fridge",
