@@ -136,3 +136,19 @@ def test_candidates_among_categories(tmp_path, method):
         assert agent.step(0.0, candidates=allowed).action in allowed
     with pytest.raises(thinkaloud.UserError, match="doesn't know 'fly'"):
         agent.step(0.0, candidates=["fly"])
+
+
+@pytest.mark.parametrize(("words", "infers"), [(5, True), (70, False)])
+def test_missing_thoughts_are_inferred_unless_they_are_paragraphs(words, infers, tmp_path):
+    episodes = [
+        {
+            "observations": [f"order A{number}", "found"],
+            "actions": [{"name": "find", "arguments": {"id": f"A{number}"}}, "done"],
+            "thoughts": ["look " * words + "now", "stop"] if number % 2 else [None, None],
+        }
+        for number in range(24)
+    ]
+    thinkaloud.from_arrays(episodes, tmp_path / "data")
+    settings = {"width": 16, "frames": 32, "validation_episodes": 0}
+    thinkaloud.train(tmp_path / "data", tmp_path / "run", updates=1, settings=settings)
+    assert open_run(tmp_path / "run").metadata.model_spec["infers_labels"] is infers
