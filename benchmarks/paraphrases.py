@@ -15,12 +15,12 @@ from steering import SPARE_STEPS, name, shortest_walks
 from wordings import KINDS, LANGUAGES, Request, read, requests, taught_plans
 
 import thinkaloud
+from thinkaloud.acting.vocabulary import commonest_words
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.evaluation.intervals import wilson_interval
 from thinkaloud.guards.grammar import Grammar
 from thinkaloud.guards.understanding import Understanding
-from thinkaloud.nets.vocabulary import commonest_words
 from thinkaloud.runs.run import entailment_model
 from thinkaloud.tasks import make_task
 

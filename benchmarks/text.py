@@ -18,7 +18,7 @@ from statistics import median
 import torch
 
 import thinkaloud
-from thinkaloud.nets.vocabulary import END
+from thinkaloud.acting.vocabulary import END
 from thinkaloud.training import trainer
 
 CASES = [(20, 500), (20, 50_000), (3000, 500), (3000, 50_000)]  # words in a text, and in all

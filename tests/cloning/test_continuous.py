@@ -8,12 +8,12 @@ import torch
 
 import thinkaloud
 from thinkaloud import Field, Kind
+from thinkaloud.acting.sampling import Sampler
+from thinkaloud.acting.scaling import Scale
 from thinkaloud.methods.thought_cloning.windows import gather
 from thinkaloud.nets.chunking import measure_chunking
 from thinkaloud.nets.encoders import NumberEncoder
 from thinkaloud.nets.mixture import Mixture, MixtureHead
-from thinkaloud.nets.sampling import Sampler
-from thinkaloud.nets.scaling import Scale
 from thinkaloud.runs.run import open_run
 
 UNIT = Scale([0.0], [1.0])

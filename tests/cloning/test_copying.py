@@ -8,20 +8,20 @@ import numpy as np
 import pytest
 import torch
 
+from thinkaloud.acting.call_grammar import CallGrammar, measure_tools
+from thinkaloud.acting.lexicon import Lexicon, LexiconCounts, tokens_of
+from thinkaloud.acting.sampling import Sampler, draw
+from thinkaloud.acting.source_features import Group
+from thinkaloud.acting.source_matching import MATCH_SIZES
+from thinkaloud.acting.transcript import MOST_ENTRIES, Transcript
 from thinkaloud.core.text import split_tokens
 from thinkaloud.core.tool_calls import ToolCall, parse_tool_call
 from thinkaloud.nets import writing
-from thinkaloud.nets.call_grammar import CallGrammar, measure_tools
 from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext
-from thinkaloud.nets.lexicon import Lexicon, LexiconCounts, tokens_of
-from thinkaloud.nets.sampling import Sampler, draw
 from thinkaloud.nets.source_attention import SourceEncoder
-from thinkaloud.nets.source_features import Group
-from thinkaloud.nets.source_matching import MATCH_SIZES
 from thinkaloud.nets.source_products import source_product
 from thinkaloud.nets.sources import collate_sources
-from thinkaloud.nets.transcript import MOST_ENTRIES, Transcript
 from thinkaloud.nets.writing import score_texts, write_copying
 
 CALLS = [

@@ -10,6 +10,7 @@ from torch import nn
 
 import thinkaloud
 from thinkaloud import UserError
+from thinkaloud.acting.sampling import Sampler
 from thinkaloud.cli import main
 from thinkaloud.core.policy import Choice, Policy, Reasoning
 from thinkaloud.core.recipe import Recipe
@@ -19,7 +20,6 @@ from thinkaloud.methods.base import Loss, Method, Objective
 from thinkaloud.nets.encoders import ENCODERS, Encoder, register_encoder
 from thinkaloud.nets.heads import HEADS, Head, choose_head, register_head
 from thinkaloud.nets.observation import ObservationEncoder, choose_encoders
-from thinkaloud.nets.sampling import Sampler
 
 
 class Parity(Encoder):

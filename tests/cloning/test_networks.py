@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from torch.nn.functional import pad
 
 import thinkaloud
+from thinkaloud.acting.sampling import Sampler, draw, draw_in_time
+from thinkaloud.acting.vocabulary import END, Vocabulary, commonest_words
 from thinkaloud.core.entities import EntitySet
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.text import split_words
@@ -19,9 +21,7 @@ from thinkaloud.methods.thought_cloning.spec import TEXT
 from thinkaloud.methods.thought_cloning.windows import Windows, gather
 from thinkaloud.nets.decoder import DecoderContext, TextDecoder
 from thinkaloud.nets.entities import EntityAttention, EntityEncoder, RelationGraphNetwork
-from thinkaloud.nets.sampling import Sampler, draw, draw_in_time
 from thinkaloud.nets.text import WordEncoder
-from thinkaloud.nets.vocabulary import END, Vocabulary, commonest_words
 from thinkaloud.runs.run import open_run
 
 NARROW = {"image_width": 8, "text_width": 16, "memory_width": 16, "frames": 64}

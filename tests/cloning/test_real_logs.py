@@ -6,10 +6,10 @@ import torch
 
 import thinkaloud
 from thinkaloud import Origin, UserError
+from thinkaloud.acting.scaling import Standardiser
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import ImageEncoder
 from thinkaloud.nets.observation import choose_encoders
-from thinkaloud.nets.scaling import Standardiser
 from thinkaloud.runs.run import open_run
 
 SMALL = {"width": 32, "validation_episodes": 0, "learning_rate": 6e-3}
@@ -28,7 +28,7 @@ def scale_of(column):
 
 
 def standard(values, scale):
-    return Standardiser(scale)(np.array(values, float))[:, 0].numpy()
+    return Standardiser(scale)(np.array(values, float))[:, 0]
 
 
 @pytest.mark.parametrize("wild", [1, 300, 700])

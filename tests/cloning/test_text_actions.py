@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import thinkaloud
+from thinkaloud.acting.sampling import Sampler
 from thinkaloud.core.tool_calls import parse_tool_call
 from thinkaloud.methods.thought_cloning.windows import gather
-from thinkaloud.nets.sampling import Sampler
 from thinkaloud.runs.run import open_run
 
 

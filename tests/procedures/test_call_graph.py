@@ -1,5 +1,6 @@
 import pytest
 
+from thinkaloud.acting.machine import Machine
 from thinkaloud.core.call_graph import (
     call_graph_to_json,
     full_tree,
@@ -10,7 +11,6 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.methods.procedures.lattice import build_lattice
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.tasks import make_task
 
 

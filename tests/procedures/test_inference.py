@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from thinkaloud.acting.transitions import NONE, Op
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind, Spaces
@@ -22,7 +23,6 @@ from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.policy import ProcedurePolicy
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.sampling import sample_paths
-from thinkaloud.methods.procedures.transitions import NONE, Op
 from thinkaloud.methods.procedures.variational import (
     Posterior,
     gumbel_noise,

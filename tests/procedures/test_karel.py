@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import thinkaloud
+from thinkaloud.acting.machine import Machine
 from thinkaloud.core.call_graph import read_call_graph
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.task import TaskSpec
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.rollout.loop import roll_out
 from thinkaloud.tasks import make_task
 from thinkaloud.tasks.karel import PROGRAMS

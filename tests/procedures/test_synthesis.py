@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 import thinkaloud
+from thinkaloud.acting.machine import Machine
 from thinkaloud.core.call_graph import read_call_graph
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field, Kind, Spaces
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.experiments.written import file_error, write_plain_table
 from thinkaloud.methods.procedures import syntax
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.syntax import (
     RETURN,
     Above,

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.inputs import AgentInfo
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.program import Program
 from thinkaloud.core.recipe import Recipe
-from thinkaloud.core.spaces import Spaces
-from thinkaloud.core.task import Memory, Task
+from thinkaloud.core.task import Task
 
 
 class Episodes(Protocol):
@@ -25,11 +25,9 @@ class Episodes(Protocol):
 
 
 @dataclass(frozen=True)
-class TaskInfo:
+class TaskInfo(AgentInfo):
     """What a method knows about the task, when training and when acting."""
 
-    spaces: Spaces
-    memory: Memory | None = None
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
 
 

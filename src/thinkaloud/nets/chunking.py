@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thinkaloud.acting.scaling import Scale, Standardiser
 from thinkaloud.core.spaces import Columns
 from thinkaloud.nets.encoders import Encoder, NumberEncoder
-from thinkaloud.nets.scaling import Scale, Standardiser
 
 _MEASURED_STEPS = 50_000
 _MOST_FEATURES = 256  # read directly; a larger field is an embedding or a scan
@@ -49,7 +49,7 @@ def measure_chunking(
     for inputs, taken in episodes:
         columns = [each.collate(inputs[each.field.name]).numpy() for each in numeric]
         numbers.append(np.column_stack([*columns, np.ones(len(taken))]))
-        actions.append(Standardiser(action_scale)(taken).numpy())
+        actions.append(Standardiser(action_scale)(taken))
         if (steps := steps + len(taken)) >= _MEASURED_STEPS:
             break
     executed = _steady_steps(actions)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.source_matching import HINTS, MATCH_SIZES
 from thinkaloud.nets.decoder import Decoder, DecoderCache, DecoderContext
 from thinkaloud.nets.layers import multi_hot
 from thinkaloud.nets.source_attention import EncodedSources, SourceAttention, SourceEncoder
-from thinkaloud.nets.source_matching import HINTS, MATCH_SIZES
 
 _HEADS = 2
 

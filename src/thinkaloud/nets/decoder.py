@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.vocabulary import END, PAD, UNKNOWN, Vocabulary
 from thinkaloud.nets.entities import Entities, EntityAttention
 from thinkaloud.nets.layers import FeedForward, step_lstm
 from thinkaloud.nets.source_attention import EncodedSources
 from thinkaloud.nets.text import EncodedText
-from thinkaloud.nets.vocabulary import END, PAD, UNKNOWN, Vocabulary
 
 type Pick = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Chooses the next token of the texts that go on, given their logits and their rows."""

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.scaling import Standardiser, measure_scale
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.layers import multi_hot
 from thinkaloud.nets.registry import Registry
-from thinkaloud.nets.scaling import Standardiser, measure_scale
 
 ENCODERS = Registry("encoder")
 register_encoder = ENCODERS.register
@@ -59,7 +59,7 @@ class NumberEncoder(Encoder):
         return list(scale._replace(centre=np.where(scale.limit, scale.centre, 0).tolist()))
 
     def collate(self, values: np.ndarray) -> Tensor:
-        return self.standardise(values)
+        return torch.from_numpy(self.standardise(values))
 
     def forward(self, standard: Tensor) -> Tensor:
         return standard

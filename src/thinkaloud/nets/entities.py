@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.padding import round_up
 from thinkaloud.core.entities import EntitySet
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import Encoder, register_encoder
-from thinkaloud.nets.layers import multi_hot, round_up
+from thinkaloud.nets.layers import multi_hot
 from thinkaloud.nets.sparse import sparse_product
 
 

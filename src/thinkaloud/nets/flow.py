@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.sampling import Sampler
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field
 from thinkaloud.nets.chunking import Chunking, chunks_of
 from thinkaloud.nets.heads import NumericHead, register_head
 from thinkaloud.nets.layers import FeedForward, FullPrecisionLinear
-from thinkaloud.nets.sampling import Sampler
 
 _BLOCKS = 3
 _FREQUENCIES = (0.5, 1.0, 2.0, 4.0)  # of the time, in half turns

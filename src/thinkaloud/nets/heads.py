@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.sampling import Sampler, draw, draw_in_time
+from thinkaloud.acting.scaling import Scale, Standardiser, measure_scale, sample_rows
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.layers import FullPrecisionLinear
 from thinkaloud.nets.registry import Registry
-from thinkaloud.nets.sampling import Sampler, draw, draw_in_time
-from thinkaloud.nets.scaling import Scale, Standardiser, measure_scale, sample_rows
 
 HEADS = Registry("head")
 register_head = HEADS.register
@@ -136,7 +136,7 @@ class NumericHead(Head):
 
     def collate(self, targets: np.ndarray) -> Tensor:
         actions = targets.reshape(-1, *self.field.shape)
-        return Standardiser(self.scale)(actions).reshape(len(targets), -1)
+        return torch.from_numpy(Standardiser(self.scale)(actions)).reshape(len(targets), -1)
 
     def decode(self, standard: np.ndarray) -> list[Choice]:
         field, scale = self.field, self.scale

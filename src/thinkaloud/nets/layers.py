@@ -9,11 +9,6 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 
-def round_up(count: int, step: int) -> int:
-    """Matrix kernels are compiled for each shape, so batches are padded to a few sizes."""
-    return -(-count // step) * step
-
-
 def multi_hot(symbols: Tensor, sizes: Sequence[int]) -> Tensor:
     """[..., len(sizes)] symbols as [..., sum(sizes)] ones and zeros."""
     device = symbols.device

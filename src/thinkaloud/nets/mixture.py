@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from thinkaloud.acting.sampling import Sampler, draw_in_time
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field
 from thinkaloud.nets.heads import NumericHead, register_head
 from thinkaloud.nets.layers import FullPrecisionLinear
-from thinkaloud.nets.sampling import Sampler, draw_in_time
 
 _COMPONENTS = 8
 _LEAST_STD = 0.05

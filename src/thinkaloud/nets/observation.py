@@ -6,12 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.scaling import sample_rows
 from thinkaloud.core.spaces import Columns, Field
-from thinkaloud.nets import glyphs  # noqa: F401  # registers an encoder
 from thinkaloud.nets.encoders import ENCODERS, Encoder
 from thinkaloud.nets.entities import EntityEncoder
 from thinkaloud.nets.registry import PartSpec
-from thinkaloud.nets.scaling import sample_rows
 from thinkaloud.nets.text import TextEncoder
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.vocabulary import Vocabulary
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Field
 from thinkaloud.nets.encoders import register_encoder
 from thinkaloud.nets.feature_cache import FeatureCache
 from thinkaloud.nets.pretrained import Pretrained
 from thinkaloud.nets.text import TextEncoder
-from thinkaloud.nets.vocabulary import Vocabulary
 
 _WINDOW = 256  # tokens; a longer text is read in parts
 _BATCH = 32

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from thinkaloud.nets.lexicon import CONTEXT, Lexicon
-from thinkaloud.nets.source_features import feature_count
-from thinkaloud.nets.source_products import BLOCK, source_product
+from thinkaloud.acting.lexicon import CONTEXT, Lexicon
+from thinkaloud.acting.source_features import BLOCK, feature_count
+from thinkaloud.nets.source_products import source_product
 from thinkaloud.nets.sources import Sources
 
 _TOKEN_WIDTH = BLOCK

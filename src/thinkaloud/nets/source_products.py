@@ -10,7 +10,8 @@ import torch
 from numba import njit
 from torch import Tensor
 
-BLOCK = 64  # a state is this wide, and features a multiple of it, so that loops are unrolled
+from thinkaloud.acting.source_features import BLOCK
+
 _NEGLIGIBLE = np.float32(1e-6)  # of a query's total weight
 
 

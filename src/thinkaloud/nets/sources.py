@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from thinkaloud.nets.layers import round_up
-from thinkaloud.nets.lexicon import TOKEN, Lexicon
-from thinkaloud.nets.source_features import (
+from thinkaloud.acting.lexicon import TOKEN, Lexicon
+from thinkaloud.acting.padding import round_up
+from thinkaloud.acting.source_features import (
     OTHER_THOUGHT,
     THOUGHT,
     describe_sources,
@@ -18,9 +18,9 @@ from thinkaloud.nets.source_features import (
     number_sources,
     select_sources,
 )
-from thinkaloud.nets.source_matching import match_sources
-from thinkaloud.nets.transcript import Transcript
-from thinkaloud.nets.vocabulary import PAD
+from thinkaloud.acting.source_matching import match_sources
+from thinkaloud.acting.transcript import Transcript
+from thinkaloud.acting.vocabulary import PAD
 
 
 class SourceTokens(NamedTuple):

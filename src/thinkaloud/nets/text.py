@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.padding import round_up
+from thinkaloud.acting.vocabulary import PAD, Vocabulary
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import Encoder, register_encoder
-from thinkaloud.nets.layers import round_up
-from thinkaloud.nets.vocabulary import PAD, Vocabulary
 
 _CACHED_TOKENS = 200_000
 _SHORT_TEXT = 24  # tokens
@@ -115,7 +115,7 @@ class WordEncoder(TextEncoder):
         self.summary = nn.Sequential(nn.Linear(2 * width, width), nn.LayerNorm(width))
 
     def collate(self, values: np.ndarray) -> Tensor:
-        return self.vocabulary.collate(values)
+        return torch.from_numpy(self.vocabulary.collate(values))
 
     def forward(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A few long texts among many short ones are read apart, to save on padding."""

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from thinkaloud.acting.call_grammar import CallGrammar, measure_tools
+from thinkaloud.acting.sampling import Sampler, draw
+from thinkaloud.acting.vocabulary import fewest_episodes
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.core.text import split_tokens
 from thinkaloud.core.tool_calls import canonical
-from thinkaloud.nets.call_grammar import CallGrammar, measure_tools
 from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext
 from thinkaloud.nets.heads import Head, register_head
-from thinkaloud.nets.sampling import Sampler, draw
 from thinkaloud.nets.source_attention import EncodedSources, SourceEncoder
-from thinkaloud.nets.vocabulary import fewest_episodes
 from thinkaloud.nets.writing import score_texts, write_copying
 
 _LONGER = 64  # tokens, since what it copies may be longer than any action in training

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.lexicon import SHAPES, TOKEN, Lexicon
+from thinkaloud.acting.padding import round_up
+from thinkaloud.acting.vocabulary import END, PAD, UNKNOWN
 from thinkaloud.core.text import SPACED_WORD
 from thinkaloud.nets.copying import CopyDecoder, NextToken
 from thinkaloud.nets.decoder import DecoderContext, Pick, previous_words
-from thinkaloud.nets.layers import round_up
-from thinkaloud.nets.lexicon import SHAPES, TOKEN, Lexicon
 from thinkaloud.nets.sources import SourceTokens
-from thinkaloud.nets.vocabulary import END, PAD, UNKNOWN
 
 type Completion = Callable[[str], str | None]
 """What would make a text that starts like this well formed, or None if nothing could."""

@@ -1,8 +1,7 @@
 """Parametrized hierarchical procedures (Fox, Shin et al., 2018), with exact inference too.
 
 graphs                      the call graph, where none is given
-machine, transitions        a call graph's frames and legal moves
-features, networks, model   the procedures' scores of those moves
+features, networks, model   the procedures' scores of the moves of `acting.machine`
 traces, lattice, exact      exact inference
 sampling, variational       the paper's inference
 objective                   batches, late onset and restarts

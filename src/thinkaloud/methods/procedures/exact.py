@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from thinkaloud.acting.transitions import NONE
 from thinkaloud.core.errors import UserError
 from thinkaloud.methods.procedures.lattice import Evidence, Sweep, backtrack, backward, forward
 from thinkaloud.methods.procedures.model import Chunks, ProcedureModel
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.traces import Traces, describe
-from thinkaloud.methods.procedures.transitions import NONE
 
 _LEAST_LOG_PROB = -60.0  # keeps a step's product of probabilities within floating-point range
 _NODE_BYTES = 9  # of a sweep, at each step

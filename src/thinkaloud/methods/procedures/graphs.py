@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from thinkaloud.acting.machine import Machine
 from thinkaloud.core import call_graph
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
@@ -15,7 +16,6 @@ from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.stacks import parse_stack
 from thinkaloud.methods.base import TrainingData
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 
 _COMFORTABLE_STACKS = 2000

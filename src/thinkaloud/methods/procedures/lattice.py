@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.transitions import NONE, RUNAWAY, make_move, obeys
+from thinkaloud.acting.machine import Machine
+from thinkaloud.acting.transitions import NONE, RUNAWAY, make_move, obeys
 
 NEGLIGIBLE = 1e-250  # of a step's mass; below this, arithmetic soon turns subnormal and slow
 EDGE = np.dtype([(name, np.uint32) for name in ("source", "target", "slot", "move")])

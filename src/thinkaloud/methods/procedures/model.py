@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.machine import Machine
 from thinkaloud.core.call_graph import counted_fields, read_call_graph
 from thinkaloud.core.program import Program
 from thinkaloud.core.spaces import Columns, Spaces
 from thinkaloud.methods.procedures.features import FieldFeatures, row_numbers
 from thinkaloud.methods.procedures.lattice import Lattice, build_lattice
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.networks import ProcedureNetworks
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
 from thinkaloud.methods.procedures.syntax import Functions, from_json, to_json

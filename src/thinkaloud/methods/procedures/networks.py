@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.machine import WIDEST_GAP, Machine
+from thinkaloud.acting.transitions import NONE
 from thinkaloud.methods.procedures.features import CountedField
-from thinkaloud.methods.procedures.machine import WIDEST_GAP, Machine
 from thinkaloud.methods.procedures.recipe import ProcedureRecipe
-from thinkaloud.methods.procedures.transitions import NONE
 
 _COUNTER_SCALE = 2.0
 _BIAS = 3.0  # as large as other inputs get, so that thresholds move as fast as slopes

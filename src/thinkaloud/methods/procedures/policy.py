@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from thinkaloud.acting.sampling import Sampler
+from thinkaloud.acting.transitions import NONE, RUNAWAY, Op, make_move
 from thinkaloud.core.console import log
 from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.core.stacks import CallStack
 from thinkaloud.methods.procedures.model import ProcedureModel
-from thinkaloud.methods.procedures.transitions import NONE, RUNAWAY, Op, make_move
-from thinkaloud.nets.sampling import Sampler
 
 MOST_CALLS = 1000  # in one step
 

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from numba import njit
 
-from thinkaloud.methods.procedures import transitions
-from thinkaloud.methods.procedures.machine import Machine
+from thinkaloud.acting import transitions
+from thinkaloud.acting.machine import Machine
+from thinkaloud.acting.transitions import NONE, Op, make_move, obeys
 from thinkaloud.methods.procedures.traces import Traces
-from thinkaloud.methods.procedures.transitions import NONE, Op, make_move, obeys
 
 MOST_DOUBT = 4.0  # nats; resampling spares a path that the procedures are too sure is wrong
 

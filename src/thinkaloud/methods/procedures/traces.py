@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from thinkaloud.acting.machine import Machine
+from thinkaloud.acting.transitions import NONE, Op
 from thinkaloud.core.call_graph import DEEPEST_RECURSION, UNNAMED_ROOT
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Columns
 from thinkaloud.core.stacks import Frame, parse_stack
-from thinkaloud.methods.procedures.machine import Machine
-from thinkaloud.methods.procedures.transitions import NONE, Op
 
 
 class Traces(NamedTuple):

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.padding import round_up
+from thinkaloud.acting.vocabulary import Vocabulary
 from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, text_nll
-from thinkaloud.nets.layers import round_up
-from thinkaloud.nets.vocabulary import Vocabulary
 from thinkaloud.nets.writing import score_texts
 
 _REPEATS = 0.25  # of a run of steps that all correct one wrong thought, this share is written out
@@ -74,7 +74,7 @@ def _score_words(
     loss, hits, device = context.features.new_zeros(()), [], context.features.device
     for group in filter(len, np.split(rows, starts)):
         padded = np.resize(group, round_up(len(group), _ROWS))
-        words = vocabulary.collate(targets[padded], to_write=True).to(device)
+        words = torch.from_numpy(vocabulary.collate(targets[padded], to_write=True)).to(device)
         logits = decoder(context.take(torch.from_numpy(padded).to(device)), words)
         losses, right = text_nll(logits, words)
         loss = loss + losses[: len(group)].sum()

@@ -13,13 +13,13 @@ from random import Random
 
 import numpy as np
 
+from thinkaloud.acting.scaling import Standardiser, measure_scale
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.spans import spans_of
 from thinkaloud.methods.thought_cloning.windows import Frames
 from thinkaloud.nets.chunking import offset_fit
 from thinkaloud.nets.heads import Head
-from thinkaloud.nets.scaling import Standardiser, measure_scale
 
 _MOST_STEPS = 20_000
 _MOST_NUMBERS = 256  # of a field; a larger one is an embedding or a scan
@@ -45,7 +45,7 @@ class Controllers:
         numbers, actions, thoughts = map(np.concatenate, zip(*rows, strict=True))
         self._standardise = Standardiser(measure_scale(numbers))
         self._range = actions.min(0), actions.max(0)
-        inputs = self._standardise(numbers).double().numpy()
+        inputs = self._standardise(numbers).astype(float)
         fit = offset_fit(np.column_stack([inputs, np.ones(len(inputs))]), actions)
         self._offset = weights, bias = fit[:-1], fit[-1]
         self._leeway = np.quantile(abs(inputs @ weights + bias - actions), _COVERED, axis=0)
@@ -61,7 +61,7 @@ class Controllers:
 
         A target position also stays as near the present one as theirs did, or it would be a jump.
         """
-        inputs = self._standardise(self._numbers(episode)).numpy()
+        inputs = self._standardise(self._numbers(episode))
         fits = self._fits[subtask], self._offset
         actions, offset = (inputs @ weights + bias for weights, bias in fits)
         actions = actions.clip(offset - self._leeway, offset + self._leeway).clip(*self._range)

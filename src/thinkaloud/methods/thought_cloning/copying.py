@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from thinkaloud.acting.lexicon import Lexicon, LexiconCounts, Tier, tokens_of
+from thinkaloud.acting.vocabulary import fewest_episodes
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.text import SPACED_WORD
 from thinkaloud.methods.base import TaskInfo, TrainingData
-from thinkaloud.nets.lexicon import Lexicon, LexiconCounts, Tier, tokens_of
-from thinkaloud.nets.vocabulary import fewest_episodes
 
 _SURVEYED_EPISODES = 20_000
 _FIRST_EPISODES = 300  # which decide whether thoughts quote

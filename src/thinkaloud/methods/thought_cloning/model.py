@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from thinkaloud.acting.inputs import TRANSCRIPT
+from thinkaloud.acting.sampling import OVERDUE, Sampler, draw, draw_in_time
 from thinkaloud.core.spaces import Columns
 from thinkaloud.core.text import SEPARATOR, excerpt, split_thought
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.clause_loss import decoder_loss, gate_loss
 from thinkaloud.methods.thought_cloning.core import EncodedObservation, LayeredCore, StepInput
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Scored, Thoughts
-from thinkaloud.methods.thought_cloning.spec import TRANSCRIPT
 from thinkaloud.methods.thought_cloning.windows import Frames
 from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, write_texts
-from thinkaloud.nets.sampling import OVERDUE, Sampler, draw, draw_in_time
 from thinkaloud.nets.source_attention import EncodedSources
 from thinkaloud.nets.sources import Sources, collate_sources
 from thinkaloud.nets.text import EncodedText

@@ -8,20 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.inputs import TRANSCRIPT, transcribe
+from thinkaloud.acting.lexicon import Lexicon
+from thinkaloud.acting.sampling import Sampler
+from thinkaloud.acting.transcript import Transcript
+from thinkaloud.acting.vocabulary import Vocabulary
 from thinkaloud.core.episode import Episode
-from thinkaloud.core.spaces import Columns, Kind
+from thinkaloud.core.spaces import Columns
 from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
-from thinkaloud.methods.thought_cloning.spec import PREVIOUS_ACTION, TRANSCRIPT, ModelSpec
+from thinkaloud.methods.thought_cloning.spec import ModelSpec
 from thinkaloud.methods.thought_cloning.windows import Frames, frames_of
 from thinkaloud.nets.heads import HEADS, Head
 from thinkaloud.nets.layers import FullPrecisionLinear
-from thinkaloud.nets.lexicon import Lexicon
-from thinkaloud.nets.sampling import Sampler
 from thinkaloud.nets.source_attention import SourceEncoder
 from thinkaloud.nets.text_head import TextHead
-from thinkaloud.nets.transcript import Transcript
-from thinkaloud.nets.vocabulary import Vocabulary
 
 type Thoughts = Sequence[str | None] | np.ndarray
 
@@ -77,18 +78,13 @@ class Network(nn.Module, ABC):
 
     def frames_of(self, episode: Episode) -> Frames:
         frames = frames_of(episode, self.info, self.head, self.reads_thoughts)
-        if self.sources is not None:
+        if copying := self.spec.copying:
             transcripts, last = np.empty(len(frames), object), Transcript()
             for step in range(len(frames)):
-                transcripts[step] = last = self.transcribe(last, frames.inputs, step)
+                last = transcribe(self.info, copying["fields"], last, frames.inputs, step)
+                transcripts[step] = last
             frames.inputs[TRANSCRIPT] = transcripts
         return frames
-
-    def transcribe(self, last: Transcript, inputs: Columns, row: int) -> Transcript:
-        """For a model that copies, an episode's transcript with one more row of its inputs."""
-        assert self.spec.copying is not None
-        command = inputs[PREVIOUS_ACTION][row] if self.info.spaces.action.kind is Kind.TEXT else ""
-        return last.then(command, [inputs[name][row] for name in self.spec.copying["fields"]])
 
     @abstractmethod
     def score(self, frames: Frames, layout: BatchLayout, state: Tensor, forced: bool) -> Scored:

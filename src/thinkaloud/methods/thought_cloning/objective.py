@@ -6,6 +6,7 @@ from random import Random
 import torch
 from torch import Tensor
 
+from thinkaloud.acting.padding import round_up
 from thinkaloud.methods.base import Loss, Objective, TrainingData
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.copying import with_new_words
@@ -13,7 +14,6 @@ from thinkaloud.methods.thought_cloning.network import Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.methods.thought_cloning.windows import Frames, Windows
 from thinkaloud.nets.cameras import CameraEncoder
-from thinkaloud.nets.layers import round_up
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256

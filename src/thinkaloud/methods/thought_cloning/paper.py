@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.sampling import Sampler
+from thinkaloud.acting.vocabulary import END, PAD
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Kind
 from thinkaloud.methods.base import TaskInfo
@@ -22,9 +24,7 @@ from thinkaloud.methods.thought_cloning.spec import ModelSpec
 from thinkaloud.methods.thought_cloning.windows import Frames
 from thinkaloud.nets.decoder import previous_words, text_nll, write_texts
 from thinkaloud.nets.layers import multi_hot
-from thinkaloud.nets.sampling import Sampler
 from thinkaloud.nets.text import distinct_texts
-from thinkaloud.nets.vocabulary import END, PAD
 
 _ACTOR_WIDTH = 64
 
@@ -179,7 +179,7 @@ class PaperModel(Network):
 
     def _read(self, gru: nn.GRU, texts: Thoughts) -> Words:
         distinct, rows = distinct_texts([text or "" for text in texts])
-        words = self.vocabulary.collate(distinct).to(self.info.device)
+        words = torch.from_numpy(self.vocabulary.collate(distinct)).to(self.info.device)
         present = words != PAD
         packed = nn.utils.rnn.pack_padded_sequence(
             self.embedding(words), present.sum(1).cpu(), batch_first=True, enforce_sorted=False
@@ -227,7 +227,8 @@ class PaperModel(Network):
         nll, metrics = state.new_zeros(()), {}
         if self.reads_thoughts and len(known):
             # The decoder is always scored after the true prefix, even in a free batch.
-            words = self.vocabulary.collate(frames.targets[known], to_write=True).to(state.device)
+            written = self.vocabulary.collate(frames.targets[known], to_write=True)
+            words = torch.from_numpy(written).to(state.device)
             upper, memory, logits = torch.cat(uppers)[places[known]], None, []
             for previous in previous_words(words).T:
                 output, memory = self._decoder_step(upper, previous, memory)

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from thinkaloud.acting.inputs import TRANSCRIPT, no_action, perceive, transcribe
+from thinkaloud.acting.sampling import Sampler
+from thinkaloud.acting.transcript import Transcript
 from thinkaloud.core.policy import Choice, Language, Policy, Reasoning
 from thinkaloud.methods.thought_cloning.network import Network
-from thinkaloud.methods.thought_cloning.spec import TRANSCRIPT, no_action, perceive
-from thinkaloud.nets.sampling import Sampler
-from thinkaloud.nets.transcript import Transcript
 
 
 @dataclass(slots=True)
@@ -73,9 +73,11 @@ class CloningPolicy(Policy[CloningState]):
                 for row, state in enumerate(states)
             ]
             inputs = {name: np.concatenate([each[name] for each in rows]) for name in rows[0]}
-        if self.network.sources is not None:
+        if copying := self.network.spec.copying:
             for row, state in enumerate(states):
-                state.transcript = self.network.transcribe(state.transcript, inputs, row)
+                state.transcript = transcribe(
+                    info, copying["fields"], state.transcript, inputs, row
+                )
             inputs[TRANSCRIPT] = np.array([state.transcript for state in states])
 
         recurrent = torch.stack([state.recurrent for state in states])

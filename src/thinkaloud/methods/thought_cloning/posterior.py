@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.sampling import Sampler
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout, run_lstm
@@ -27,7 +28,6 @@ from thinkaloud.methods.thought_cloning.spec import ACTION, ModelSpec, encoded_f
 from thinkaloud.methods.thought_cloning.subtasks import Subtasks
 from thinkaloud.methods.thought_cloning.windows import Frames, gather
 from thinkaloud.nets.observation import ObservationEncoder
-from thinkaloud.nets.sampling import Sampler
 
 BLOCK = 512  # the most episodes labelled together
 _BLOCK_CELLS = 100_000  # episodes times steps, which bounds the memory

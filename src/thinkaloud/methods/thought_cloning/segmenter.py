@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.scaling import Standardiser
 from thinkaloud.core.episode import Episode, Origin
 from thinkaloud.core.spaces import Spaces
 from thinkaloud.methods.thought_cloning.segmentation import chain_of, measure_order, segment
 from thinkaloud.methods.thought_cloning.subtasks import Subtasks, readings
-from thinkaloud.nets.scaling import Standardiser
 
 _LAGS = 0.03, 0.13, 0.4  # before and after a step, in median spans, so that any rate will do
 _WITNESSES = 18  # a span's steps are much alike, and count as this many independent ones
@@ -110,7 +110,9 @@ class Segmenter(nn.Module):
         return np.where(episode.origins == Origin.NOISE, _UNKNOWN, numbers)
 
     def _read(self, episode: Episode) -> Tensor:
-        return self._standardise(readings(self.spaces, self.subtasks.words, episode))
+        return torch.from_numpy(
+            self._standardise(readings(self.spaces, self.subtasks.words, episode))
+        )
 
     def _around(self, length: int) -> Tensor:
         """For each step of an episode: itself, those at each lag, and the first."""

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from thinkaloud.acting.inputs import PREVIOUS_ACTION, no_action, perceive
+from thinkaloud.acting.scaling import Scale
+from thinkaloud.acting.vocabulary import MOST_WORDS, commonest_words, fewest_episodes
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Field, Kind
 from thinkaloud.core.text import split_thought, split_words
-from thinkaloud.core.tool_calls import canonical
 from thinkaloud.methods.base import TaskInfo, TrainingData
 from thinkaloud.methods.thought_cloning.copying import survey_copying
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
@@ -22,10 +24,8 @@ from thinkaloud.nets.heads import choose_head
 from thinkaloud.nets.observation import ObservationEncoder, choose_encoders
 from thinkaloud.nets.pretrained_images import with_pretrained_cameras
 from thinkaloud.nets.pretrained_text import pretrained_text_spec
-from thinkaloud.nets.scaling import Scale
-from thinkaloud.nets.vocabulary import MOST_WORDS, commonest_words, fewest_episodes
 
-PREVIOUS_ACTION, ACTION, TRANSCRIPT = "(previous action)", "(action)", "(transcript)"
+ACTION = "(action)"
 TEXT = Field("(text)", Kind.TEXT, dtype="object")  # stands for all that a model reads
 _SURVEYED_EPISODES = 20_000
 _SURVEYED_THOUGHTS = 20_000
@@ -64,25 +64,6 @@ def input_fields(info: TaskInfo) -> tuple[Field, ...]:
 def encoded_fields(info: TaskInfo) -> tuple[Field, ...]:
     """The inputs, the action, which only the posterior sees, and text."""
     return (*input_fields(info), replace(info.spaces.action, name=ACTION), TEXT)
-
-
-def perceive(info: TaskInfo, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:
-    """The model's inputs for steps of one episode. The first follows `no_action`."""
-    inputs = {name: values[: len(previous)] for name, values in observations.items()}
-    if info.memory is not None:
-        inputs = info.memory.recall(memory, inputs, previous)
-    if info.spaces.action.kind is Kind.TEXT:
-        inputs[PREVIOUS_ACTION] = np.array(list(map(canonical, previous)), object)
-    elif info.spaces.self_ending:
-        inputs[PREVIOUS_ACTION] = previous if previous.dtype.kind == "f" else previous.clip(0)
-    return inputs
-
-
-def no_action(info: TaskInfo) -> np.ndarray:
-    action = info.spaces.action
-    if action.kind is Kind.TEXT:
-        return np.array([""], object)
-    return np.full((1, *action.shape), -1, np.result_type(action.dtype, np.int8))
 
 
 def episode_inputs(episode: Episode, info: TaskInfo, steps: int) -> Columns:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thinkaloud.acting.scaling import measure_scale
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.spans import spans_of
 from thinkaloud.core.text import folded_words, split_words
 from thinkaloud.guards.features import Features
 from thinkaloud.methods.base import TaskInfo, TrainingData
-from thinkaloud.nets.scaling import measure_scale
 
 _MOST_STEPS = 50_000  # of labelled episodes that are learned from
 _MOST_SUBTASKS = 64

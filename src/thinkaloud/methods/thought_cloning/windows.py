@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from thinkaloud.acting.padding import round_up
 from thinkaloud.core.episode import MISTAKES, Episode, Origin
 from thinkaloud.core.spaces import Columns
 from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.spec import episode_inputs
 from thinkaloud.nets.heads import Head
-from thinkaloud.nets.layers import round_up
 
 
 @dataclass(frozen=True)

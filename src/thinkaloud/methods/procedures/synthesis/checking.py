@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from thinkaloud.acting.transitions import NONE
 from thinkaloud.core.program import ProcedureText, Program
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.synthesis.readings import ReadingNetwork
 from thinkaloud.methods.procedures.synthesis.source import Source
 from thinkaloud.methods.procedures.synthesis.steps import Derivation
-from thinkaloud.methods.procedures.transitions import NONE
 
 
 def check(

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from thinkaloud.acting.machine import Machine, Operation
+from thinkaloud.acting.transitions import NONE, Op
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.methods.procedures.features import PLAIN, is_ordered
-from thinkaloud.methods.procedures.machine import Machine, Operation
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.syntax import (
     ARGUMENT,
@@ -33,7 +34,6 @@ from thinkaloud.methods.procedures.synthesis.readings import (
     seen_fields,
 )
 from thinkaloud.methods.procedures.synthesis.steps import Derivation
-from thinkaloud.methods.procedures.transitions import NONE, Op
 
 _MOST_READINGS = 4  # of a procedure's commonest situations
 _ALIKE = 0.95  # readings that agree so often are one

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.machine import Machine
+from thinkaloud.acting.transitions import NONE, Op
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.methods.procedures.features import PLAIN
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.syntax import Reading
-from thinkaloud.methods.procedures.transitions import NONE, Op
 from thinkaloud.nets.exporting import write_onnx
 
 

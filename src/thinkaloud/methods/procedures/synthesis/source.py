@@ -12,9 +12,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from thinkaloud.acting.machine import Machine
 from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.methods.procedures import syntax
-from thinkaloud.methods.procedures.machine import Machine
 from thinkaloud.methods.procedures.syntax import (
     COUNT,
     Above,

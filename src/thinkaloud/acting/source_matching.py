@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from thinkaloud.nets.hashing import find_row, mix, new_table
-from thinkaloud.nets.lexicon import BEFORE
-from thinkaloud.nets.source_features import count_tokens
-from thinkaloud.nets.transcript import COMMAND
-from thinkaloud.nets.vocabulary import PAD
+from thinkaloud.acting.hashing import find_row, mix, new_table
+from thinkaloud.acting.lexicon import BEFORE
+from thinkaloud.acting.source_features import count_tokens
+from thinkaloud.acting.transcript import COMMAND
+from thinkaloud.acting.vocabulary import PAD
 
 MATCH_SIZES = 2, BEFORE + 1, 4, 2
 """The parts of a match's code. Given what has been written so far, for a token that may come next:

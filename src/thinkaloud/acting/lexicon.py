@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from thinkaloud.acting.hashing import mix
+from thinkaloud.acting.vocabulary import END, MOST_WORDS, UNKNOWN
 from thinkaloud.core.text import fold, split_tokens
-from thinkaloud.nets.hashing import mix
-from thinkaloud.nets.vocabulary import END, MOST_WORDS, UNKNOWN
 
 SHAPES = range(UNKNOWN, UNKNOWN + 6)  # the numbers of unknown words
 _RESERVED = SHAPES.stop

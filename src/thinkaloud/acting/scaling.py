@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from thinkaloud.core.spaces import Columns, Field, Kind
 
@@ -43,7 +41,7 @@ class Standardiser:
         self.scale = Scale(*map(np.asarray, Scale(*scale)))
         self._linear = np.minimum(self.scale.knee, self.scale.limit)
 
-    def __call__(self, values: np.ndarray) -> Tensor:
+    def __call__(self, values: np.ndarray) -> np.ndarray:
         centre, spread, knee, limit, reach = self.scale
         standard = (values.reshape(len(values), len(centre)) - centre) / spread
         if (abs(standard) > self._linear).any():
@@ -51,7 +49,7 @@ class Standardiser:
             standard = np.where(drifted, 0, standard.clip(-limit, limit))
             linear = standard.clip(-knee, knee)
             standard = linear + np.copysign(np.log1p(abs(standard - linear)), standard)
-        return torch.from_numpy(standard.astype(np.float32))
+        return standard.astype(np.float32)
 
 
 def measure_scale(values: np.ndarray) -> Scale:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from thinkaloud.acting.transitions import FRAME, LABEL, MOVE, NONE, Op
 from thinkaloud.core.call_graph import (
     DEEPEST,
     DEEPEST_RECURSION,
@@ -20,7 +21,6 @@ from thinkaloud.core.errors import UserError, unknown
 from thinkaloud.core.spaces import Kind, Spaces
 from thinkaloud.core.stacks import CallStack
 from thinkaloud.core.transcript import action_text
-from thinkaloud.methods.procedures.transitions import FRAME, LABEL, MOVE, NONE, Op
 
 MOST_DECISIONS = 20_000  # scores that the networks give for one observation
 MOST_NAMED_ACTIONS = 32  # more than this share one operation, as continuous actions do

@@ -10,12 +10,12 @@ from enum import IntEnum
 import numpy as np
 from numba import njit
 
-from thinkaloud.nets.hashing import add_key, find_row, mix, new_table
-from thinkaloud.nets.layers import round_up
-from thinkaloud.nets.lexicon import Tier
-from thinkaloud.nets.source_products import BLOCK
-from thinkaloud.nets.transcript import COMMAND
+from thinkaloud.acting.hashing import add_key, find_row, mix, new_table
+from thinkaloud.acting.lexicon import Tier
+from thinkaloud.acting.padding import round_up
+from thinkaloud.acting.transcript import COMMAND
 
+BLOCK = 64  # a state is this wide, and features a multiple of it, so that loops are unrolled
 # Beside its thoughts and all of its observation, a frame has this many tokens at most:
 _OPENING = 512  # from the end of the episode's first texts
 _RECENT = 192  # from the latest texts and commands

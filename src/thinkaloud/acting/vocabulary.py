@@ -5,11 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from thinkaloud.acting.padding import round_up
 from thinkaloud.core.text import split_words
-from thinkaloud.nets.layers import round_up
 
 PAD, END, UNKNOWN = 0, 1, 2
 _RESERVED = 3
@@ -51,7 +49,7 @@ class Vocabulary:
     def decode(self, numbers: Iterable[int]) -> str:
         return "".join(self._words[number] for number in numbers).strip()
 
-    def collate(self, texts: Iterable[str], to_write: bool = False) -> Tensor:
+    def collate(self, texts: Iterable[str], to_write: bool = False) -> np.ndarray:
         """A row of word numbers for each text. Unknown words can be read, but not written."""
         encoded = [self.encode(text) for text in texts]
         if to_write:
@@ -59,4 +57,4 @@ class Vocabulary:
         words = np.full((len(encoded), round_up(max(map(len, encoded)), 2)), PAD, np.int64)
         for row, numbers in zip(words, encoded, strict=True):
             row[: len(numbers)] = numbers
-        return torch.from_numpy(words)
+        return words
