@@ -25,6 +25,7 @@ from thinkaloud.training import job
 from thinkaloud.training.optimiser import Optimiser
 from thinkaloud.training.ranks import joined_ranks
 from thinkaloud.training.trainer import Trainer
+from thinkaloud.training.validation import Validator
 
 maze, sorting, tiny = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 update, step = Trainer._update, Optimiser.step
@@ -76,7 +77,7 @@ with ExitStack() as stack:
     def press_ctrl_c(*_, **__):
         os.kill(os.getpid(), signal.SIGINT)
 
-    job.validator = lambda *_: press_ctrl_c  # which only the leader calls
+    job.validator = lambda *_: Validator(press_ctrl_c, 1, 1, 1)  # which only the leader calls
     try:
         thinkaloud.train(maze, "validating", updates=1, settings=tiny)
     except KeyboardInterrupt:

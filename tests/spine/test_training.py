@@ -21,7 +21,7 @@ from thinkaloud.runs import checkpoint
 from thinkaloud.runs.folder import claim, read_metrics
 from thinkaloud.training import job
 from thinkaloud.training.optimiser import Optimiser, orthogonalised
-from thinkaloud.training.trainer import Validation
+from thinkaloud.training.validation import Validation, Validator
 
 
 def weights(run):
@@ -88,16 +88,20 @@ def test_a_killed_run_resumes_to_the_same_bytes(maze_data, tiny, tmp_path):
 def test_ctrl_c_cuts_a_validation_short_and_loses_nothing(
     stopped_in, maze_data, tiny, tmp_path, monkeypatch, caplog
 ):
-    options, begun, ended = {"updates": 4, "settings": {**tiny, "validations": 2}}, [], []
+    options, begun, ended = (
+        {"updates": 4, "settings": {**tiny, "validations": 2, "validation_episodes": 1}},
+        [],
+        [],
+    )
 
-    def validate():
+    def validate(*_):
         begun.append(True)
         if len(begun) == stopped_in:
             press_ctrl_c(None)
         ended.append(True)
         return Validation(0.5, 0.1, False, {"success": 0.5})
 
-    monkeypatch.setattr(job, "validator", lambda *_, **__: validate)
+    monkeypatch.setattr(job, "validator", lambda *_: Validator(validate, 1, 1, 1))
     with pytest.raises(KeyboardInterrupt):
         thinkaloud.train(maze_data, tmp_path / "broken", **options)
     assert len(ended) == stopped_in - 1

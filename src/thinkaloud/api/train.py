@@ -1,5 +1,6 @@
 """Training an agent on a dataset."""
 
+import time
 from typing import Annotated
 
 import tyro
@@ -35,7 +36,7 @@ def train(
         data: The dataset's folder.
         out: The new run's folder.
         method: tc (Thought Cloning), php (hierarchical procedures) or bc (no reasoning).
-        minutes: Time to spend on updates.
+        minutes: Time for the whole call, validation included.
         updates: How many updates to make.
         seed: Fixes the first weights and the order of the data.
         preset: A named recipe of the method, such as paper.
@@ -51,7 +52,7 @@ def train(
         checkpoint_every: Updates between checkpoints; by default, one a minute.
         device: auto, cpu, cuda or another torch device.
     """
-    options = locals()
+    options = {**locals(), "started": time.monotonic()}
     from thinkaloud.training.job import TrainingJob
 
     return TrainingJob(**options).run()

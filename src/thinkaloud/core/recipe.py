@@ -27,8 +27,9 @@ class Recipe:
     mixed_precision: bool = True  # under `--precision auto`, where the hardware has it
     uses_memory: bool = True  # the task's, where it has one, in place of the bare observation
     learn_from_failures: bool = False  # imitate failed episodes too
-    validations: int = 8  # in a run
-    validation_episodes: int = 200  # 0 turns validation off
+    validations: int = 8  # the most in a run
+    validation_episodes: int = 200  # the most in each; 0 turns validation off
+    validation_share: float = 0.1  # of the run, at most; setting the episodes makes it 1
     patience: int = 3  # validations without a gain, before a run with no budget winds down
 
     def __post_init__(self) -> None:

@@ -109,10 +109,10 @@ def _baselines_text(baselines: Baselines, noun: str) -> str:
 
 
 def score_offline(
-    policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
+    policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0, **options: Any
 ) -> OfflineScore:
     scorer = OfflineScorer(spaces)
-    for number, (episode, steps) in enumerate(replay(policy, spaces, episodes, seed)):
+    for number, (episode, steps) in enumerate(replay(policy, spaces, episodes, seed, **options)):
         scorer.add(episode, steps, number)
     return scorer.finish()[0]
 

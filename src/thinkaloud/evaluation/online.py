@@ -68,7 +68,7 @@ def play_episodes(
     episodes = list(roll_out(task, policy, seeds, **options))
     if not task.exact_traces or (teacher := task.clean_teacher()) is None:
         return episodes
-    pairs = zip(episodes, roll_out(task, teacher, seeds), strict=True)
+    pairs = zip(episodes, roll_out(task, teacher, seeds[: len(episodes)]), strict=True)
     return [_held_to(episode, reference) for episode, reference in pairs]
 
 

@@ -3,7 +3,7 @@
 Episodes may hold symbols beyond their field's `sizes`, which stand for values that it never saw.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import batched
 from random import Random
 from typing import Any
@@ -19,9 +19,16 @@ BATCH = 128
 
 
 def replay(
-    policy: Policy, spaces: Spaces, episodes: Iterable[Episode], seed: int = 0
+    policy: Policy,
+    spaces: Spaces,
+    episodes: Iterable[Episode],
+    seed: int = 0,
+    is_last_step: Callable[[int], bool] = lambda episodes: False,
 ) -> Iterator[tuple[Episode, list[Step]]]:
-    """The policy's reasoning and likeliest action at each step, and at the end if it may stop."""
+    """The policy's reasoning and likeliest action at each step, and at the end if it may stop.
+
+    `is_last_step` is as in `roll_out`.
+    """
     random, policy = Random(seed), policy.likeliest()
     for batch in batched(episodes, BATCH, strict=False):
         states = [policy.start(random.getrandbits(32)) for _ in batch]
@@ -41,6 +48,10 @@ def replay(
             )
             for i, step in zip(going, answers, strict=True):
                 steps[i].append(step)
+            if is_last_step(len(going)):
+                cut = (each.first(t + 1) if i in going else each for i, each in enumerate(batch))
+                yield from zip(cut, steps, strict=True)
+                return
         yield from zip(batch, steps, strict=True)
 
 

@@ -1,5 +1,6 @@
 """The one rollout loop, for teachers and agents alike."""
 
+import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from copy import deepcopy
@@ -55,12 +56,14 @@ def roll_out(
     probes: Mapping[str, Probe] | None = None,
     keep_probabilities: bool = False,
     step_limit: int | None = None,
+    is_last_step: Callable[[int], bool] = lambda episodes: False,
 ) -> Generator[Episode]:
     """Run every seed to its end, and yield the episodes in the seeds' order.
 
     `batch_size` episodes run at a time, or as many as the task allows.
     An `advisor` watches, and what it would think and do is recorded. With `impose_advice`, its
     thoughts replace the policy's. A `step_limit` truncates episodes before the task would.
+    `is_last_step` is told how many are about to step, and can truncate those and drop the rest.
     """
     probes = probes or {}
     waiting = enumerate(map(task.env_seed, seeds))
@@ -93,15 +96,15 @@ def roll_out(
         finished: dict[int, Episode] = {}
         yielded = 0
         while active:
-            running = []
+            running, is_last = [], is_last_step(len(active))
             for episode, step in zip(active, step_all(active), strict=True):
-                ending = _advance(episode, step, probes, step_limit)
+                ending = _advance(episode, step, probes, 1 if is_last else step_limit)
                 if ending is None:
                     running.append(episode)
                 else:
                     recorded = _record(task, episode, step, ending, keep_probabilities)
                     finished[episode.number] = recorded
-                    running += begin(episode.env)
+                    running += [] if is_last else begin(episode.env)
             active = running
             while yielded in finished:
                 yield finished.pop(yielded)
@@ -119,7 +122,7 @@ def _advance(
     episode.steps.append(step)
     episode.observations.append(_snapshot(observation))
     episode.rewards.append(float(reward))
-    if terminated or truncated or len(episode.steps) == step_limit:
+    if terminated or truncated or len(episode.steps) >= (step_limit or math.inf):
         return Ending(episode.rewards, terminated, not terminated, episode.info, episode.env)
     if len(episode.steps) >= LONGEST_EPISODE:
         raise UserError(

@@ -31,11 +31,12 @@ from thinkaloud.runs.hardware import choose_device, uses_bfloat16
 from thinkaloud.runs.private_task import public_task, write_private_task
 from thinkaloud.runs.run import Run, open_run
 from thinkaloud.tasks import choose_task
+from thinkaloud.training.budget import Budget, TrainState
 from thinkaloud.training.dagger import DaggerDataset, discard_rounds
 from thinkaloud.training.profiling import profiler
 from thinkaloud.training.ranks import Ranks, joined_ranks
 from thinkaloud.training.summary import TrainingSummary
-from thinkaloud.training.trainer import Budget, Trainer, TrainState
+from thinkaloud.training.trainer import Trainer
 from thinkaloud.training.validation import validator
 
 
@@ -60,6 +61,7 @@ class TrainingJob:
     resume: bool
     checkpoint_every: int | None
     device: str
+    started: float  # by `time.monotonic`, before PyTorch was imported
 
     def run(self) -> TrainingSummary:
         require_positive(
@@ -193,8 +195,10 @@ class TrainingJob:
             memory.name if memory else None,
             self._provenance(dataset, bfloat16, ranks),
         )
-        validate = validator(policy, task, seeds, spaces, stream.held_out())
-        budget = Budget(self.updates, self.minutes, self.checkpoint_every)
+        validate = validator(policy, task, seeds, spaces, stream)
+        budget = Budget(
+            self.updates, self.minutes, self.checkpoint_every, recipe.validation_share, self.started
+        )
         label = partial(method.label, recipe, info, model)
         earlier = start.profile if start else GuardProfile(spaces)
         profile = profiler(
@@ -216,7 +220,9 @@ class TrainingJob:
         if (self.inference or self.graph) and not hasattr(recipe, "inference"):
             raise UserError("--inference and --graph are options of --method php.")
         inference = {"inference": self.inference} if self.inference else {}
-        recipe = recipe.with_settings({**inference, **(self.settings or {})})
+        settings = {name.replace("-", "_"): x for name, x in (self.settings or {}).items()}
+        in_full = {"validation_share": 1.0} if settings.get("validation_episodes") else {}
+        recipe = recipe.with_settings(inference | in_full | settings)
         for name in recipe.fixed_at_start:
             if start and without_paths(getattr(recipe, name)) != getattr(start.recipe, name, ""):
                 raise UserError(f"A run keeps its {name}, so --init {self.init} can't change it.")

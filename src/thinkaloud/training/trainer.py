@@ -7,10 +7,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -27,40 +27,15 @@ from thinkaloud.runs.checkpoint import (
     write_checkpoint,
 )
 from thinkaloud.runs.folder import MODEL, RESUME, MetricsLog
+from thinkaloud.training.budget import Budget, TrainState
 from thinkaloud.training.optimiser import Optimiser
 from thinkaloud.training.ranks import Ranks
+from thinkaloud.training.validation import Meter, Validation, Validator
 
 LOG_EVERY = 20  # updates
 SAVE_EVERY = 60.0  # seconds, unless a number of updates is asked for
 _RECENT = 5.0  # seconds; so little work isn't worth saving again before a validation
-
-
-class Validation(NamedTuple):
-    score: float  # higher is better
-    margin: float  # a difference that chance could make
-    perfect: bool
-    metrics: Mapping[str, float]
-
-
-@dataclass
-class TrainState:
-    """How far a run has come."""
-
-    update: int = 0
-    frames: int = 0
-    seconds: float = 0.0  # spent on updates
-    last_update: int | None = None  # where it ends, unless time runs out first
-    validations: int = 0
-    best_score: float | None = None
-    stale_validations: int = 0
-    finished: bool = False
-
-
-@dataclass(frozen=True)
-class Budget:
-    updates: int | None = None
-    minutes: float | None = None
-    checkpoint_every: int | None = None
+_TELLING = 100  # episodes; a validation before the last is passed over if it can't afford them
 
 
 class Trainer:
@@ -71,7 +46,7 @@ class Trainer:
         metadata: CheckpointMetadata,
         run: Path,
         budget: Budget,
-        validate: Callable[[], Validation] | None,
+        validate: Validator | None,
         bfloat16: bool,
         ranks: Ranks,
         profile: Callable[[bool], Mapping[str, Any]],
@@ -79,7 +54,8 @@ class Trainer:
         """`profile` gives what guards need, and is told whether training has finished."""
         self.profile = profile
         self.objective, self.recipe, self.metadata, self.run = objective, recipe, metadata, run
-        self.budget, self.validate, self.bfloat16 = budget, validate, bfloat16
+        self.budget, self.bfloat16 = budget, bfloat16
+        self.validate = validate if recipe.validations else None
         self.ranks, self.loss = ranks, ranks.averaging(objective)
         decay = recipe.weight_decay * objective.decay_factor
         self.optimiser = Optimiser(objective, replace(recipe, weight_decay=decay), bfloat16)
@@ -90,17 +66,20 @@ class Trainer:
         self.best_weights: dict[str, Tensor] = {}
         self.last_validation: Validation | None = None
         self._interrupted = False
+        self._started = budget.started  # as if a resumed run had never stopped
 
     @property
-    def progress(self) -> float:
-        state, minutes = self.state, self.budget.minutes
-        by_updates = state.update / state.last_update if state.last_update else 0.0
-        return min(1.0, max(by_updates, state.seconds / (60 * minutes) if minutes else 0.0))
+    def _validations_reached(self) -> int:
+        return int(self.state.progress * self.recipe.validations)
 
     @property
-    def _validation_due(self) -> bool:
-        reached = int(self.progress * self.recipe.validations)
-        return self.validate is not None and self.state.validations < reached
+    def _episodes_due(self) -> int:
+        """How many to validate on now, if any."""
+        state, validate = self.state, self.validate
+        if validate is None or state.validations >= self._validations_reached:
+            return 0
+        count = validate.affordable(self.budget.allowance(state), state.episode_work)
+        return count if state.progress >= 1 or count >= min(_TELLING, validate.episodes) else 0
 
     def fit(self) -> None:
         """Train to the end of the budget. On Ctrl-C, save and raise KeyboardInterrupt."""
@@ -112,20 +91,22 @@ class Trainer:
             progress_bar("Training") as show,
             _handling_interrupts(self._defer_interrupt),
         ):
+            if self.budget.minutes and self.ranks.leads:
+                self.profile(False)  # which it keeps, so that little is left to do at the end
             self._validate_if_due(metrics)  # a resumed run may have stopped before it
-            while self.progress < 1:
+            while state.progress < 1:
                 for name, value in self._update().items():
                     recent[name].append(value)
                 loss, speed = fmean(recent["loss"]), state.frames / state.seconds
                 status = f"update {state.update:,}, loss {loss:.3f}, {speed:,.0f} frames/s"
-                show(self.progress, status)
-                if state.update % LOG_EVERY == 0 or self.progress >= 1:
+                show(state.progress, status)
+                if state.update % LOG_EVERY == 0 or state.progress >= 1:
                     means = {name: fmean(values) for name, values in recent.items()}
                     metrics.write(self._clock(), "train", means)
                     recent.clear()
                 unsaved = time.monotonic() - saved_at
                 overdue = unsaved > SAVE_EVERY and not every
-                overdue |= unsaved > _RECENT and self._validation_due
+                overdue |= unsaved > _RECENT and self._episodes_due > 0
                 overdue_anywhere, stopping = self.ranks.total([overdue, self._interrupted])
                 if overdue_anywhere or (every and state.update % every == 0):
                     self._save()
@@ -146,7 +127,7 @@ class Trainer:
         raise KeyboardInterrupt
 
     def _update(self) -> dict[str, float]:
-        started, progress = time.perf_counter(), self.progress
+        started, progress = time.monotonic(), self.state.progress
         rate = self.recipe.rate_at(progress) * self.objective.rate_factor
         parameters = self.optimiser.parameters
         with torch.autocast(parameters[0].device.type, torch.bfloat16, self.bfloat16):
@@ -162,49 +143,61 @@ class Trainer:
                 "was saved is unharmed. Try a lower rate, with --set learning_rate=..."
             )
         self.optimiser.step(rate)
-        self.state.update += 1
-        frames, seconds = self.ranks.total([loss.frames, time.perf_counter() - started])
-        self.state.frames += int(frames)
-        self.state.seconds += seconds / self.ranks.count
+        now, state, ranks = time.monotonic(), self.state, self.ranks.count
+        frames, seconds, elapsed = self.ranks.total(
+            [loss.frames, now - started, now - self._started]
+        )
+        state.count_update(int(frames), seconds / ranks, ranks)
+        state.elapsed = elapsed / ranks
+        last = self.validate.expected_work(state.episode_work) if self.validate else 0.0
+        self.budget.count_time(state, seconds / ranks, last)
         return {"loss": value, "gradient_norm": norm, "learning_rate": rate, **loss.metrics}
 
-    def _run_validation(self) -> Validation:
+    def _run_validation(self, episodes: int) -> Validation:
         """The leader's result, on every rank. It changes nothing, so Ctrl-C needn't wait."""
         assert self.validate is not None
-        result = None
+        state, result = self.state, None
+        meter = Meter(self.budget.allowance(state), self.budget.pace(state))
         if self.ranks.leads:
             self.objective.eval()
             with suppress(KeyboardInterrupt), _handling_interrupts(signal.default_int_handler):
-                result = None if self._interrupted else self.validate()
+                result = None if self._interrupted else self.validate(episodes, meter)
             self.objective.train()
         own = result or Validation(0.0, 0.0, False, {})
-        score, margin, perfect, stopping = self.ranks.from_leader([*own[:3], result is None])
+        told = self.ranks.from_leader([*own[:3], meter.spent, result is None])
+        score, margin, perfect, work, stopping = told
         if stopping:
             self._stop()
+        state.validation_work += work
+        state.episode_work = work / episodes
         return Validation(score, margin, bool(perfect), own.metrics)
 
     def _validate_if_due(self, metrics: MetricsLog) -> None:
-        if not self._validation_due:
+        state, episodes = self.state, self._episodes_due
+        result = self._run_validation(episodes) if episodes else None
+        state.validations = self._validations_reached
+        if result is None:
             return
-        state = self.state
-        result = self.last_validation = self._run_validation()
-        state.validations = int(self.progress * self.recipe.validations)
+        self.last_validation = result
         metrics.write(self._clock(), "validation", result.metrics)
         shown = ", ".join(f"{name} {value:.3g}" for name, value in result.metrics.items())
         log.info("Update %d, %.0f s: validation %s", state.update, state.seconds, shown)
+        if math.isinf(result.margin):
+            return
 
         state.stale_validations += 1
         if state.best_score is None or result.score > state.best_score:
-            state.best_score, state.stale_validations = result.score, 0
+            state.best_score, state.best_margin = result.score, result.margin
+            state.stale_validations = 0
             self.best_weights = {k: v.clone() for k, v in self.objective.model.state_dict().items()}
         levelled_off = result.perfect or state.stale_validations >= self.recipe.patience
-        if self.stops_itself and levelled_off and self.progress < 1 - self.recipe.decay_share:
+        if self.stops_itself and levelled_off and state.progress < 1 - self.recipe.decay_share:
             # Bring the end forward, so that the decay of the learning rate starts now.
             state.last_update = math.floor(state.update / (1 - self.recipe.decay_share))
 
     def _finish(self) -> None:
-        last, best = self.last_validation, self.state.best_score
-        if last is not None and best is not None and last.score < best - last.margin:
+        last, best, margin = self.last_validation, self.state.best_score, self.state.best_margin
+        if last is not None and best is not None and last.score < best - max(last.margin, margin):
             log.info("Keeping earlier weights, which validated clearly better.")
             self.objective.model.load_state_dict(self.best_weights)
         self.objective.finish()
@@ -244,6 +237,7 @@ class Trainer:
     def resume(self) -> None:
         tensors, header = read_checkpoint(self.run / RESUME)
         self.state = TrainState(**header["state"])
+        self._started -= self.state.elapsed
         self.objective.load_state_dict(under_prefix("objective", tensors))
         own = under_prefix(f"rank{self.ranks.rank}", tensors)
         self.objective.set_state(under_prefix("objective", own))
