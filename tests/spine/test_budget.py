@@ -7,7 +7,7 @@ import pytest
 
 import thinkaloud
 from thinkaloud.runs.folder import read_metrics
-from thinkaloud.training import budget, job, trainer, validation
+from thinkaloud.training import job, trainer, validation
 from thinkaloud.training.optimiser import Optimiser
 
 SMALL = {"width": 8, "glances": 1, "graph_rounds": 0, "frames": 64}

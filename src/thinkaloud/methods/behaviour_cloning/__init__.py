@@ -1,7 +1,8 @@
 """Behaviour cloning: Thought Cloning's network and budget, without the thoughts."""
 
-from thinkaloud.methods.thought_cloning import Cloning
-from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe, PaperRecipe
+from thinkaloud.methods.thought_cloning import Cloning, presets
+from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
 
-# The paper gives it a tenth of the learning rate. Here it has the same, so that the two compare.
-METHOD = Cloning(thinks=False, presets={"default": LayeredRecipe(), "paper": PaperRecipe()})
+_PAPER = PaperRecipe(learning_rate=5e-5, frames=296 * PaperRecipe.window)
+
+METHOD = Cloning(thinks=False, presets=presets(_PAPER))

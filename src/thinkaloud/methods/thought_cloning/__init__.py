@@ -75,4 +75,11 @@ class Cloning(Method):
         return label(model, episodes)
 
 
-METHOD = Cloning(thinks=True, presets={"default": LayeredRecipe(), "paper": PaperRecipe()})
+def presets(paper: PaperRecipe) -> dict[str, CloningRecipe]:
+    """The paper fine-tunes on batches of 40 episodes, with the agent's own thoughts alone."""
+    free = {"forcing_held": 0.0, "forcing_fall": 0.0}
+    tuning = paper.with_settings({"frames": 40 * paper.window, **free})
+    return {"default": LayeredRecipe(), "paper": paper, "paper-fine-tuning": tuning}
+
+
+METHOD = Cloning(thinks=True, presets=presets(PaperRecipe()))
