@@ -1,32 +1,40 @@
-"""Collecting, training and acting on BossLevel, beside Minigrid's bot and the paper's model."""
+"""Collecting, training and acting on BossLevel, beside Minigrid's bot and the paper's model.
+
+The paper's model is our own implementation, `--preset paper`. The same code times both columns
+of a row: in processor time, on one thread, after a warm-up, and at the default precision.
+"""
 
 import contextlib
 import io
 import tempfile
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
+from typing import Any
 
 import gymnasium as gym
 import torch
 from minigrid.utils.baby_ai_bot import BabyAIBot
-from timing import command, seconds, step_seconds, training_speed
-from torch.utils.flop_counter import FlopCounterMode
+from timing import core_seconds, step_seconds, training_speed
 
 import thinkaloud
 from thinkaloud.experiments.common import table
-from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
+from thinkaloud.methods import find_method
 
-TASK, EPISODES = "BabyAI-BossLevel-v0", 7000
-BOT_EPISODES = 100
-QUIET = {"validation_episodes": 0}
-FORCED = {**QUIET, "forcing_held": 1.0}
-FREE = {**QUIET, "forcing_held": 0.0, "forcing_fall": 0.0}
-PAPER = {"preset": "paper", "precision": "fp32"}  # as published; ours runs as it does by default
-PAPER_FRAMES = 1200  # a third of the paper's batch, to fit in a laptop's memory
+TASK, EPISODES, BOT_EPISODES = "BabyAI-BossLevel-v0", 1000, 50
+FORCED, FREE = (
+    {"forcing_held": 1.0},
+    {"forcing_held": 0.0, "forcing_fall": 0.0, "last_forcing": 0.0},
+)
+FRAMES = 640  # in a batch of either model; the paper's 3,600 don't fit in a laptop's memory
+OUR_COPY = "Our implementation of the paper's model"
+
+
+def collecting_speed(data: Path, episodes: int) -> float:
+    taken = core_seconds(lambda: thinkaloud.collect(TASK, data, episodes=episodes, workers=1))
+    return thinkaloud.open_dataset(data).steps / taken
 
 
 def bot_speed() -> float:
-    """Steps a second, with nothing stored."""
     env, steps = gym.make(TASK).unwrapped, 0
 
     def play() -> None:
@@ -39,57 +47,45 @@ def bot_speed() -> float:
                 steps += 1
 
     with contextlib.redirect_stdout(io.StringIO()):
-        taken = seconds(play)
+        taken = core_seconds(play)
     return steps / taken
 
 
-def peak_flops() -> float:
-    square = torch.randn(2048, 2048)
-    return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(5))
+def training_speeds(data: Path, preset: str, updates: int) -> tuple[float, float]:
+    """In teacher-forced batches, and in the mix of forced and free ones that its schedule has."""
+
+    def speed(name: str, updates: int, **settings: Any) -> float:
+        settings = {"validations": 0, "frames": FRAMES, **settings}
+        return training_speed(data, data.with_name(name), updates, preset=preset, settings=settings)
+
+    speed(preset, 1, frames=32)
+    forced = speed(f"{preset}-forced", updates, **FORCED)
+    free = speed(f"{preset}-free", updates, **FREE)
+    recipe: Any = find_method("tc").presets[preset]
+    share = fmean(recipe.forcing_at(each / 1000) for each in range(1000))
+    return forced, 1 / (share / forced + (1 - share) / free)
 
 
 def main(scratch: Path) -> None:
     data = scratch / "data"
-    command("collect", TASK, "--out", scratch / "warm", "--episodes", 2)  # compiles the kernels
-    cost = command("collect", TASK, "--out", data, "--episodes", EPISODES, "--workers", 1)
-    collecting, bot = thinkaloud.open_dataset(data).steps / cost.seconds, bot_speed()
-
-    with FlopCounterMode(display=False) as counter:
-        counted = thinkaloud.train(data, scratch / "counted", updates=3, settings=QUIET)
-    training = training_speed(data, scratch / "ours", 200, settings=QUIET)
-    forced = training_speed(data, scratch / "forced", 60, settings=FORCED)
-    papers_forced, papers_free = (
-        training_speed(data, scratch / name, 1, settings={**kind, "frames": PAPER_FRAMES}, **PAPER)
-        for name, kind in (("paper", FORCED), ("free", FREE))
-    )
-    share = fmean(PaperRecipe().forcing_at(each / 1000) for each in range(1000))
-    papers = 1 / (share / papers_forced + (1 - share) / papers_free)
-    steps = step_seconds("babyai-boss", TASK)
-    step, papers_step = fmean(steps), fmean(step_seconds(scratch / "paper", TASK, 20))
-
+    collecting_speed(scratch / "warm", 2)
+    collecting = collecting_speed(data, EPISODES), bot_speed()
+    ours, theirs = training_speeds(data, "default", 10), training_speeds(data, "paper", 1)
+    forced, mixed = zip(ours, theirs, strict=True)
+    acting = [1 / fmean(step_seconds(scratch / run, TASK, 50)) for run in ("default", "paper")]
     rows = [
-        [what, f"{mine:,.{digits}f}", f"{theirs:,.{int(theirs < 100)}f}", peer, f"{ratio:.0f}x"]
-        for what, digits, mine, theirs, peer, ratio in (
-            ("collect, one worker, steps/s", 0, collecting, bot, "BabyAIBot", collecting / bot),
-            ("train, frames/s", 0, training, papers, "--preset paper", training / papers),
-            (
-                "train, teacher-forced batches only",
-                0,
-                forced,
-                papers_forced,
-                "the same",
-                forced / papers_forced,
-            ),
-            ("agent.step, ms", 2, 1e3 * step, 1e3 * papers_step, "the same", papers_step / step),
+        [what, f"{ours:,.0f}", f"{theirs:,.{int(theirs < 100)}f}", peer, f"{ours / theirs:.0f}x"]
+        for what, (ours, theirs), peer in (
+            ("`collect`, steps/s", collecting, "Minigrid's `BabyAIBot`, storing nothing"),
+            ("`train`, frames/s", mixed, OUR_COPY),
+            ("`train`, teacher-forced batches only", forced, OUR_COPY),
+            ("`agent.step`, untrained, steps/s", acting, OUR_COPY),
         )
     ]
     print(table(["BossLevel", "Ours", "Beside", "Which is", "Ratio"], rows))
-    flops, peak = counter.get_total_flops() / counted.frames * training, peak_flops()
-    print(f"Training: {flops / 1e9:.0f} GFLOP/s, {flops / peak:.0%} of the fp32 matrix peak")
-    print(f"Median agent.step: {1e3 * median(steps):.2f} ms")
-    print(f"thinkaloud --help: {min(command('--help').seconds for _ in range(5)):.2f} s")
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         main(Path(folder))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 
 class Cost(NamedTuple):
@@ -47,16 +48,31 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def training_speed(data: Path, run: Path, updates: int, **options: Any) -> float:
-    """Frames a second, with these options of `train`."""
-    import thinkaloud
+def core_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
 
-    summary = thinkaloud.train(data, run, updates=updates, **options)
-    return summary.frames / summary.seconds
+
+def training_speed(data: Path, run: Path, updates: int, **options: Any) -> float:
+    """Frames in a processor second of updates, with these options of `train`."""
+    import thinkaloud
+    from thinkaloud.training.trainer import Trainer
+
+    update, taken = Trainer._update, []
+
+    def timed(trainer: Trainer) -> dict[str, float]:
+        started = time.process_time()
+        metrics = update(trainer)
+        taken.append(time.process_time() - started)
+        return metrics
+
+    with patch.object(Trainer, "_update", timed):
+        return thinkaloud.train(data, run, updates=updates, **options).frames / sum(taken)
 
 
 def step_seconds(run: str | Path, task: str, steps: int = 2000) -> list[float]:
-    """The time of each `agent.step`, in the task's own environment."""
+    """The processor time of each `agent.step`, in the task's own environment."""
     import thinkaloud
     from thinkaloud.core.task import TaskSpec
     from thinkaloud.tasks import make_task
@@ -68,9 +84,9 @@ def step_seconds(run: str | Path, task: str, steps: int = 2000) -> list[float]:
         if over:
             agent.reset()
             observation = env.reset(seed=len(times))[0]
-        started = time.perf_counter()
+        started = time.process_time()
         step = agent.step(observation)
-        times.append(time.perf_counter() - started)
+        times.append(time.process_time() - started)
         if not (over := step.done):
             observation, _, terminated, truncated, _ = env.step(step.action)
             over = terminated or truncated
