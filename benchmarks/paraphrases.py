@@ -21,7 +21,7 @@ from thinkaloud.core.task import TaskSpec
 from thinkaloud.evaluation.intervals import wilson_interval
 from thinkaloud.guards.grammar import Grammar
 from thinkaloud.guards.understanding import Understanding
-from thinkaloud.runs.run import entailment_model
+from thinkaloud.runs.finding import entailment_model
 from thinkaloud.tasks import make_task
 
 EACH = 20  # requests of each kind, in each language

@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -94,4 +97,34 @@ def no_language_model(request, monkeypatch):
         raise thinkaloud.UserError("This needs the pretrained extra.")
 
     if "language_model" not in request.fixturenames:
-        monkeypatch.setattr("thinkaloud.runs.run.entailment_model", missing)
+        monkeypatch.setattr("thinkaloud.runs.finding.entailment_model", missing)
+
+
+@pytest.fixture
+def same_steps():
+    """Checks that two agents took the same steps, with their numbers to 1e-4."""
+
+    def check(first, second):
+        for one, other in zip(first, second, strict=True):
+            for name, value in asdict(one).items():
+                is_numeric = isinstance(value, np.ndarray | float)
+                expected = pytest.approx(value, abs=1e-4) if is_numeric else value
+                assert getattr(other, name) == expected, name
+
+    return check
+
+
+@pytest.fixture
+def exports_alike(tmp_path, same_steps):
+    """Checks a run's export on an episode, and on any (observation, options) after a reset."""
+
+    def check(run, observations, *others):
+        thinkaloud.export(run, tmp_path / "exported")
+        agents = thinkaloud.load(run), thinkaloud.load(tmp_path / "exported")
+        same_steps(*([agent.step(each) for each in observations] for agent in agents))
+        for agent in agents:
+            agent.reset(1)
+        same_steps(*([agent.step(x, **options) for x, options in others] for agent in agents))
+        return json.loads((tmp_path / "exported/agent.json").read_bytes())
+
+    return check

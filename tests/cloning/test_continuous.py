@@ -170,8 +170,7 @@ def test_the_rest_of_a_chunk_is_dropped_at_once(event, run, monkeypatch):
     assert np.array_equal(state.sampler.chunk, planned if event == "nothing" else [])
 
 
-@pytest.mark.filterwarnings("ignore:The tensor attributes")  # of PyTorch's own LSTM
-def test_windows_of_training_give_what_the_exported_step_does(run):
+def test_windows_of_training_give_what_single_steps_do(run):
     model = open_run(run).model.requires_grad_(False)
     frames = model.frames_of(next(iter(thinkaloud.open_dataset(run.with_name("data")))))
     state, windows = torch.zeros(1, model.state_size), []
@@ -180,13 +179,12 @@ def test_windows_of_training_give_what_the_exported_step_does(run):
         state = scored.state
         windows += zip(*(each.split(1) for each in scored.action.head), strict=True)
 
-    state, exported = torch.zeros(1, model.state_size), None
+    state = torch.zeros(1, model.state_size)
     for step, expected in enumerate(windows):
         row, _ = gather([(frames, step, step + 1)])
         thoughts = np.array([[frames.heard[:1]] * 3])
         thoughts[0, 0] = row.history[0] or ""
         inputs = model.collate(row.inputs, thoughts)
-        exported = exported or torch.export.export(model, (inputs, state)).module()
-        output = (model if step else exported)(inputs, state)
+        output = model(inputs, state)
         torch.testing.assert_close(tuple(output.action.head), expected, atol=1e-4, rtol=1e-4)
         state = output.state

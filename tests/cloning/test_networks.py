@@ -6,7 +6,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.nn.functional import pad
 
 import thinkaloud
 from thinkaloud.acting.sampling import Sampler, draw, draw_in_time
@@ -81,53 +80,6 @@ def test_the_upper_levels_remember_the_same_in_training_and_acting(maze_run, maz
     scored = run.model.score(spoken, layout, torch.zeros_like(stepped), forced=True)
     upper = run.model.state_size * 2 // 3
     assert torch.allclose(scored.state[:, :upper], stepped[:, :upper], atol=1e-4)
-
-
-@pytest.fixture(scope="module")
-def table_data(tmp_path_factory):
-    path, random = tmp_path_factory.mktemp("table") / "data", np.random.default_rng(0)
-    episodes = [
-        {
-            "observations": {"x": x, "light": random.choice(["red", "green"], len(x))},
-            "actions": np.where(x[:, 0] > 0, "left", "right"),
-            "thoughts": np.where(x[:, 1] > 0, "hurry", "take it slowly"),
-        }
-        for x in random.normal(size=(5, 6, 2))
-    ]
-    thinkaloud.from_arrays(episodes, path)
-    return path
-
-
-@pytest.mark.filterwarnings("ignore:The tensor attributes")  # of PyTorch's own LSTM
-@pytest.mark.parametrize("name", ["maze_data", "table_data"])
-def test_the_exported_step_is_the_one_that_the_agent_takes(name, request, tiny, tmp_path):
-    data = request.getfixturevalue(name)
-    thinkaloud.train(data, tmp_path / "run", updates=1, settings=tiny)
-    model = open_run(tmp_path / "run").model.requires_grad_(False)
-    episode = next(each for each in thinkaloud.open_dataset(data) if len(each) > 4)
-    frames, exported = model.frames_of(episode), None
-    state, history = torch.zeros(1, model.state_size), [None]
-    for step in range(4):
-        inputs = {name: values[step : step + 1] for name, values in frames.inputs.items()}
-        thoughts, cache = model.think(inputs, history, state, [Sampler(Random(step))])
-        action, after = model.act(cache, thoughts)
-        clauses = np.stack([model.split(each) for each in (history, thoughts, thoughts)], 1)
-        collated = model.collate(inputs, clauses)
-        # One graph serves every step, given inputs of one shape.
-        clauses = [
-            (pad(tokens, (0, 24 - tokens.shape[1]))[torch.arange(2) % len(tokens)], rows)
-            for tokens, rows in collated.clauses
-        ]
-        entities = collated.entities
-        if entities is not None:
-            entities = pad(entities, (0, 0, 0, 48 - entities.shape[1]))
-        collated = collated._replace(entities=entities, clauses=clauses)
-        exported = exported or torch.export.export(model, (collated, state)).module()
-        output, eager = exported(collated, state), model(collated, state)
-        torch.testing.assert_close(output.gates, eager.gates)
-        torch.testing.assert_close(output.contexts[-1].features, cache.context.features)
-        torch.testing.assert_close((output.action.head, output.state), (action.head, after))
-        state, history = after, thoughts
 
 
 @pytest.mark.parametrize("heads", [1, 4, 7])

@@ -58,31 +58,6 @@ def test_a_given_thought_may_quote_the_episode(desk):
         agent.step("Found one.", "who is McZoë")
 
 
-@pytest.mark.filterwarnings("ignore:The tensor attributes")  # of PyTorch's own LSTM
-@torch.no_grad()
-def test_a_step_and_a_token_can_be_exported(desk):
-    model = open_run(desk / "run").model
-    frames = model.frames_of(next(iter(thinkaloud.open_dataset(desk / "data"))))
-    roles = np.stack([model.split(each) for each in (frames.history, *[frames.heard] * 2)], 1)
-    inputs = model.collate(frames.inputs, roles)
-    inputs = inputs._replace(sources=inputs.sources._replace(behind=None))
-    codes = torch.ones(3, 1, inputs.sources.numbers.shape[1], dtype=torch.uint8)
-
-    class FirstToken(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.model = model
-
-        def forward(self, inputs, state, codes):
-            context, decoder = self.model(inputs, state).action.head, self.model.head.decoder
-            word = torch.ones(3, 1, dtype=torch.long)
-            return tuple(decoder.step(decoder.prepare(context), word, word, codes, None)[0])
-
-    arguments = inputs, torch.zeros(3, model.state_size), codes
-    exported = torch.export.export(FirstToken(), arguments).module()
-    torch.testing.assert_close(exported(*arguments), FirstToken()(*arguments), atol=1e-3, rtol=0)
-
-
 def test_it_chooses_among_candidates(desk):
     agent = thinkaloud.load(desk / "run")
     call = {"name": "find", "arguments": {"customer": "McZoë"}}
@@ -101,6 +76,16 @@ def test_guards_see_the_command(desk, guard):
     steps = list(map(agent.step, [OPENING, "Found one.", "Done."]))
     assert [step.halted for step in steps] == [False, False, True]
     assert (steps[-1].action, steps[-1].blocked) == (None, "Goodbye, McZoë!")
+
+
+def test_exported_it_copies_is_steered_and_chooses_among_candidates(desk, exports_alike):
+    exports_alike(
+        desk / "run",
+        [OPENING, "Found one.", "Done. " * 100],
+        (OPENING, {"thought": "who is mczoë"}),
+        ("Found one.", {"candidates": ["cancel X48113", "refund Q1", "refund X48113", "wait"]}),
+        ("Done.", {"candidates": ["Goodbye, Al!", "Goodbye!", "fly"]}),
+    )
 
 
 def test_a_checkpoint_holds_no_word_of_one_episode(desk):

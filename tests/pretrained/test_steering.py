@@ -12,7 +12,7 @@ from thinkaloud import UserError
 from thinkaloud.core.text import split_words
 from thinkaloud.guards.grammar import Grammar
 from thinkaloud.guards.understanding import Understanding
-from thinkaloud.runs.run import entailment_model
+from thinkaloud.runs.finding import entailment_model
 
 PLANS = [
     *(f"look in the {place}" for place in ("fridge", "oven", "drawer")),

@@ -28,18 +28,6 @@ def test_format_1_with_every_kind_of_field_acts_as_it_did_and_has_a_program():
     assert "seen.lit" in program.text and program.agreement == 1
 
 
-def test_the_step_exports():
-    model = open_run(EVERY_KIND).model
-    observations = [each[0] for each in STORED["steps"]]
-    first, second = (model.collate(model.spaces.encode([each])) for each in observations[:2])
-    shapes = torch.export.ShapesCollection()
-    text = [field.name for field in model.spaces.observation].index("sign")
-    shapes[first[text][0]] = (torch.export.Dim.DYNAMIC,)
-    exported = torch.export.export(model, (first,), dynamic_shapes=shapes).module()
-    torch.testing.assert_close(exported(second), model(second))
-    assert not torch.equal(model(first)[0], model(second)[0])
-
-
 class AngleEncoder(Encoder):
     def __init__(self, field, config, width):
         super().__init__(field, config, width)

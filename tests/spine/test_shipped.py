@@ -10,7 +10,8 @@ import thinkaloud
 from thinkaloud.core.seeds import Split, episode_seeds
 from thinkaloud.core.task import TaskSpec
 from thinkaloud.evaluation.online import play_episodes, score_episodes
-from thinkaloud.runs.run import SHIPPED, open_run
+from thinkaloud.runs.finding import SHIPPED
+from thinkaloud.runs.run import open_run
 from thinkaloud.tasks import make_task
 
 

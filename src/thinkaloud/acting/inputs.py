@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.acting.transcript import Transcript
-from thinkaloud.core.spaces import Columns, Kind, Spaces
+from thinkaloud.core.spaces import Columns, Field, Kind, Spaces
 from thinkaloud.core.task import Memory
 from thinkaloud.core.tool_calls import canonical
 
@@ -20,6 +20,10 @@ class AgentInfo:
 
     spaces: Spaces
     memory: Memory | None = None
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return self.memory.fields if self.memory else self.spaces.observation
 
 
 def perceive(info: AgentInfo, memory: Any, observations: Columns, previous: np.ndarray) -> Columns:

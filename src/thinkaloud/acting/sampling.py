@@ -1,11 +1,16 @@
 """Choosing among the likely options, with each episode's own random numbers."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
 import numpy as np
+
+from thinkaloud.acting.vocabulary import END, PAD, UNKNOWN, Vocabulary
+
+type Pick = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Chooses the next token of the texts that go on, given their logits and their rows."""
 
 NO_STREAK, OVERDUE = (0, 0.0), (0, 1.0)
 
@@ -55,3 +60,32 @@ def draw_in_time(
         for row, (option, (last, denied)) in enumerate(zip(drawn.tolist(), streaks, strict=True)):
             samplers[row].state[key] = option, denied + cut[row] if option == last else 0.0
     return drawn, probs
+
+
+def pick_likeliest(logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return logits.argmax(1)
+
+
+def sample_words(
+    step: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    count: int,
+    pick: Pick,
+    vocabulary: Vocabulary,
+    longest: int,
+) -> list[str]:
+    """So many texts from a closed vocabulary.
+
+    `step` takes the rows of the texts that go on, and every text's last word. It keeps its own
+    state, and gives those rows' logits.
+    """
+    written = np.full((count, longest + 1), PAD)
+    written[:, 0] = END
+    going = np.arange(count)
+    for position in range(longest):
+        logits = step(going, written[:, position])
+        logits[:, [PAD, UNKNOWN] if position else [PAD, UNKNOWN, END]] = -np.inf
+        written[going, position + 1] = picked = pick(logits, going)
+        going = going[picked != END]
+        if not len(going):
+            break
+    return [vocabulary.decode(row) for row in written.tolist()]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thinkaloud.core.images import shrink
 from thinkaloud.core.spaces import Columns, Field, Kind
 
 _SAMPLED_NUMBERS = 2_000_000
@@ -50,6 +51,14 @@ class Standardiser:
             linear = standard.clip(-knee, knee)
             standard = linear + np.copysign(np.log1p(abs(standard - linear)), standard)
         return standard.astype(np.float32)
+
+
+def resized_frames(field: Field, frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """[rows, height, width, 3] bytes."""
+    if frames.dtype != np.uint8:
+        low, high = field.low[0], field.high[0]
+        frames = ((frames - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
+    return frames if frames.shape[1:] == shape else shrink(frames, shape)
 
 
 def measure_scale(values: np.ndarray) -> Scale:

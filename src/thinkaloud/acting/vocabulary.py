@@ -1,8 +1,11 @@
 """Words, in any language, as integers and back."""
 
+import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from thinkaloud.core.text import split_words
 PAD, END, UNKNOWN = 0, 1, 2
 _RESERVED = 3
 MOST_WORDS = 50_000
+BUCKETS = 4096
 _FEW_EPISODES = 10
 
 
@@ -26,6 +30,13 @@ def fewest_episodes(count: int) -> int:
 def commonest_words(texts: Iterable[str]) -> list[str]:
     counts = Counter(word for text in texts for word in split_words(text))
     return sorted(counts, key=lambda word: (-counts[word], word))
+
+
+def text_buckets(text: str) -> list[int]:
+    """Its words and pairs of words, hashed."""
+    words = ["", *re.findall(r"\w+|\S", text.casefold())]
+    terms = [*words, *map(" ".join, pairwise(words))]
+    return [zlib.crc32(term.encode()) % BUCKETS for term in terms]
 
 
 class Vocabulary:

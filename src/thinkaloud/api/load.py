@@ -1,15 +1,17 @@
 """Loading an agent."""
 
-import tempfile
 from collections.abc import Mapping
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-from thinkaloud.guards.guard import GuardSpecs, listed
+from thinkaloud.core.errors import UserError
+from thinkaloud.core.policy import Language
+from thinkaloud.guards.guard import GuardSpecs, listed, make_guard
 from thinkaloud.rollout.agent import Agent
-from thinkaloud.runs.folder import MODEL
-from thinkaloud.runs.run import read_run
+from thinkaloud.runs.exported import AgentParts, exported_files, read_exported
+from thinkaloud.runs.finding import find_run, read_profile
+from thinkaloud.runs.folder import DESCRIPTION, MODEL
 from thinkaloud.tasks import built_in_task
 
 
@@ -23,24 +25,44 @@ def load(
     """Load a trained agent.
 
     Args:
-        run: A run's folder, or a shipped agent's name.
+        run: A run's folder, a shipped agent's name, or a folder that `export` wrote.
         guard: What to halt the agent before: a rule of the task, "unfamiliar", a regular
             expression, a function that returns a reason or True, or a list of these, which all
             apply. A function gets the reasoning, and `observation` and `action` if it names them.
         think_again: Have the agent look for another thought before the guard halts it.
-        device: Where the network runs.
+        device: Where the network runs. An exported one runs on the CPU.
     """
-    opened = read_run(run, device)
-    opened.warn_if_unfinished()
-    task = built_in_task(opened.metadata.task) if listed(guard) else None
-    spaces = opened.metadata.spaces
-    options = {"guard": guard, "think_again": think_again, "device": device}
-    reload = partial(_from_bytes, (opened.folder / MODEL).read_bytes(), options)
-    return Agent(opened.policy(), spaces, opened.guard(guard, task, think_again, spaces), reload)
+    if ((folder := Path(run)) / DESCRIPTION).is_file() and not (folder / MODEL).is_file():
+        files = exported_files(folder)
+    else:
+        folder = find_run(run)
+        files = {MODEL: (folder / MODEL).read_bytes()}
+    return _from_files(folder, files, guard, think_again, device)
 
 
-def _from_bytes(checkpoint: bytes, options: Mapping[str, Any]) -> Agent:
-    """For another process, by when the run may have trained on, or be gone."""
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / MODEL).write_bytes(checkpoint)
-        return load(folder, **options)
+def _from_files(
+    folder: Path, files: Mapping[str, bytes], guard: GuardSpecs, think_again: bool, device: str
+) -> Agent:
+    """The agent keeps the files for other processes, by when the run may have changed, or gone."""
+    if MODEL in files:
+        policy, profile, spec = _read_trained(folder, files[MODEL], device)
+    elif device in ("cpu", "auto"):
+        policy, profile, spec = read_exported(folder, files)
+    else:
+        raise UserError(f"An exported agent runs on the CPU, not on {device!r}.")
+    task = built_in_task(spec) if listed(guard) else None
+    made = make_guard(guard, task, think_again, profile, policy.language or Language())
+    reload = partial(_from_files, folder, files, guard, think_again, device)
+    return Agent(policy, profile.spaces, made, reload)
+
+
+def _read_trained(folder: Path, checkpoint: bytes, device: str) -> AgentParts:
+    if find_spec("torch") is None:
+        raise UserError(f"{folder} is a run, which needs PyTorch. Install that, or `export` it.")
+    from thinkaloud.runs.run import parse_run
+
+    run = parse_run(folder, checkpoint, device)
+    run.warn_if_unfinished()
+    policy = run.policy()
+    profile = read_profile(run.metadata.spaces, run.stored_profile, policy.language or Language())
+    return AgentParts(policy, profile, run.metadata.task)

@@ -22,7 +22,7 @@ COMMANDS = {
     "collect": ("collect", "Record a teacher's demonstrations"),
     "import": ("import_data", "Make a dataset from your own logs"),
     "inspect": ("inspect", "Check and describe a dataset"),
-    "export": ("export", "Write a dataset as a step table"),
+    "export": ("export", "Write an agent as ONNX, or a dataset as a step table"),
     "train": ("train", "Train an agent"),
     "eval": ("evaluate", "Evaluate an agent"),
     "preview": ("preview", "List the thoughts and acts that a guard will stop"),

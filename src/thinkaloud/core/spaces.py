@@ -286,6 +286,13 @@ class EncodedBatch(list[Any]):
         self.spaces, self.columns = spaces, columns
 
 
+def join_columns(parts: Sequence[Columns]) -> Columns:
+    """One after another. A single part isn't copied."""
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+
+
 def field_from_json(stored: dict[str, Any]) -> Field:
     def frozen(value: Any) -> Any:
         return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from thinkaloud.acting.inputs import AgentInfo
 from thinkaloud.core.episode import Episode
+from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.program import Program
 from thinkaloud.core.recipe import Recipe
@@ -47,6 +48,11 @@ class Loss(NamedTuple):
     value: Tensor
     frames: int
     metrics: Mapping[str, float]
+
+
+class Exported(NamedTuple):
+    described: dict[str, Any]  # the method's part of agent.json
+    graphs: dict[str, Any]  # from `StepExporter.export`
 
 
 class Objective(nn.Module, ABC):
@@ -117,3 +123,7 @@ class Method(ABC):
         The options are `episodes` to check it on and a file `out` to write, where users give them.
         """
         return None
+
+    def export(self, recipe: Any, info: TaskInfo, model: Any) -> Exported:
+        """The model as ONNX graphs. Only the built-in methods have a policy that runs those."""
+        raise UserError("Only agents of tc, bc and php can be exported.")

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.core.images import IMAGE_SIZE, is_colour_frame, shrink, shrunk_shape
+from thinkaloud.acting.scaling import resized_frames
+from thinkaloud.core.images import IMAGE_SIZE, is_colour_frame, shrunk_shape
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import Encoder, register_encoder
 
@@ -29,11 +30,7 @@ class KeypointEncoder(Encoder):
         self.heat = nn.Linear(CHANNELS, _KEYPOINTS + _PRESENCES)
 
     def resized(self, frames: np.ndarray) -> np.ndarray:
-        """[rows, height, width, 3] bytes."""
-        if frames.dtype != np.uint8:
-            low, high = self.field.low[0], self.field.high[0]
-            frames = ((frames - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
-        return frames if frames.shape[1:] == self.shape else shrink(frames, self.shape)
+        return resized_frames(self.field, frames, self.shape)
 
     def keypoints(self, maps: Tensor, colour: Tensor, moved: Tensor | float = 0.0) -> Tensor:
         """From [rows, CHANNELS, height, width], of crops that were `moved` by so many cells."""

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from thinkaloud.acting.choosing import Chunking
 from thinkaloud.acting.scaling import Scale, Standardiser
 from thinkaloud.core.spaces import Columns
 from thinkaloud.nets.encoders import Encoder, NumberEncoder
@@ -19,18 +19,6 @@ _AUTOCORRELATION = 0.93  # of actions that are as far apart as the executed part
 _UNEXPLAINED = 0.25  # the most variance that a linear fit may leave, if it is to be used
 _LEAST_SPREAD, _FARTHEST = 0.02, 8
 _WRAP, _FEWEST_WRAPS, _SECTORS = 0.8, 3, 12  # a wrap is a move by this share of the range
-
-
-class Chunking(NamedTuple):
-    """Numbers and actions are standardised."""
-
-    horizon: int  # actions in a chunk
-    executed: int  # of them, before the next chunk is drawn
-    reads: Sequence[str]  # fields that give plain features, those of numbers first
-    size: int  # of all those features
-    periods: Sequence[tuple[int, float]]  # which numbers are angles, and a whole turn of each
-    fit: Any  # [numbers + 1, elements]: a chunk is relative to [numbers, 1] @ fit
-    spread: Any  # of what that leaves, for each element of a chunk
 
 
 def chunks_of(actions: np.ndarray, horizon: int) -> np.ndarray:

@@ -59,6 +59,11 @@ class CopyDecoder(Decoder):
         found, state = self._step(cache, (self.embedding(previous) + self.hint(hints))[:, 0], state)
         return self._next(cache.keys, found, codes), state
 
+    def for_sampling(self, found: NextToken) -> tuple[Tensor, Tensor]:
+        """The probability of each word and then of each source, and the log-odds of a space."""
+        logits = torch.cat([self.words(found.features).float(), found.sources], 2)
+        return logits.softmax(2), found.spaced
+
     def _keys(self, context: DecoderContext) -> EncodedSources | None:
         return context.sources
 

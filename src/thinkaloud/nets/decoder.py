@@ -8,14 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.acting.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from thinkaloud.acting.sampling import Pick, sample_words
+from thinkaloud.acting.vocabulary import END, PAD, Vocabulary
 from thinkaloud.nets.entities import Entities, EntityAttention
 from thinkaloud.nets.layers import FeedForward, step_lstm
 from thinkaloud.nets.source_attention import EncodedSources
 from thinkaloud.nets.text import EncodedText
-
-type Pick = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Chooses the next token of the texts that go on, given their logits and their rows."""
 
 _HEADS = 4
 
@@ -143,15 +141,11 @@ def write_texts(
     longest: int,
 ) -> list[str]:
     """A text for each row of features."""
-    written = np.full((len(features), longest + 1), PAD)
-    written[:, 0] = END
-    going, state = np.arange(len(features)), None
-    for position in range(longest):
-        output, state = step(torch.tensor(written[:, position], device=features.device), state)
-        logits = output.float().cpu().numpy()[going]
-        logits[:, [PAD, UNKNOWN] if position else [PAD, UNKNOWN, END]] = -np.inf
-        written[going, position + 1] = pick(logits, going)
-        going = going[written[going, position + 1] != END]
-        if not len(going):
-            break
-    return [vocabulary.decode(row) for row in written.tolist()]
+    state = None
+
+    def logits(going: np.ndarray, words: np.ndarray) -> np.ndarray:
+        nonlocal state
+        output, state = step(torch.tensor(words, device=features.device), state)
+        return output.float().cpu().numpy()[going]
+
+    return sample_words(logits, len(features), pick, vocabulary, longest)

@@ -52,6 +52,7 @@ class EntityEncoder(Encoder):
         self.sizes = [size for index, size in enumerate(sizes) if index not in ends]
         self.features = round_up(sum(self.sizes), 16)  # which the matrix kernels much prefer
         self.sizes[-1] += self.features - sum(self.sizes)
+        self.positions = np.indices(field.shape[:2]).reshape(2, -1).T
         self.starts = np.cumsum([0, *self.sizes[:-1]], dtype=np.int32)
 
     @classmethod
@@ -59,14 +60,17 @@ class EntityEncoder(Encoder):
         return field.kind is Kind.SET
 
     def collate(self, values: np.ndarray) -> Tensor:
-        if self.field.kind is Kind.SET:
-            most = int(values[:, :, 0].any(0).sum())
-            return torch.from_numpy(values[:, : round_up(most + 1, 8)].take(self.order, 2))
-        cells = values.reshape(len(values), -1, len(self.field.sizes))
-        positions = np.indices(self.field.shape[:2]).reshape(2, -1).T
-        return torch.tensor(np.dstack([cells, np.broadcast_to(positions, (*cells.shape[:2], 2))]))
+        if self.field.kind is Kind.SET:  # empty rows change nothing
+            values = values[:, : round_up(int(values[:, :, 0].any(0).sum()) + 1, 8)]
+        return torch.from_numpy(np.array(values))
 
     def forward(self, symbols: Tensor) -> Entities:
+        if self.field.kind is not Kind.SET:
+            cells = symbols.reshape(symbols.shape[0], -1, len(self.field.sizes)).long()
+            positions = torch.tensor(self.positions, device=cells.device)
+            symbols = torch.cat([cells, positions.expand(cells.shape[0], -1, -1)], 2)
+        elif self.order != sorted(self.order):
+            symbols = symbols[..., self.order]
         bias = torch.zeros_like(symbols[:, None, :, 0], dtype=torch.float32)
         if self.field.kind is Kind.SET:
             # The first empty row stays, for attention to rest on when nothing fits.

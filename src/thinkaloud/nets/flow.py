@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.choosing import Chunking, follow_chunks
 from thinkaloud.acting.sampling import Sampler
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field
-from thinkaloud.nets.chunking import Chunking, chunks_of
+from thinkaloud.nets.chunking import chunks_of
 from thinkaloud.nets.heads import NumericHead, register_head
 from thinkaloud.nets.layers import FeedForward, FullPrecisionLinear
 
@@ -27,7 +28,6 @@ _RESTART = 0.3  # the time from which a sample flows again, without noise
 _JOINT_NOISE, _OWN_NOISE, _CHANGE_NOISE = 0.1, 0.015, 0.015
 _FEW_STEPS = 10_000  # with more data than this, the noise shrinks
 _CHANGE_GAIN, _MOST_CHANGE = 2.5, 3.0  # to about unit scale, over the steps that are executed
-_STILL = 0.15  # a change under this, at that scale
 _CODE, _CODE_GAIN, _COST_OF_A_NAT = 16, 0.5, 0.08
 _OPEN_EPOCHS, _OPEN_FRAMES = 10, 250_000  # the bottleneck stays open for both
 
@@ -52,7 +52,7 @@ class FlowHead(NumericHead):
 
     def __init__(self, field: Field, config: Any, width: int) -> None:
         super().__init__(field, config, width)
-        chunking = Chunking(**config["chunking"])
+        self.chunking = chunking = Chunking(**config["chunking"])
         self.horizon, self.executed = chunking.horizon, chunking.executed
         self.reads, self.sizes = chunking.reads, [width, chunking.size, chunking.size]
         self.angles = [at for at, _ in chunking.periods]
@@ -154,21 +154,12 @@ class FlowHead(NumericHead):
         return outputs.offset + self.spread * points
 
     def choose(self, outputs: Flow, samplers: Sequence[Sampler], cutoff: float) -> list[Choice]:
-        if rows := [row for row, sampler in enumerate(samplers) if not sampler.chunk]:
-            free = [samplers[row] for row in rows]
-            noise = torch.tensor(
-                [[x.random.gauss() for _ in range(len(self.spread))] for x in free]
-            )
-            noise = noise.to(self.spread) * (cutoff < 1)
-            chunks = self.sample(Flow(*(each[rows] for each in outputs)), noise).cpu().numpy()
-            still = (outputs.motion[rows] < _STILL).tolist()
-            for sampler, chunk, is_still in zip(free, chunks, still, strict=True):
-                # A pause is sat out, since drawing again would put off its end for ever.
-                pauses = is_still and sampler.state.get("still")
-                sampler.state["still"] = is_still and bool(self.reads)
-                taken = 1 if cutoff >= 1 else self.horizon if pauses else self.executed
-                sampler.chunk.extend(np.split(chunk, self.horizon)[:taken])
-        return self.decode(np.stack([sampler.chunk.pop(0) for sampler in samplers]))
+        def sample(rows: list[int], noise: np.ndarray) -> np.ndarray:
+            own = Flow(*(each[rows] for each in outputs))
+            return self.sample(own, torch.from_numpy(noise).to(self.spread)).cpu().numpy()
+
+        motion = outputs.motion.cpu().numpy()
+        return self.decode(follow_chunks(self.chunking, sample, motion, samplers, cutoff))
 
 
 def _noise_like(observed: Tensor) -> Tensor:

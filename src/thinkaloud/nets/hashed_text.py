@@ -1,16 +1,13 @@
 """Text as a bag of words and pairs of words. They are hashed, so a model holds none of them."""
 
-import re
-import zlib
 from collections.abc import Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
 
 import torch
 from torch import Tensor, nn
 
+from thinkaloud.acting.vocabulary import BUCKETS, text_buckets
 from thinkaloud.core.spaces import Columns
-
-BUCKETS = 4096
 
 
 class HashedTextEncoder(nn.Module):
@@ -23,14 +20,8 @@ class HashedTextEncoder(nn.Module):
 
     def collate(self, columns: Columns) -> list[Tensor]:
         (texts,) = columns.values()
-        bags = [_buckets(text) for text in texts]
+        bags = [text_buckets(text) for text in texts]
         return [torch.tensor([*chain(*bags)]), torch.tensor([0, *accumulate(map(len, bags[:-1]))])]
 
     def forward(self, tensors: Sequence[Tensor]) -> Tensor:
         return self.bag(*tensors)
-
-
-def _buckets(text: str) -> list[int]:
-    words = ["", *re.findall(r"\w+|\S", text.casefold())]
-    terms = [*words, *map(" ".join, pairwise(words))]
-    return [zlib.crc32(term.encode()) % BUCKETS for term in terms]

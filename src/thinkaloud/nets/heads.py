@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.acting.sampling import Sampler, draw, draw_in_time
+from thinkaloud.acting.choosing import choose_symbols, decode_numbers
+from thinkaloud.acting.sampling import Sampler
 from thinkaloud.acting.scaling import Scale, Standardiser, measure_scale, sample_rows
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Choice
@@ -103,19 +104,7 @@ class CategoricalHead(Head):
         self, outputs: list[Tensor], samplers: Sequence[Sampler], cutoff: float
     ) -> list[Choice]:
         logits = [each.cpu().numpy() for each in outputs]
-        drawn = [
-            draw_in_time(each, samplers, cutoff, ("action", element))[0]
-            for element, each in enumerate(logits)
-        ]
-        actions = np.stack(drawn, 1).reshape(-1, *self.field.shape)
-        for row, sampler in enumerate(samplers):
-            if sampler.candidates is not None:
-                given = self.field.encode(sampler.candidates)
-                elements = zip(logits, given.reshape(len(given), -1).T, strict=True)
-                joint = np.sum([each[row, symbols] for each, symbols in elements], 0)
-                actions[row] = given[draw(joint[None], [sampler], cutoff)[0][0]]
-        probs = np.exp(logits[0]) if len(logits) == 1 else [None] * len(actions)
-        return [Choice(self.field.decode(row), p) for row, p in zip(actions, probs, strict=True)]
+        return choose_symbols(self.field, logits, samplers, cutoff)
 
 
 class NumericHead(Head):
@@ -139,13 +128,7 @@ class NumericHead(Head):
         return torch.from_numpy(Standardiser(self.scale)(actions)).reshape(len(targets), -1)
 
     def decode(self, standard: np.ndarray) -> list[Choice]:
-        field, scale = self.field, self.scale
-        actions = standard * np.array(scale.spread) + scale.centre
-        if field.low:
-            actions = actions.clip(field.low, field.high)
-        if np.dtype(field.dtype).kind != "f":
-            actions = actions.round()
-        return [Choice(field.decode(row)) for row in actions.reshape(-1, *field.shape)]
+        return decode_numbers(self.field, self.scale, standard)
 
 
 @register_head("gaussian")

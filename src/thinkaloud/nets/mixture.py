@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from thinkaloud.acting.sampling import Sampler, draw_in_time
+from thinkaloud.acting.choosing import draw_components
+from thinkaloud.acting.sampling import Sampler
 from thinkaloud.core.policy import Choice
 from thinkaloud.core.spaces import Field
 from thinkaloud.nets.heads import NumericHead, register_head
@@ -52,8 +53,13 @@ class MixtureHead(NumericHead):
 
     def choose(self, outputs: Mixture, samplers: Sequence[Sampler], cutoff: float) -> list[Choice]:
         mixture = Mixture(*(each.cpu() for each in outputs))
-        drawn, _ = draw_in_time(mixture.log_weights.numpy(), samplers, cutoff, "component")
+        drawn = draw_components(mixture.log_weights.numpy(), samplers, cutoff)
         return self.decode(_nearest_modes(mixture, mixture.means[range(len(drawn)), drawn]).numpy())
+
+    def modes(self, outputs: Mixture) -> Tensor:
+        """[components, elements]: where each component of one row leads."""
+        copies = Mixture(*(each.expand(_COMPONENTS, *each.shape[1:]) for each in outputs))
+        return _nearest_modes(copies, outputs.means[0])
 
 
 def _distances(mixture: Mixture, points: Tensor) -> Tensor:

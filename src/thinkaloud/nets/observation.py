@@ -38,19 +38,22 @@ class ObservationEncoder(nn.Module):
         self.plain = nn.ModuleList(each for each in encoders if each.size)
         self.learned = nn.ModuleList(each for each in encoders if not each.size)
         self.linear = nn.Linear(sum(each.size or 0 for each in encoders) or 1, width)
-        self._encoders: list[Any] = [*self.plain, *self.learned]
+        self.encoders: list[Any] = [*self.plain, *self.learned]
 
     def collate(self, columns: Columns) -> list[Tensor]:
-        tensors = [each.collate(columns[each.field.name]) for each in self._encoders]
-        if not self.plain:
-            tensors.append(torch.zeros(len(next(iter(columns.values()))), 1))
-        return [each.to(self.linear.weight.device) for each in tensors]
+        tensors = [each.collate(columns[each.field.name]) for each in self.encoders]
+        rows = len(next(iter(columns.values())))
+        return [each.to(self.linear.weight.device) for each in self.padded(tensors, rows)]
+
+    def padded(self, tensors: list[Tensor], rows: int) -> list[Tensor]:
+        """With zeros for the linear layer, if no field is plain."""
+        return tensors if self.plain else [*tensors, torch.zeros(rows, 1)]
 
     def forward(self, tensors: Sequence[Tensor]) -> Tensor:
         return self.encode(tensors)[0]
 
     def encode(self, tensors: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         """The vector, and the features of each of the `plain` encoders."""
-        parts = [encode(each) for encode, each in zip(self._encoders, tensors, strict=False)]
+        parts = [encode(each) for encode, each in zip(self.encoders, tensors, strict=False)]
         plain, learned = parts[: len(self.plain)], parts[len(self.plain) :]
         return sum(learned, self.linear(torch.cat(plain, 1) if plain else tensors[-1])), plain

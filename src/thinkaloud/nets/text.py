@@ -140,14 +140,14 @@ class WordEncoder(TextEncoder):
         # Each text's words backwards, and then its padding, as indices into all the words.
         count, longest = words.shape
         places = torch.arange(count * longest, device=words.device).view_as(words)
-        flip = (places[:, :1] + (lengths - 1 - places[0]) % longest).flatten()
+        flip = torch.where(present, places[:, :1] + lengths - 1 - places[0], places)
 
         def flipped(states: Tensor) -> Tensor:
-            return states.flatten(0, 1).index_select(0, flip).view_as(states)
+            return states.flatten(0, 1).index_select(0, flip.flatten()).view_as(states)
 
         right = self.rightwards(embedded)[0]
         left = flipped(self.leftwards(flipped(embedded))[0])
-        ends = right.flatten(0, 1).index_select(0, flip[::longest]), left[:, 0]
+        ends = right.flatten(0, 1).index_select(0, flip[:, 0]), left[:, 0]
         bag = (present / lengths.sqrt())[:, None] @ embedded
         summaries = self.summary(torch.cat([*ends, bag[:, 0] * 0.3], -1))
         return summaries, self.word_norm(torch.cat([right, left], 2) + embedded * 0.1), present

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from thinkaloud.acting.call_grammar import CallGrammar, measure_tools
-from thinkaloud.acting.sampling import Sampler, draw
+from thinkaloud.acting.choosing import choose_texts
+from thinkaloud.acting.sampling import Pick, Sampler
 from thinkaloud.acting.vocabulary import fewest_episodes
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.policy import Choice
@@ -22,7 +23,6 @@ from thinkaloud.nets.source_attention import EncodedSources, SourceEncoder
 from thinkaloud.nets.writing import score_texts, write_copying
 
 _LONGER = 64  # tokens, since what it copies may be longer than any action in training
-_TOKENS_PER_CHOICE = 4  # a command is several draws, so each one's cutoff is stricter
 
 
 @register_head("text")
@@ -60,20 +60,12 @@ class TextHead(Head):
     def choose(
         self, outputs: DecoderContext, samplers: Sequence[Sampler], cutoff: float
     ) -> list[Choice]:
-        cutoff **= 1 / _TOKENS_PER_CHOICE
-        free = [row for row, sampler in enumerate(samplers) if sampler.candidates is None]
+        def write(rows: list[int], pick: Pick) -> list[str]:
+            own = outputs.take(torch.tensor(rows, device=outputs.features.device))
+            return write_copying(self.decoder, own, pick, self.config["longest"], self.completion)
 
-        def pick(logits: np.ndarray, going: np.ndarray) -> np.ndarray:
-            return draw(logits, [samplers[free[each]] for each in going], cutoff)[0]
+        def nll(row: int, texts: list[str]) -> np.ndarray:
+            rows = np.full(len(texts), row)
+            return score_texts(self.decoder, outputs, texts, rows).nll.cpu().numpy()
 
-        actions = {}
-        if free:
-            own = outputs.take(torch.tensor(free, device=outputs.features.device))
-            texts = write_copying(self.decoder, own, pick, self.config["longest"], self.completion)
-            actions = dict(zip(free, map(canonical, texts), strict=True))
-        for row, sampler in enumerate(samplers):
-            if (given := sampler.candidates) is not None:
-                rows, texts = np.full(len(given), row), list(map(canonical, given))
-                nll = score_texts(self.decoder, outputs, texts, rows).nll.cpu().numpy()
-                actions[row] = given[draw(-nll[None], [sampler], cutoff)[0][0]]
-        return [Choice(actions[row]) for row in range(len(samplers))]
+        return choose_texts(write, nll, samplers, cutoff)

@@ -10,7 +10,7 @@ import numpy as np
 from thinkaloud.core.episode import Origin
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.core.spaces import Columns, EncodedBatch, Kind, Spaces
+from thinkaloud.core.spaces import Columns, EncodedBatch, Kind, Spaces, join_columns
 from thinkaloud.core.text import SPACED_WORD
 from thinkaloud.guards.guard import Guard
 from thinkaloud.guards.profile import GuardProfile
@@ -73,8 +73,9 @@ class Agent:
             candidates: The only actions allowed at this step, if they are discrete or text.
         """
         allowed = None if candidates is None else Candidates.of(self.spaces.action, candidates)
-        understood = None if thought is None else self.understand(thought, observation)
         episode, last = self._episode, self._episode.last
+        row = None if thought is None else episode.encode(self.spaces, observation)
+        understood = None if thought is None else self._understand(thought, row or {})
         if taken is not None:
             if last is None:
                 raise UserError("`taken` replaces the agent's last action, and it has had no step.")
@@ -83,8 +84,9 @@ class Agent:
         if last is not None and (last.done or (stays_halted and taken is None)):
             return last
         previous = taken if taken is not None or last is None else last.action
+        row = row or episode.encode(self.spaces, observation)
         (step,) = self._advance(
-            self.policy, [episode], [observation], [previous], [understood], [allowed]
+            self.policy, [episode], [observation], [row], [previous], [understood], [allowed]
         )
         if last is not None and stays_halted:  # it has only kept its bearings
             return last
@@ -120,7 +122,8 @@ class Agent:
             episodes, seen = [state.episodes[row] for row in going], [rows[row] for row in going]
             previous = [each.last and each.last.action for each in episodes]
             policy = self.policy.likeliest() if deterministic else self.policy
-            steps = self._advance(policy, episodes, seen, previous)
+            encoded = [state.episodes[row].encode(self.spaces, rows[row]) for row in going]
+            steps = self._advance(policy, episodes, seen, encoded, previous)
             for episode, step in zip(episodes, steps, strict=True):
                 episode.last = step
         return join_actions(state.steps, self.idle_action), state
@@ -133,18 +136,15 @@ class Agent:
         policy: Policy,
         episodes: Sequence[EpisodeState],
         observations: Sequence[Any],
+        rows: Sequence[Columns],
         previous: Sequence[Any],
         thoughts: Sequence[str | None] | None = None,
         candidates: Sequence[Candidates | None] | None = None,
     ) -> list[Step]:
-        # One by one, since a missing reading is held from its own episode's last step.
-        pairs = zip(observations, episodes, strict=True)
-        rows = [self.spaces.encode([seen], episode.readings) for seen, episode in pairs]
         for episode, row in zip(episodes, rows, strict=True):
             episode.readings = row
             episode.shown |= self._quotable(row)
-        columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-        batch = EncodedBatch(self.spaces, observations, columns)
+        batch = EncodedBatch(self.spaces, observations, join_columns(rows))
         states, watched = [x.policy for x in episodes], [x.guard for x in episodes]
         return take_steps(
             policy, states, batch, previous, thoughts, self.guard, watched, candidates
@@ -155,6 +155,10 @@ class Agent:
 
         An agent that copies also takes the words of its episode, and of the next `observation`.
         """
+        upcoming = {} if observation is None else self._episode.encode(self.spaces, observation)
+        return self._understand(thought, upcoming)
+
+    def _understand(self, thought: str, upcoming: Columns) -> str:
         if not (isinstance(thought, str) and thought.strip()):
             raise UserError(f"A thought must be some text, not {thought!r}.")
         language = self.policy.language
@@ -162,9 +166,9 @@ class Agent:
             raise UserError("This agent doesn't think in words, so it can't be given a thought.")
         if self._understanding is None:
             return thought
-        readings, shown = self._episode.readings, self._episode.shown
-        upcoming = {} if observation is None else self.spaces.encode([observation], readings)
-        return self._understanding.understand(thought, shown | self._quotable(upcoming))
+        return self._understanding.understand(
+            thought, self._episode.shown | self._quotable(upcoming)
+        )
 
     def _quotable(self, columns: Columns) -> set[str]:
         language = self.policy.language

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thinkaloud.core.errors import UserError
-from thinkaloud.core.spaces import Columns
+from thinkaloud.core.spaces import Columns, Spaces
 from thinkaloud.rollout.step import Step
 
 
@@ -20,6 +20,10 @@ class EpisodeState:
     last: Step | None = None
     readings: Columns | None = None
     shown: set[str] = field(default_factory=set)  # the episode's words, if the agent can copy them
+
+    def encode(self, spaces: Spaces, observation: Any) -> Columns:
+        """A missing reading is held from the last step."""
+        return spaces.encode([observation], self.readings)
 
     @property
     def stopped(self) -> bool:

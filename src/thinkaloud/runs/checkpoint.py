@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
 from thinkaloud.core.errors import UserError
@@ -55,11 +55,15 @@ def write_checkpoint(
 
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    return parse_checkpoint(path, path.read_bytes())
+
+
+def parse_checkpoint(path: Path, contents: bytes) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
-        with safe_open(path, "pt") as file:
-            header = json.loads(file.metadata()[_KEY])
-            # Copies, since Windows can't replace a file while tensors map it.
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        tensors = load(contents)
+        # Safetensors gives the metadata only of a file. It follows the 8 bytes of its length.
+        stored = json.loads(contents[8 : 8 + int.from_bytes(contents[:8], "little")])
+        header = json.loads(stored["__metadata__"][_KEY])
         require_known_format(path, header["format_version"], FORMAT_VERSION)
         digest = header.pop("sha256")
         if header["format_version"] == 1:

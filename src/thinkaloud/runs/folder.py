@@ -6,8 +6,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.files import atomic_write
 
@@ -15,10 +13,13 @@ MODEL = "model.safetensors"
 RESUME = "resume.safetensors"
 METRICS = "metrics.jsonl"
 LOCK = ".lock"
+DESCRIPTION, PROFILE = "agent.json", "guards.json"  # of an exported agent
 
 
 def claim(run: Path) -> AbstractContextManager[object]:
     """Be the only process that writes to a run."""
+    from filelock import FileLock, Timeout  # slow to import, and acting doesn't need it
+
     run.mkdir(parents=True, exist_ok=True)
     try:
         return FileLock(run / LOCK).acquire(timeout=0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +13,17 @@ from thinkaloud.core.console import log
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Language, Policy
 from thinkaloud.core.recipe import Recipe
-from thinkaloud.core.registered import REGISTERED
-from thinkaloud.core.spaces import Spaces
-from thinkaloud.core.task import Memory, Task, TaskSpec
+from thinkaloud.core.task import Task, TaskSpec
 from thinkaloud.data.fitting import encoding_between, policy_for_task
 from thinkaloud.guards.guard import Guard, GuardSpecs, make_guard
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.methods import find_method
 from thinkaloud.methods.base import Method, TaskInfo
-from thinkaloud.nets.pretrained_entailment import EntailmentModel
-from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
+from thinkaloud.runs.checkpoint import CheckpointMetadata, parse_checkpoint
+from thinkaloud.runs.finding import find_memory, find_run, read_profile
 from thinkaloud.runs.folder import MODEL
-from thinkaloud.runs.hardware import choose_device, uses_bfloat16
+from thinkaloud.runs.hardware import choose_device
 from thinkaloud.runs.private_task import PRIVATE_FILE, WITHHELD, read_private_task
-from thinkaloud.tasks import built_in_task
-
-SHIPPED = Path(__file__).parents[1] / "agents"
 
 
 @dataclass(frozen=True)
@@ -66,33 +61,12 @@ class Run:
 
     @cached_property
     def profile(self) -> GuardProfile:
-        stored = GuardProfile.from_json(self.metadata.spaces, self.stored_profile, self.language)
-        return replace(stored, language_model=entailment_model)
+        return read_profile(self.metadata.spaces, self.stored_profile, self.language)
 
-    def guard(
-        self, specs: GuardSpecs, task: Task | None, think_again: bool, spaces: Spaces | None = None
-    ) -> Guard:
-        """For observations and actions in these `spaces`; by default, the task's."""
-        own = self.metadata.spaces
-        encoding = None if task is None else encoding_between(spaces or task.spaces, own)
+    def guard(self, specs: GuardSpecs, task: Task | None, think_again: bool) -> Guard:
+        """For the task's observations and actions."""
+        encoding = None if task is None else encoding_between(task.spaces, self.metadata.spaces)
         return make_guard(specs, task, think_again, self.profile, self.language, encoding)
-
-
-@cache
-def entailment_model() -> EntailmentModel:
-    """One for all agents, loaded when a thought first needs it."""
-    return EntailmentModel(uses_bfloat16("auto", torch.device("cpu"), wanted=True))
-
-
-def find_run(run: str | Path) -> Path:
-    """The folder of a run, given as its path, its weights' path or a shipped agent's name."""
-    path = Path(run)
-    shipped = {each.parent.name: each.parent for each in sorted(SHIPPED.glob(f"*/{MODEL}"))}
-    for folder in (path.parent if path.name == MODEL else path, shipped.get(str(run))):
-        if folder is not None and (folder / MODEL).is_file():
-            return folder
-    others = f" Shipped agents: {', '.join(shipped)}." if shipped else ""
-    raise UserError(f"{run} isn't a run: it has no {MODEL}.{others}")
 
 
 def open_run(run: str | Path, device: str = "cpu") -> Run:
@@ -113,7 +87,11 @@ def open_run(run: str | Path, device: str = "cpu") -> Run:
 
 def read_run(run: str | Path, device: str = "cpu") -> Run:
     folder = find_run(run)
-    weights, header = read_checkpoint(folder / MODEL)
+    return parse_run(folder, (folder / MODEL).read_bytes(), device)
+
+
+def parse_run(folder: Path, checkpoint: bytes, device: str) -> Run:
+    weights, header = parse_checkpoint(folder / MODEL, checkpoint)
     try:
         metadata = CheckpointMetadata.from_json(header["metadata"])
         spec = read_private_task(folder, header["metadata"]) or metadata.task
@@ -121,7 +99,7 @@ def read_run(run: str | Path, device: str = "cpu") -> Run:
         metadata = replace(metadata, task=None if incomplete else spec)
         method = find_method(metadata.method)
         recipe = method.presets[metadata.preset].with_settings(metadata.recipe)
-        memory = _find_memory(run, metadata.memory, metadata.task) if metadata.memory else None
+        memory = find_memory(folder, metadata.memory, metadata.task)
         info = TaskInfo(metadata.spaces, memory, choose_device(device))
         with torch.random.fork_rng(devices=[]):  # loading leaves the user's generator alone
             if header["format_version"] == 1:
@@ -143,16 +121,3 @@ def read_run(run: str | Path, device: str = "cpu") -> Run:
         incomplete,
         header.get("profile"),
     )
-
-
-def _find_memory(run: str | Path, name: str, spec: TaskSpec | None) -> Memory:
-    for memory in REGISTERED["memory"].values():
-        if memory.name == name:
-            return memory
-    task = built_in_task(spec)
-    if task is None or task.memory is None or task.memory.name != name:
-        raise UserError(
-            f"{run} needs the memory {name!r}. Import the file that registers it, or if it isn't "
-            "your own, upgrade thinkaloud."
-        )
-    return task.memory

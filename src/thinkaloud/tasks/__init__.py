@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from thinkaloud.core.task import Task, TaskSpec
+from thinkaloud.core.task import Memory, Task, TaskSpec
 from thinkaloud.tasks.babyai.levels import is_babyai
 
 
@@ -31,8 +31,15 @@ def users_code(spec: TaskSpec, teacher: str | None = None) -> list[str]:
 
 
 def built_in_task(spec: TaskSpec | None) -> Task | None:
-    """For a task's rules, memory or program. A user's has none, and needn't be installed."""
+    """For a task's rules or program. A user's has none, and needn't be installed."""
     return make_task(spec) if spec and family_of(spec.name) != "user" else None
+
+
+def built_in_memory(spec: TaskSpec | None) -> Memory | None:
+    """A task's memory, without the simulator that the task imports."""
+    if spec is None or family_of(spec.name) != "babyai":
+        return None
+    return import_module(f"{__name__}.babyai.memory").GridMapMemory()
 
 
 def choose_task(

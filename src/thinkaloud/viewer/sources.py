@@ -41,13 +41,10 @@ def open_source(
     """With `only`, it has just the episode of that number."""
     if (Path(path) / MANIFEST).is_file():
         return _dataset_source(Recordings(path, options, only), name, options)
-    from thinkaloud.runs.run import find_run, open_run
+    from thinkaloud.runs.finding import find_run
+    from thinkaloud.runs.run import open_run
 
-    try:
-        find_run(path)
-    except UserError as error:
-        raise UserError(f"{error} Nor is it a dataset: it has no {MANIFEST}.") from error
-    run = open_run(path)
+    run = open_run(find_run(path, also=f"Nor is it a dataset: it has no {MANIFEST}."))
     metadata, parameters = run.metadata, sum(each.numel() for each in run.model.parameters())
     facts = [run.method.title, f"{parameters:,} parameters", f"{run.state['frames']:,} frames"]
     facts += ["unfinished"] * (not run.state["finished"])

@@ -5,7 +5,7 @@ features, networks, model   the procedures' scores of the moves of `acting.machi
 traces, lattice, exact      exact inference
 sampling, variational       the paper's inference
 objective                   batches, late onset and restarts
-policy                      acting
+policy, exporting           acting, here or in ONNX Runtime
 syntax, synthesis           the result as Python
 """
 
@@ -23,7 +23,8 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.program import Program
 from thinkaloud.core.spaces import Kind
 from thinkaloud.core.task import Task
-from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
+from thinkaloud.methods.base import Exported, Method, Objective, TaskInfo, TrainingData
+from thinkaloud.methods.procedures.exporting import export_procedures
 from thinkaloud.methods.procedures.features import PLAIN
 from thinkaloud.methods.procedures.graphs import infer_graph, largest_count
 from thinkaloud.methods.procedures.model import ProcedureModel
@@ -68,6 +69,9 @@ class Procedures(Method):
 
     def policy(self, recipe: Any, info: TaskInfo, model: Any) -> ProcedurePolicy:
         return ProcedurePolicy(model)
+
+    def export(self, recipe: Any, info: TaskInfo, model: Any) -> Exported:
+        return export_procedures(model)
 
     def program(self, model: Any, task: Task | None, **options: Any) -> Program:
         return read_program(model, task, **options)

@@ -8,7 +8,8 @@ from torch import Tensor
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.methods.base import Method, Objective, TaskInfo, TrainingData
+from thinkaloud.methods.base import Exported, Method, Objective, TaskInfo, TrainingData
+from thinkaloud.methods.thought_cloning.exporting import export_layered, export_paper
 from thinkaloud.methods.thought_cloning.few_labels import FewLabelsObjective, SubtasksObjective
 from thinkaloud.methods.thought_cloning.migration import migrate
 from thinkaloud.methods.thought_cloning.model import LayeredModel
@@ -64,6 +65,11 @@ class Cloning(Method):
 
     def policy(self, recipe: CloningRecipe, info: TaskInfo, model: Network) -> Policy:
         return CloningPolicy(model, recipe.action_cutoff)
+
+    def export(self, recipe: CloningRecipe, info: TaskInfo, model: Any) -> Exported:
+        if isinstance(model, PaperModel):
+            return export_paper(model, recipe.action_cutoff)
+        return export_layered(model)
 
     def label(
         self, recipe: CloningRecipe, info: TaskInfo, model: Network, episodes: Iterable[Episode]

@@ -42,7 +42,7 @@ def survey_copying(
     info: TaskInfo, data: TrainingData, texts: dict[str, set[str]], thinks: bool
 ) -> dict[str, Any] | None:
     """The config of a model that copies, or None if it needn't. `texts` are those of each field."""
-    fields = info.memory.fields if info.memory else info.spaces.observation
+    fields = info.fields
     names = [field.name for field in fields if len(texts.get(field.name, ())) > 1]
     spatial = any(field.kind in (Kind.GRID, Kind.SET) for field in fields)
     is_long = any(len(text) > _LONG_TEXT for distinct in texts.values() for text in distinct)

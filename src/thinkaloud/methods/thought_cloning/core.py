@@ -103,18 +103,28 @@ class LayeredCore(Network):
         layout: BatchLayout | None = None,
         future: Tensor | None = None,
     ) -> StepOutput:
-        """One step of each episode, or with a layout a window of steps.
-
-        An agent makes the same three calls, and samples its clauses between them.
-        """
+        """One step of each episode, or with a layout a window of steps."""
         texts = [self.text.encode(*each) for each in inputs.texts]
         seen = self.observe(inputs.fields, inputs.entities, texts, future)
         clauses = [self.text.encode(*each) for each in inputs.clauses]
         previous, spoken, heard = ([each.take(role) for each in clauses] for role in range(3))
-        states, gates, contexts = list(state.split(self.state_sizes, 1)), [], []
         sources: Sequence[EncodedSources | None] = [None] * (self.clauses + 1)
         if self.sources is not None:
             sources = self.sources(inputs.sources).chunk(self.clauses + 1)
+        return self.step(seen, previous, spoken, heard, sources, state, layout)
+
+    def step(
+        self,
+        seen: EncodedObservation,
+        previous: Sequence[EncodedText],
+        spoken: Sequence[EncodedText],
+        heard: Sequence[EncodedText],
+        sources: Sequence[EncodedSources | None],
+        state: Tensor,
+        layout: BatchLayout | None = None,
+    ) -> StepOutput:
+        """All the levels. An agent makes the same calls, and samples its clauses between them."""
+        states, gates, contexts = list(state.split(self.state_sizes, 1)), [], []
         for depth in range(self.clauses):
             gate, context, states[depth] = self.upper_step(
                 depth, seen, spoken, previous[depth], states[depth], layout, sources[depth]

@@ -1,4 +1,4 @@
-"""The default model's dealings in text: collating frames for its core, and sampling thoughts."""
+"""The default model's dealings in text: collating frames for its core, and driving its decoders."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from thinkaloud.acting.inputs import TRANSCRIPT
-from thinkaloud.acting.sampling import OVERDUE, Sampler, draw, draw_in_time
+from thinkaloud.acting.sampling import Pick, Sampler
+from thinkaloud.acting.thinking import Thinker, Thoughts, copied_clauses
 from thinkaloud.core.spaces import Columns
-from thinkaloud.core.text import SEPARATOR, excerpt, split_thought
+from thinkaloud.core.text import excerpt
 from thinkaloud.methods.thought_cloning.block import BatchLayout
 from thinkaloud.methods.thought_cloning.clause_loss import decoder_loss, gate_loss
 from thinkaloud.methods.thought_cloning.core import EncodedObservation, LayeredCore, StepInput
-from thinkaloud.methods.thought_cloning.network import ActionOutput, Scored, Thoughts
+from thinkaloud.methods.thought_cloning.network import ActionOutput, Scored
 from thinkaloud.methods.thought_cloning.windows import Frames
 from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, write_texts
@@ -25,10 +26,6 @@ from thinkaloud.nets.source_attention import EncodedSources
 from thinkaloud.nets.sources import Sources, collate_sources
 from thinkaloud.nets.text import EncodedText
 from thinkaloud.nets.writing import write_copying
-
-_ALTERNATIVES = 32
-_LOOSE_CUTOFF = 0.01  # for words, when the aim is another thought
-_LOOSE_TEMPERATURE = 1.5
 
 
 @dataclass
@@ -57,7 +54,13 @@ class StepCache:
         return StepCache(seen, states, np.ones(len(rows)), transcripts, context)
 
 
-class LayeredModel(LayeredCore):
+class LayeredModel(Thinker[StepCache], LayeredCore):
+    @property
+    def most_tokens(self) -> int:
+        """Of a clause. What it copies may be longer than any in training."""
+        longest = self.spec.longest_clause
+        return longest if self.sources is None else 2 * longest + 8
+
     def collate(self, inputs: Columns, clauses: Sequence[np.ndarray] | np.ndarray) -> StepInput:
         """Each of the clauses is [3, frames], as `StepInput` describes."""
         texts = [self.text.collate_distinct(self._short(inputs[name])) for name in self.text_names]
@@ -81,11 +84,11 @@ class LayeredModel(LayeredCore):
         """What each level may copy, given the clauses above it and, if it speaks, its own last."""
         if self.sources is None:
             return None
-        blank, thoughts, others = [""] * len(transcripts), list[str](), list[str]()
+        thoughts, others = list[str](), list[str]()
         for above, previous in levels:
-            outer, nearest = [blank, blank, *above][-2:]
+            nearest, other = copied_clauses([""] * len(transcripts), above, previous)
             thoughts.extend(nearest)
-            others.extend(outer if previous is None else previous)
+            others.extend(other)
         repeated = [*transcripts] * len(levels)
         return collate_sources(self.sources.lexicon, repeated, thoughts, others, self.info.device)
 
@@ -101,14 +104,6 @@ class LayeredModel(LayeredCore):
         if encoder is None:
             return fields, None
         return fields, encoder.collate(inputs[encoder.field.name]).to(self.info.device)
-
-    def split(self, thoughts: Thoughts) -> np.ndarray:
-        """[clauses, thoughts]"""
-        texts = [each or "" for each in thoughts]
-        return np.array(
-            [*zip(*map(split_thought, texts), strict=True)] if self.clauses == 2 else [texts],
-            object,
-        )
 
     def score(
         self,
@@ -206,76 +201,24 @@ class LayeredModel(LayeredCore):
         states = list(state.to(self.info.device).split(self.state_sizes, 1))
         cache = StepCache(seen, states, np.ones(len(state)), inputs.get(TRANSCRIPT))
         cutoff = cutoff or self.recipe.thought_cutoff
-        if not self.clauses:
-            return [None] * len(state), cache
-        clauses = self.split(history)
-        for depth in range(self.clauses):
-            *above, previous = map(self._cached, clauses[: depth + 1])
-            sources = self._encoded_sources(cache, clauses[:depth], clauses[depth])
-            gate, cache.context, states[depth] = self.upper_step(
-                depth, seen, above, previous, states[depth], sources=sources
-            )
-            self._renew(depth, gate, cache, clauses[depth], samplers, cutoff)
-        return [SEPARATOR.join(each) for each in clauses.T], cache
+        return self.choose_thoughts(cache, history, samplers, cutoff), cache
 
-    def _renew(
-        self,
-        depth: int,
-        gate: Tensor,
-        cache: StepCache,
-        clauses: np.ndarray,
-        samplers: Sequence[Sampler],
-        cutoff: float,
-    ) -> None:
-        """Rewrite the clauses whose gate opens."""
-        key, logits = ("gate", depth), np.zeros((len(clauses), 2), np.float32)
-        logits[:, 1:] = gate.cpu().numpy()
-        logits[clauses == "", 0] = -np.inf  # there is nothing to keep
-        overdue = np.array([sampler.is_overdue(key) for sampler in samplers])
-        opens, probs = draw_in_time(logits, samplers, cutoff, key)
-        cache.confidence *= np.where(opens, probs[:, 1], probs[:, 0])
-        if len(rows := opens.nonzero()[0]):
-            cutoffs = np.where(overdue, _LOOSE_CUTOFF, cutoff)
-            written = self._write(depth, cache, rows, samplers, cutoffs)
-            for row in rows[overdue[rows] & (clauses[rows] == written)]:
-                samplers[row].state[key] = OVERDUE  # it only repeated itself
-            clauses[rows] = written
+    def _gate(self, depth: int, cache: StepCache, clauses: np.ndarray) -> np.ndarray:
+        *above, previous = map(self._cached, clauses[: depth + 1])
+        sources = self._encoded_sources(cache, clauses[:depth], clauses[depth])
+        gate, cache.context, cache.states[depth] = self.upper_step(
+            depth, cache.seen, above, previous, cache.states[depth], sources=sources
+        )
+        return gate.cpu().numpy()
 
-    def _write(
-        self,
-        depth: int,
-        cache: StepCache,
-        rows: np.ndarray,
-        samplers: Sequence[Sampler],
-        cutoffs: np.ndarray,
-        temperature: float = 1.0,
-    ) -> list[str]:
-        def pick(logits: np.ndarray, going: np.ndarray) -> np.ndarray:
-            writers = rows[going]
-            own = [samplers[row] for row in writers.tolist()]
-            words, probs = draw(logits / temperature, own, cutoffs[writers, None])
-            sure = cache.confidence[writers] * probs[np.arange(len(words)), words]
-            cache.confidence[writers] = sure.clip(np.finfo(float).tiny)  # a long text underflows
-            return words
-
+    def _decode(self, depth: int, cache: StepCache, rows: np.ndarray, pick: Pick) -> list[str]:
         decoder: Any = self.decoders[depth]
         assert cache.context is not None
         context = cache.context.take(torch.from_numpy(rows).to(self.info.device))
         if isinstance(decoder, CopyDecoder):
-            return write_copying(decoder, context, pick, 2 * self.spec.longest_clause + 8)
+            return write_copying(decoder, context, pick, self.most_tokens)
         step = partial(decoder.step, decoder.prepare(context))
-        return write_texts(step, context.features, pick, self.vocabulary, self.spec.longest_clause)
-
-    def other_plans(self, cache: StepCache, thoughts: Thoughts, sampler: Sampler) -> list[str]:
-        """Each frame's thought with another plan, sampled more freely than the agent would."""
-        clauses, count = self.split(thoughts), len(thoughts)
-        loosely = [sampler] * count, np.full(count, _LOOSE_CUTOFF), _LOOSE_TEMPERATURE
-        clauses[-1] = self._write(self.clauses - 1, cache, np.arange(count), *loosely)
-        return [SEPARATOR.join(each) for each in clauses.T]
-
-    def alternatives(self, cache: StepCache, row: int, thought: str, sampler: Sampler) -> list[str]:
-        copies = cache.take(np.full(_ALTERNATIVES, row))
-        return list(dict.fromkeys(self.other_plans(copies, [thought] * _ALTERNATIVES, sampler)))
+        return write_texts(step, context.features, pick, self.vocabulary, self.most_tokens)
 
     def act(self, cache: StepCache, thoughts: Thoughts) -> tuple[ActionOutput, Tensor]:
         clauses = self.split(thoughts)[: self.clauses]

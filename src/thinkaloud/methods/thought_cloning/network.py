@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from thinkaloud.acting.inputs import TRANSCRIPT, transcribe
 from thinkaloud.acting.lexicon import Lexicon
 from thinkaloud.acting.sampling import Sampler
+from thinkaloud.acting.thinking import Thoughts
 from thinkaloud.acting.transcript import Transcript
 from thinkaloud.acting.vocabulary import Vocabulary
 from thinkaloud.core.episode import Episode
@@ -23,8 +24,6 @@ from thinkaloud.nets.heads import HEADS, Head
 from thinkaloud.nets.layers import FullPrecisionLinear
 from thinkaloud.nets.source_attention import SourceEncoder
 from thinkaloud.nets.text_head import TextHead
-
-type Thoughts = Sequence[str | None] | np.ndarray
 
 
 class ActionOutput(NamedTuple):

@@ -12,13 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from thinkaloud.acting.sampling import Sampler
+from thinkaloud.acting.sampling import Sampler, pick_likeliest
+from thinkaloud.acting.thinking import Thoughts
 from thinkaloud.acting.vocabulary import END, PAD
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.spaces import Columns, Kind
 from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout
-from thinkaloud.methods.thought_cloning.network import ActionOutput, Network, Scored, Thoughts
+from thinkaloud.methods.thought_cloning.network import ActionOutput, Network, Scored
 from thinkaloud.methods.thought_cloning.recipe import PaperRecipe
 from thinkaloud.methods.thought_cloning.spec import ModelSpec
 from thinkaloud.methods.thought_cloning.windows import Frames
@@ -48,9 +49,9 @@ class PaperCache(NamedTuple):
 
 
 def attend(query: Tensor, words: Words) -> Tensor:
-    return nn.functional.scaled_dot_product_attention(
-        query[:, None], words.states, words.states, words.present[:, None]
-    )[:, 0]
+    keys, present = words.states[:, None], words.present[:, None, None]
+    found = nn.functional.scaled_dot_product_attention(query[:, None, None], keys, keys, present)
+    return found[:, 0, 0]
 
 
 def advance(lstm: nn.LSTMCell, inputs: Tensor, state: Tensor) -> Tensor:
@@ -161,7 +162,7 @@ class PaperModel(Network):
         lower = advance(self.lower, self.lower_fusion(image, text), lower)
         return self.actor(lower.chunk(2, 1)[0]), torch.cat([upper, history, lower], 1)
 
-    def _decoder_step(
+    def decoder_step(
         self, upper: Tensor, word: Tensor, state: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         embedded = word if word.is_floating_point() else self.embedding(word)
@@ -172,7 +173,7 @@ class PaperModel(Network):
         """Expected word embeddings go down in place of words, and pass gradients."""
         words, state = [self.embedding.weight[END].expand(len(upper), -1)], None
         for _ in range(self.spec.longest_clause):
-            logits, state = self._decoder_step(upper, words[-1], state)
+            logits, state = self.decoder_step(upper, words[-1], state)
             words.append(logits.softmax(1) @ self.embedding.weight)
         states = self.thought_gru(torch.stack(words[1:], 1))[0]
         return Words(states, torch.ones_like(states[..., 0], dtype=torch.bool))
@@ -187,19 +188,19 @@ class PaperModel(Network):
         states = nn.utils.rnn.pad_packed_sequence(gru(packed)[0], True, 0, words.shape[1])[0]
         return Words(states, present).take(rows.to(words.device))
 
+    def see(self, symbols: Tensor) -> Tensor:
+        grid = symbols.reshape(-1, *self.grid.shape[:2], len(self.grid.sizes))
+        cells = multi_hot(grid, self.grid.sizes) @ self.cells.weight
+        return self.vision(cells.permute(0, 3, 1, 2))
+
     def _observe(self, inputs: Columns) -> tuple[Tensor, Words]:
-        grid = inputs[self.grid.name].reshape(-1, *self.grid.shape[:2], len(self.grid.sizes))
-        symbols = torch.tensor(grid, dtype=torch.int64, device=self.info.device)
-        cells = multi_hot(symbols, self.grid.sizes) @ self.cells.weight
-        mission = self._read(self.mission_gru, inputs[self.mission.name])
-        return self.vision(cells.permute(0, 3, 1, 2)), mission
+        symbols = torch.tensor(inputs[self.grid.name], dtype=torch.int64, device=self.info.device)
+        return self.see(symbols), self._read(self.mission_gru, inputs[self.mission.name])
 
     @torch.no_grad()
     def _write(self, upper: Tensor) -> list[str]:
-        step, longest = partial(self._decoder_step, upper), self.spec.longest_clause
-        return write_texts(
-            step, upper, lambda logits, _: logits.argmax(1), self.vocabulary, longest
-        )
+        step, longest = partial(self.decoder_step, upper), self.spec.longest_clause
+        return write_texts(step, upper, pick_likeliest, self.vocabulary, longest)
 
     def score(self, frames: Frames, layout: BatchLayout, state: Tensor, forced: bool) -> Scored:
         images, missions = self._observe(frames.inputs)
@@ -231,7 +232,7 @@ class PaperModel(Network):
             words = torch.from_numpy(written).to(state.device)
             upper, memory, logits = torch.cat(uppers)[places[known]], None, []
             for previous in previous_words(words).T:
-                output, memory = self._decoder_step(upper, previous, memory)
+                output, memory = self.decoder_step(upper, previous, memory)
                 logits.append(output)
             losses, right = text_nll(torch.stack(logits, 1), words)
             nll, metrics = losses.sum(), {"thought_accuracy": right.float().mean().item()}

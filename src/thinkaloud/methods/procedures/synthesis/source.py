@@ -13,6 +13,7 @@ import jinja2
 import numpy as np
 
 from thinkaloud.acting.machine import Machine
+from thinkaloud.acting.vocabulary import BUCKETS
 from thinkaloud.core.spaces import MISSING, Field, Kind
 from thinkaloud.methods.procedures import syntax
 from thinkaloud.methods.procedures.syntax import (
@@ -40,7 +41,6 @@ from thinkaloud.methods.procedures.syntax import (
 )
 from thinkaloud.methods.procedures.synthesis import readings
 from thinkaloud.methods.procedures.synthesis.tidying import idle_procedures, may_idle
-from thinkaloud.nets.hashed_text import BUCKETS
 
 _TEMPLATE_NAMES = (
     "Agent Observation Path argument ask cache choice count held network np one_of pairwise plain "

@@ -71,10 +71,11 @@ def explain(model: ProcedureModel, episodes: Sequence[Episode]) -> list[Derivati
 
 
 def greedy_moves(model: ProcedureModel, features: Tensor) -> list[int]:
-    state, moves = ProcedurePolicy(model).start(0), []
+    policy = ProcedurePolicy(model)
+    state, moves = policy.start(0), []
     for part in features.split(_ROWS_AT_ONCE):
         for scores, row in zip(model.networks(part)[0][0].T.cpu().numpy(), part, strict=True):
-            moves += state.advance(model, scores, row)
+            moves += policy.advance(state, scores, row)
     return moves
 
 
