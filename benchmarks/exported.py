@@ -7,12 +7,13 @@ All times are processor time on one thread. The agents take turns, and each row 
 
 import argparse
 import os
-import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
+
+from timing import command, python
 
 import thinkaloud
 
@@ -40,17 +41,13 @@ print(thinkaloud.load(sys.argv[1]).step(seen).action)
 """
 
 
-def run(script: str, source: Path, *arguments: object) -> tuple[list[str], float]:
-    """The words of its last line, and its seconds."""
-    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, *map(str, arguments)],
-        env=os.environ | threads | {"PYTHONPATH": str(source)},
-        text=True,
-    )
-    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return printed.splitlines()[-1].split(), seconds
+def measure(source: Path, agent: str, episodes: int) -> list[float]:
+    """A step's milliseconds, the steps, the episodes solved, and a start's seconds and memory."""
+    settings = {"PYTHONPATH": str(source), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    arguments = [sys.executable, "-c", STEPS, agent, str(episodes)]
+    printed = subprocess.check_output(arguments, env=os.environ | settings, text=True)
+    start = python("-c", START, agent, **settings)
+    return [*map(float, printed.split()[-3:]), start.core_seconds, start.megabytes]
 
 
 def main() -> None:
@@ -60,20 +57,22 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options, own = parser.parse_args(), Path(thinkaloud.__file__).parents[1]
     with tempfile.TemporaryDirectory() as folder:
-        thinkaloud.export("babyai-boss", folder)
+        exporting = command("export", "babyai-boss", "--out", folder)
         agents = {"Baseline": (options.baseline, "babyai-boss")} if options.baseline else {}
         agents |= {"PyTorch": (own, "babyai-boss"), "Exported": (own, folder)}
         found = {name: [] for name in agents}
         for _ in range(options.rounds):
             for name, agent in agents.items():
-                stepped, _ = run(STEPS, *agent, options.episodes)
-                found[name].append([*map(float, stepped), run(START, *agent)[1]])
+                found[name].append(measure(*agent, options.episodes))
     print("| Agent | A step, mean | A new process to its first action | Steps | Solved |")
     print("|---|---|---|---|---|")
     for name, rounds in found.items():
-        step, steps, solved, start = map(median, zip(*rounds, strict=True))
+        step, steps, solved, start, megabytes = map(median, zip(*rounds, strict=True))
         won = f"{solved:.0f} of {options.episodes}"
-        print(f"| {name} | {step:.2f} ms | {start:.2f} s | {steps:,.0f} | {won} |")
+        print(
+            f"| {name} | {step:.2f} ms | {start:.2f} s, {megabytes:.0f} MB | {steps:,.0f} | {won} |"
+        )
+    print(f"Exporting took {exporting.core_seconds:.0f} s.")
 
 
 if __name__ == "__main__":

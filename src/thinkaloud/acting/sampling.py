@@ -1,5 +1,6 @@
 """Choosing among the likely options, with each episode's own random numbers."""
 
+from bisect import bisect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -36,9 +37,12 @@ def draw(
     Returns the options, and the probability of each option of each row.
     """
     odds = np.exp(logits - logits.max(1, keepdims=True))
-    totals = (odds * (odds >= cutoff)).cumsum(1)
-    uniform = np.array([sampler.random.random() for sampler in samplers])
-    return (totals <= (uniform * totals[:, -1])[:, None]).sum(1), odds / odds.sum(1, keepdims=True)
+    totals, last = np.where(odds >= cutoff, odds, 0).cumsum(1), odds.shape[1] - 1
+    drawn = [
+        bisect(row.data, sampler.random.random() * row.item(last), hi=last)
+        for row, sampler in zip(totals, samplers, strict=True)
+    ]
+    return np.array(drawn), odds / odds.sum(1, keepdims=True)
 
 
 def draw_in_time(

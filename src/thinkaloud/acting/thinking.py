@@ -1,5 +1,6 @@
 """Choosing a thought: each level keeps its clause, unless its gate opens and it writes another."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Protocol, Self
@@ -75,11 +76,13 @@ class Thinker[Cache: ThoughtCache](ABC):
         """Rewrite the clauses whose gate opens."""
         key, logits = ("gate", depth), np.zeros((len(clauses), 2), np.float32)
         logits[:, 1:] = gate
-        logits[clauses == "", 0] = -np.inf  # there is nothing to keep
-        overdue = np.array([sampler.is_overdue(key) for sampler in samplers])
+        if not all(clauses):
+            logits[clauses == "", 0] = -np.inf  # there is nothing to keep
+        was_overdue = [sampler.is_overdue(key) for sampler in samplers]
         opens, probs = draw_in_time(logits, samplers, cutoff, key)
-        cache.confidence *= np.where(opens, probs[:, 1], probs[:, 0])
+        cache.confidence *= opens.choose(probs.T)
         if len(rows := opens.nonzero()[0]):
+            overdue = np.array(was_overdue)
             cutoffs = np.where(overdue, _LOOSE_CUTOFF, cutoff)
             written = self._write(depth, cache, rows, samplers, cutoffs)
             for row in rows[overdue[rows] & (clauses[rows] == written)]:
@@ -95,15 +98,19 @@ class Thinker[Cache: ThoughtCache](ABC):
         cutoffs: np.ndarray,
         temperature: float = 1.0,
     ) -> list[str]:
+        writers, limits = [samplers[row] for row in rows.tolist()], cutoffs[rows, None]
+        sure = cache.confidence[rows].tolist()
+
         def pick(logits: np.ndarray, going: np.ndarray) -> np.ndarray:
-            writers = rows[going]
-            own = [samplers[row] for row in writers.tolist()]
-            words, probs = draw(logits / temperature, own, cutoffs[writers, None])
-            sure = cache.confidence[writers] * probs[np.arange(len(words)), words]
-            cache.confidence[writers] = sure.clip(np.finfo(float).tiny)  # a long text underflows
+            own = [writers[at] for at in going.tolist()]
+            words, probs = draw(logits / temperature, own, limits.take(going, 0))
+            for row, (at, word) in enumerate(zip(going.tolist(), words.tolist(), strict=True)):
+                sure[at] *= probs.item(row, word)
             return words
 
-        return self._decode(depth, cache, rows, pick)
+        written = self._decode(depth, cache, rows, pick)
+        cache.confidence[rows] = np.maximum(sure, sys.float_info.min)  # a long text underflows
+        return written
 
     def other_plans(self, cache: Cache, thoughts: Thoughts, sampler: Sampler) -> list[str]:
         """Each frame's thought with another plan, sampled more freely than the agent would."""

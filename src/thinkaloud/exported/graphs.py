@@ -21,7 +21,7 @@ class Graphs:
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1  # waking another costs more than one step's products
         options.log_severity_level = 4  # errors are raised
-        self._sessions = {}
+        self._sessions: dict[str, Any] = {}
         for name, model in models.items():
             try:
                 session = runtime.InferenceSession(model, options, ["CPUExecutionProvider"])

@@ -57,7 +57,7 @@ class CopyDecoder(Decoder):
     ) -> tuple[NextToken, Any]:
         """`forward`, for a length of 1. At first the word is END, and the state None."""
         found, state = self._step(cache, (self.embedding(previous) + self.hint(hints))[:, 0], state)
-        return self._next(cache.keys, found, codes), state
+        return self._next(cache.keys, found[:, None], codes), state
 
     def for_sampling(self, found: NextToken) -> tuple[Tensor, Tensor]:
         """The probability of each word and then of each source, and the log-odds of a space."""

@@ -66,16 +66,17 @@ class Decoder(nn.Module, ABC):
 
     def _run(self, cache: DecoderCache, embedded: Tensor) -> Tensor:
         """What `output` takes, after each of [texts, length, width] words."""
-        return self._features(cache, self.lstm(embedded + cache.prompt[:, None])[0])
+        prompt = cache.prompt[:, None]
+        return self._features(cache, 2 * self.lstm(embedded + prompt)[0] + prompt)
 
     def _step(self, cache: DecoderCache, embedded: Tensor, state: Any) -> tuple[Tensor, Any]:
         """`_run`, for one more word of each text."""
         state = state or (torch.zeros_like(cache.prompt),) * 2
         state = step_lstm(self.lstm, embedded + cache.prompt, state)
-        return self._features(cache, state[0][:, None]), state
+        return self._features(cache, 2 * state[0] + cache.prompt), state
 
-    def _features(self, cache: DecoderCache, hidden: Tensor) -> Tensor:
-        found = states = 2 * hidden + cache.prompt[:, None]
+    def _features(self, cache: DecoderCache, states: Tensor) -> Tensor:
+        found = states
         if cache.keys:
             found = found + self._attend(states, cache.keys)
         if self.attention is not None:
@@ -99,7 +100,7 @@ class TextDecoder(Decoder):
     def step(self, cache: DecoderCache, word: Tensor, state: Any) -> tuple[Tensor, Any]:
         """The next word's logits. At first the word is END, and the state None."""
         found, state = self._step(cache, self.embedding(word), state)
-        return self.output(found)[:, 0], state
+        return self.output(found), state
 
     def _keys(self, context: DecoderContext) -> tuple[Tensor, Tensor, Tensor] | None:
         """Keys, values, and which are padding."""
@@ -114,11 +115,12 @@ class TextDecoder(Decoder):
         words, values, padding = keys
         scores = _by_head(self.query(states)) @ words.mT / words.shape[-1] ** 0.5
         weights = scores.masked_fill(padding, -torch.inf).softmax(-1)
-        return self.quoted((weights @ values).transpose(1, 2).flatten(2))
+        return self.quoted((weights @ values).transpose(1, 2).reshape_as(states))
 
 
 def _by_head(states: Tensor) -> Tensor:
-    return states.unflatten(-1, (_HEADS, -1)).transpose(1, 2)
+    """From [texts, width] or [texts, length, width] to [texts, heads, length, width / heads]."""
+    return states.reshape(states.shape[0], -1, _HEADS, states.shape[-1] // _HEADS).transpose(1, 2)
 
 
 def previous_words(words: Tensor) -> Tensor:

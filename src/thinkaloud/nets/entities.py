@@ -71,10 +71,13 @@ class EntityEncoder(Encoder):
             symbols = torch.cat([cells, positions.expand(cells.shape[0], -1, -1)], 2)
         elif self.order != sorted(self.order):
             symbols = symbols[..., self.order]
-        bias = torch.zeros_like(symbols[:, None, :, 0], dtype=torch.float32)
         if self.field.kind is Kind.SET:
             # The first empty row stays, for attention to rest on when nothing fits.
-            bias[..., 1:].masked_fill_(symbols[:, None, :-1, 0] == 0, -torch.inf)
+            bias = nn.functional.pad(
+                torch.where(symbols[:, None, :-1, 0] == 0, -torch.inf, 0), (1, 0)
+            )
+        else:
+            bias = torch.zeros_like(symbols[:, None, :, 0], dtype=torch.float32)
         features = symbols[..., : len(self.sizes)]
         if self.sparse and symbols.is_cpu and not torch.compiler.is_compiling():
             # Clamped, since compiled code doesn't check its indices.

@@ -128,7 +128,7 @@ def _layered_step(model: LayeredModel, given: Tensors) -> dict[str, Graph]:
     seen = model.observe(model.observation.padded(fields, 1), given.get("entities"), texts, None)
     previous, clauses = ([text(f"{x}_{at}") for at in depths] for x in ("last_clause", "clause"))
     sources = [
-        model.sources and parts.encoded_sources(given, level, model.sources)
+        parts.encoded_sources(given, level, model.sources) if model.sources else None
         for level in _levels(model)
     ]
     output = model.step(seen, previous, clauses, clauses, sources, given["state"])
