@@ -1,8 +1,10 @@
 """Writing a module as ONNX, and a model's step as several graphs."""
 
+import io
 import logging
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,14 +31,11 @@ def _to_onnx(
 ) -> Any:
     """`axes` are those of each input that may have any length."""
     import_extra("onnxscript", "export")
-    for name in ("onnxscript", "onnx_ir"):  # they warn of each optimisation that they skip
-        logging.getLogger(name).setLevel(logging.ERROR)
     shapes = torch.export.ShapesCollection()
     for example, own in zip(examples, axes, strict=True):
         shapes[example] = dict.fromkeys(own, torch.export.Dim.DYNAMIC)
     dynamic = shapes.dynamic_shapes(module, tuple(examples))
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.filterwarnings("ignore", "The tensor attributes")  # of PyTorch's own LSTM
+    with _quietly(), torch.no_grad():
         program = torch.onnx.export(
             module.eval(), tuple(examples), dynamic_shapes=dynamic, verbose=False, **names
         )
@@ -46,6 +45,19 @@ def _to_onnx(
         node.metadata_props.clear()
     program.model.graph.metadata_props.clear()
     return program
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of each optimisation that it skips, and prints graphs when it fails."""
+    disabled, ignored = logging.root.manager.disable, io.StringIO()
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(), redirect_stdout(ignored), redirect_stderr(ignored):
+            warnings.simplefilter("ignore", UserWarning)
+            yield
+    finally:
+        logging.disable(disabled)
 
 
 class Graph(NamedTuple):
