@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.fx import config as fx_config
 
 from thinkaloud.core.errors import UserError, import_extra
 from thinkaloud.core.files import atomic_write
@@ -40,7 +41,7 @@ def _to_onnx(
             module.eval(), tuple(examples), dynamic_shapes=dynamic, verbose=False, **names
         )
     assert program is not None
-    # Each node is noted with the source lines that made it, and so with this machine's paths.
+    # Each node is noted with the code that made it, which may have this machine's paths.
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()
     program.model.graph.metadata_props.clear()
@@ -51,13 +52,16 @@ def _to_onnx(
 def _quietly() -> Iterator[None]:
     """The exporter warns of each optimisation that it skips, and prints graphs when it fails."""
     disabled, ignored = logging.root.manager.disable, io.StringIO()
+    untraced = fx_config.do_not_emit_stack_traces
     logging.disable(logging.WARNING)
+    fx_config.do_not_emit_stack_traces = True  # they take a quarter of its time
     try:
         with warnings.catch_warnings(), redirect_stdout(ignored), redirect_stderr(ignored):
             warnings.simplefilter("ignore", UserWarning)
             yield
     finally:
         logging.disable(disabled)
+        fx_config.do_not_emit_stack_traces = untraced
 
 
 class Graph(NamedTuple):
