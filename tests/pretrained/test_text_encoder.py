@@ -56,6 +56,8 @@ def test_an_agent_learns_through_it_and_its_run_only_names_it(tiny_model, tmp_pa
         step = agent.step({"sign": f"go to {way}"})
         assert (step.thought, step.action) == (f"turn {way}", way)
 
+    with pytest.raises(UserError, match="can't be exported: PretrainedTextEncoder"):
+        thinkaloud.export(run, tmp_path / "exported")
     with pytest.raises(UserError, match="keeps its text_encoder"):
         thinkaloud.train(data, tmp_path / "next", init=run, settings={"text_encoder": "another"})
     frozen_text.cache_clear()

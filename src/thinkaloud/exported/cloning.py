@@ -19,7 +19,7 @@ from thinkaloud.core.text import excerpt
 from thinkaloud.exported.graphs import Decoding, FieldInputs, Graphs, Values
 from thinkaloud.exported.heads import ExportedHead
 
-_CACHED_TEXTS = 4096
+_CACHED_TEXTS = 1024
 
 
 @dataclass

@@ -73,9 +73,8 @@ class EntityEncoder(Encoder):
             symbols = symbols[..., self.order]
         if self.field.kind is Kind.SET:
             # The first empty row stays, for attention to rest on when nothing fits.
-            bias = nn.functional.pad(
-                torch.where(symbols[:, None, :-1, 0] == 0, -torch.inf, 0), (1, 0)
-            )
+            follows_empty = symbols[:, None, :-1, 0] == 0
+            bias = nn.functional.pad(torch.where(follows_empty, -torch.inf, 0), (1, 0))
         else:
             bias = torch.zeros_like(symbols[:, None, :, 0], dtype=torch.float32)
         features = symbols[..., : len(self.sizes)]

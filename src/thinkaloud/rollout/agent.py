@@ -166,9 +166,8 @@ class Agent:
             raise UserError("This agent doesn't think in words, so it can't be given a thought.")
         if self._understanding is None:
             return thought
-        return self._understanding.understand(
-            thought, self._episode.shown | self._quotable(upcoming)
-        )
+        shown = self._episode.shown | self._quotable(upcoming)
+        return self._understanding.understand(thought, shown)
 
     def _quotable(self, columns: Columns) -> set[str]:
         language = self.policy.language
