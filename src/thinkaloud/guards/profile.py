@@ -44,6 +44,7 @@ class GuardProfile:
         count: int,
         language: Language,
         with_acts: bool,
+        familiarity: Familiarity,
         inferred: Sequence[Episode] = (),
     ) -> Self:
         """With what the episodes add. Only the first are read, so give them in a random order.
@@ -76,7 +77,7 @@ class GuardProfile:
             [word for word in language.words if fold(word) not in unsaid],
             sorted({*negations, *(self.negations or ())}),
             [*self.acts, *([table.renamed(redact)] if table else [])],
-            Familiarity.fit(self.spaces, episodes(), language.words),
+            familiarity,
             Grammar.learn(shared, self.grammar),
         )
 

@@ -85,7 +85,7 @@ class Trainer:
         """Train to the end of the budget. On Ctrl-C, save and raise KeyboardInterrupt."""
         recent: dict[str, list[float]] = defaultdict(list)
         state, every = self.state, self.budget.checkpoint_every
-        saved_at = time.monotonic() - _RECENT
+        saved_at = time.monotonic()
         with (
             closing(MetricsLog(self.run if self.ranks.leads else None, state.update)) as metrics,
             progress_bar("Training") as show,
@@ -132,7 +132,8 @@ class Trainer:
         parameters = self.optimiser.parameters
         with torch.autocast(parameters[0].device.type, torch.bfloat16, self.bfloat16):
             loss = self.loss(progress)
-        self.objective.zero_grad()
+        for each in parameters:  # `zero_grad` would walk through every module
+            each.grad = None
         loss.value.backward()
         limit = self.recipe.gradient_clip or math.inf
         norm = torch.nn.utils.clip_grad_norm_(parameters, limit, foreach=True).item()

@@ -1,7 +1,7 @@
 """Observations as the features that procedures read, with a span of them for each field."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,9 +115,14 @@ def _codes(encoder: nn.Module, inputs: Sequence[Tensor]) -> Tensor:
 
 def row_numbers(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """For each row of aligned arrays, a number from 0 up that it shares with equal rows."""
-    columns = [x.tolist() if x.ndim == 1 else [row.tobytes() for row in x] for x in arrays]
-    numbers: dict[tuple, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in zip(*columns, strict=True)])
+    plain = [x.reshape(len(x), -1) for x in arrays if x.dtype != object]
+    columns = [x.tolist() for x in arrays if x.dtype == object]
+    if plain:
+        joined = np.hstack([np.ascontiguousarray(x).view(np.uint8) for x in plain])
+        columns.append(joined.view(f"V{joined.shape[1]}").ravel().tolist())
+    keys = list(zip(*columns, strict=True))
+    numbers = dict(zip(dict.fromkeys(keys), count()))
+    return np.fromiter(map(numbers.get, keys), np.int64, len(keys))
 
 
 def is_ordered(field: Field) -> bool:

@@ -86,8 +86,9 @@ def _spread(
 ) -> None:
     for index in range(len(edges)):
         edge = edges[index]
-        flow, present = here[edge["source"]] * probs[edge["slot"]], there[edge["target"]]
-        there[edge["target"]] = max(present, flow) if best else present + flow
+        if here[edge["source"]]:  # the last action rules out most stacks
+            flow, present = here[edge["source"]] * probs[edge["slot"]], there[edge["target"]]
+            there[edge["target"]] = max(present, flow) if best else present + flow
 
 
 @njit(cache=True)
@@ -147,9 +148,10 @@ def backward(lattice: Lattice, sweep: Sweep, carried: np.ndarray, counts: np.nda
                 posterior[edge["target"]] += here[edge["source"]] * onward
         for index in range(len(silent) - 1, -1, -1):
             edge = silent[index]
-            onward = probs[edge["slot"]] * future[edge["target"]]
-            future[edge["source"]] += onward
-            expected[edge["slot"]] += here[edge["source"]] * onward
+            if here[edge["source"]]:
+                onward = probs[edge["slot"]] * future[edge["target"]]
+                future[edge["source"]] += onward
+                expected[edge["slot"]] += here[edge["source"]] * onward
         later, future = future, later
         if evidence.times[step] == 0:
             later[:] = 1.0

@@ -6,6 +6,7 @@ Every weight has a leading axis of restarts: independent copies that train side 
 from collections.abc import Mapping
 from functools import partial
 from itertools import chain, product
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ _BIAS = 3.0  # as large as other inputs get, so that thresholds move as fast as 
 _IN_USE = 0.3  # the norm of weights at which an input starts to count as used
 _OUTPUT_COST = 0.15
 _COUNTED_COST = 10.0
+_constant = partial(nn.Buffer, persistent=False)
 
 
 class ProcedureNetwork(nn.Module):
@@ -42,24 +44,22 @@ class ProcedureNetwork(nn.Module):
         super().__init__()
         self.gain = recipe.gain
         self.feeds_head = not machine.names_actions and machine.procedures[number].actions != ()
-        constant = partial(nn.Buffer, persistent=False)
-        self.code = constant(_encode_situations(machine, number, recipe.one_hot_counters))
-        self.seen = constant(torch.tensor([*chain(*spans)], dtype=torch.int64))
-        self.counters = constant(torch.tensor(machine.situations[number])[:, 1:2].float())
+        self.code = _constant(_encode_situations(machine, number, recipe.one_hot_counters))
+        self.seen = _constant(torch.tensor([*chain(*spans)], dtype=torch.int64))
+        self.counters = _constant(torch.tensor(machine.situations[number])[:, 1:2].float())
         self.gaps = list(product(machine.factors[number], [x.column for x in counted]))
-        sizes = torch.tensor([1] * (len(self.code) + len(self.gaps)) + [*map(len, spans)])
-        # [inputs, groups]: a span's weights are kept or dropped together.
-        self.groups = constant(torch.eye(len(sizes)).repeat_interleave(sizes, dim=0))
+        # Of the groups of inputs whose weights are kept or dropped together. The bias is first.
+        self.sizes = [1] * (len(self.code) + len(self.gaps)) + [*map(len, spans)]
         # A gap and the number itself can stand in for another gap, but only over a short range.
         costs = [_COUNTED_COST if any(x.span == span for x in counted) else 1.0 for span in spans]
-        self.costs = constant(torch.tensor([1.0] * (len(sizes) - len(spans) - 1) + costs))
-        self.mask = constant(torch.tensor(machine.legal(number)).float().log()[..., None])
+        self.costs = [0.0] + [1.0] * (len(self.sizes) - len(spans) - 1) + costs
+        self.mask = _constant(torch.tensor(machine.legal(number)).float().log()[..., None])
 
         def weights(rows: int, columns: int, spread: float) -> nn.Parameter:
             return nn.Parameter(torch.randn(count, rows, columns) * spread / self.gain)
 
         operations, hidden = len(machine.operations[number]), recipe.hidden
-        self.inputs = weights(hidden, int(sizes.sum()), 0.3)
+        self.inputs = weights(hidden, sum(self.sizes), 0.3)
         with torch.no_grad():  # start nearly blind, so that only what helps gets looked at
             self.inputs[..., len(self.code) :] *= 0.2
         self.outputs = weights(operations, hidden, 0.5 / hidden**0.5)
@@ -83,18 +83,6 @@ class ProcedureNetwork(nn.Module):
             self.bias, self.outputs, hidden.flatten(2), alpha=self.gain, beta=self.gain
         )
         return (logits.float().unflatten(2, hidden.shape[2:]) + self.mask).log_softmax(1), hidden
-
-    def complexity(self) -> Tensor:
-        """A prior, [restarts], that charges for each input in use more than for its weights' size.
-
-        A plain group lasso would let needless inputs in, wherever they let others' weights shrink.
-        """
-        inputs = self._norms(self.inputs.square().sum(1) @ self.groups[:, 1:])  # 0 is the bias
-        outputs = self._norms(self.outputs.square().sum(1))
-        return ((inputs / _IN_USE).log1p() * self.costs).sum(1) + _OUTPUT_COST * outputs.sum(1)
-
-    def _norms(self, squares: Tensor) -> Tensor:
-        return (self.gain**2 * squares.float() + 1e-4).sqrt()  # smooth at zero
 
 
 def _encode_situations(machine: Machine, number: int, one_hot_counters: bool) -> Tensor:
@@ -123,7 +111,13 @@ class ProcedureNetworks(nn.ModuleList):
             ProcedureNetwork(machine, number, each, columns[number], recipe, restarts)
             for number, each in enumerate(spans)
         )
-        self.restarts = restarts
+        self.restarts, self._gain = restarts, recipe.gain
+        networks: list[Any] = list(self)
+        sizes = torch.tensor([size for each in networks for size in each.sizes])
+        outputs = torch.tensor([len(each) for each in machine.operations])
+        # Each input's group and each output's procedure, so that the prior takes few operations.
+        self.groups, self.owners = (_constant(torch.repeat_interleave(x)) for x in (sizes, outputs))
+        self.costs = _constant(torch.tensor([cost for each in networks for cost in each.costs]))
         # About what a forward and a backward pass hold for each row.
         units = recipe.hidden * sum(map(len, machine.situations))
         self.row_bytes = restarts * (8 * units + 32 * int(machine.slots.max()))
@@ -139,7 +133,20 @@ class ProcedureNetworks(nn.ModuleList):
         return torch.cat([block.flatten(1, 2) for block in blocks], 1), hidden
 
     def complexity(self) -> Tensor:
-        return torch.stack([network.complexity() for network in self]).sum(0)  # type: ignore[operator]
+        """A prior, [restarts], that charges for each input in use more than for its weights' size.
+
+        A plain group lasso would let needless inputs in, wherever they let others' weights shrink.
+        """
+        networks: list[Any] = list(self)
+        inputs = torch.cat([each.inputs for each in networks], 2).square().sum(1)
+        outputs = torch.cat([each.outputs for each in networks], 1).square()
+        used = self._norms(inputs, self.groups, len(self.costs))
+        units = self._norms(outputs, self.owners, len(self))
+        return ((used / _IN_USE).log1p() * self.costs).sum(1) + _OUTPUT_COST * units.sum((1, 2))
+
+    def _norms(self, squares: Tensor, groups: Tensor, count: int) -> Tensor:
+        sums = squares.new_zeros(len(squares), count, *squares.shape[2:])
+        return (self._gain**2 * sums.index_add(1, groups, squares) + 1e-4).sqrt()  # smooth at zero
 
     @torch.no_grad()
     def adopt(self, other: ProcedureNetworks, restart: int) -> None:

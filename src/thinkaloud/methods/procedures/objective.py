@@ -11,10 +11,12 @@ from torch import Tensor, nn
 from thinkaloud.core.console import log
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
+from thinkaloud.core.program import Program
 from thinkaloud.methods.base import Loss, Objective, TrainingData
 from thinkaloud.methods.procedures.exact import exact_likelihood
 from thinkaloud.methods.procedures.model import ProcedureModel
 from thinkaloud.methods.procedures.recipe import MOST_STACKS, ProcedureRecipe
+from thinkaloud.methods.procedures.syntax import Functions
 from thinkaloud.methods.procedures.synthesis import fit_to_episodes
 from thinkaloud.methods.procedures.traces import has_stacks
 from thinkaloud.methods.procedures.variational import Posterior
@@ -63,6 +65,7 @@ class ProcedureObjective(Objective):
             self.restarts.adopt(model.networks, 0)  # which --init may have set
             self.standings = nn.Buffer(torch.zeros(count))  # recent penalised log-likelihoods
         self._drawn = self._drawn_labelled = self._since_fit = 0
+        self._fitted: tuple[Tensor, Functions, Program] | None = None  # and to which weights
 
     def forward(self, progress: float) -> Loss:
         self._adopt_leader()
@@ -100,7 +103,10 @@ class ProcedureObjective(Objective):
     def finish(self) -> None:
         self._adopt_leader()
         self._since_fit = 0
-        self.model.functions, self.model.program = fit_to_episodes(self.model, self._data.episodes)
+        weights = nn.utils.parameters_to_vector(self.model.parameters()).detach()
+        if self._fitted is None or not torch.equal(weights, self._fitted[0]):
+            self._fitted = weights, *fit_to_episodes(self.model, self._data.episodes)
+        _, self.model.functions, self.model.program = self._fitted
 
     def _adopt_leader(self) -> None:
         if self._racing:

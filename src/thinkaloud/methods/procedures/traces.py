@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thinkaloud.acting.machine import Machine
-from thinkaloud.acting.transitions import NONE, Op
+from thinkaloud.acting.transitions import LABEL, NONE, Op
 from thinkaloud.core.call_graph import DEEPEST_RECURSION, UNNAMED_ROOT
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError, unknown
@@ -63,17 +63,21 @@ class TraceReader:
         counts = [self.count_steps(episode) for episode in episodes]
         starts = np.cumsum([0, *counts])
         symbols = np.full(starts[-1], machine.end, np.int32)
-        labels = np.tile(machine.no_label, (starts[-1], 1))
-        for episode, start in zip(episodes, starts, strict=False):
+        # As plain numbers, which NumPy copies far faster than records.
+        labels = np.tile(machine.no_label.view(np.int32), (starts[-1], 1))
+        for episode, start in zip(episodes, starts.tolist(), strict=False):
             shown = symbols[start : start + len(episode)]
             shown[:] = episode.actions if machine.names_actions else 0
             if len(strays := shown[~machine.reaches[0, shown]]):
                 action = machine.symbols[strays[0]]
                 raise UserError(f"No procedure may take {action}, which {describe(episode)} does.")
-            for step, text in enumerate(() if episode.stacks is None else episode.stacks):
+            given = (
+                () if episode.stacks is None else zip(episode.stacks, shown.tolist(), strict=True)
+            )
+            for step, (text, symbol) in enumerate(given):
                 if text:
                     try:
-                        labels[start + step] = self._label(text, int(shown[step]))
+                        labels[start + step] = self._label(text, symbol)
                     except UserError as error:
                         raise UserError(f"In {describe(episode)}, step {step}: {error}") from error
         seen = list(map(Episode.observed, episodes, counts, strict=True))
@@ -86,7 +90,9 @@ class TraceReader:
         recorded = np.array([len(next(iter(each.observations.values()))) for each in episodes])
         blind = times >= recorded[owners]
         acts = symbols != machine.end
-        return Traces(episodes, owners, times, observations, blind, acts, symbols, labels)
+        return Traces(
+            episodes, owners, times, observations, blind, acts, symbols, labels.view(LABEL)
+        )
 
     def _read_label(self, text: str, symbol: int) -> np.ndarray:
         machine, stack = self._machine, parse_stack(text)
@@ -118,4 +124,4 @@ class TraceReader:
             if counter is not None and self._heeds_counters:
                 advanced = procedure.advance(counter)
             label[level] = machine.names.index(name), passed, advanced
-        return label
+        return label.view(np.int32)
