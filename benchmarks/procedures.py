@@ -1,4 +1,4 @@
-"""How fast hierarchical procedures train and act, on one thread: python benchmarks/procedures.py"""
+"""How fast hierarchical procedures train and act, in processor time on one thread."""
 
 import runpy
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from timing import seconds, step_seconds, training_speed
+from timing import core_seconds, step_seconds, training_speed
 
 import thinkaloud
 from thinkaloud.experiments.common import table
@@ -48,11 +48,11 @@ def on_traces(run: Path, folder: Path, digits: int, episodes: int) -> list[str]:
     dataset = thinkaloud.open_dataset(data)
     traces = [[dataset.spaces.decode(e.observations, t) for t in range(len(e))] for e in dataset]
     taken = [
-        seconds(lambda: thinkaloud.label(run, data, folder / "labelled")),
-        seconds(lambda: thinkaloud.program(run, module, data=data)),
+        core_seconds(lambda: thinkaloud.label(run, data, folder / "labelled")),
+        core_seconds(lambda: thinkaloud.program(run, module, data=data)),
     ]
     agent = runpy.run_path(str(module))["Agent"]
-    taken.append(seconds(lambda: [[*map(agent().step, each)] for each in traces]))
+    taken.append(core_seconds(lambda: [[*map(agent().step, each)] for each in traces]))
     steps = sum(map(len, traces))
     return [f"{steps // episodes:,}", *(f"{1e6 * each / steps:.3g} µs" for each in taken)]
 

@@ -1,4 +1,4 @@
-"""Time and peak memory of whole commands, when one size of the job grows tenfold."""
+"""Processor time and peak memory of whole commands, when one size of the job grows tenfold."""
 
 import csv
 import json
@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-from timing import command
+import timing
 
 from thinkaloud.experiments.common import table
 
@@ -33,6 +33,11 @@ def write_log(path: Path, episodes: int, steps: int, words: int, procedures: int
     callees = {f"part{number}": {} for number in range(procedures - 1)}
     graph = {"run": {"calls": list(callees), "counter": 1, "recalls": False}, **callees}
     path.with_suffix(".json").write_text(json.dumps(graph))
+
+
+def command(*arguments: object) -> timing.Cost:
+    cost = timing.command(*arguments, OMP_NUM_THREADS="1")
+    return cost._replace(seconds=cost.core_seconds)
 
 
 def costs(folder: Path, sizes: dict[str, int], procedures_only: bool) -> list[object]:

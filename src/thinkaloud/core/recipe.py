@@ -19,6 +19,7 @@ class Recipe:
     last_rate_share: float = 0.0
     step_decay: bool = False  # drop at once instead
     muon: bool = False  # orthogonalise the steps of weight matrices; AdamW takes the rest
+    momentum: float = 0.95  # Muon's
     beta1: float = 0.9
     beta2: float = 0.99
     epsilon: float = 1e-8

@@ -36,7 +36,7 @@ class Demo:
         )
 
 
-def demo(out: OptionalPath = None, *, episodes: int = 10_000, updates: int = 500) -> Demo:
+def demo(out: OptionalPath = None, *, episodes: int = 6000, updates: int = 200) -> Demo:
     """Collect BabyAI demonstrations, train an agent that thinks aloud, and test it on new levels.
 
     Args:
@@ -54,7 +54,7 @@ def demo(out: OptionalPath = None, *, episodes: int = 10_000, updates: int = 500
     log.info("1/3 Collecting demonstrations of %s", LEVEL)
     log.info("%s", collect(LEVEL, data, episodes=episodes))
     log.info("2/3 Training")
-    log.info("%s", train(data, run, updates=updates, settings={"validations": 4}))
+    log.info("%s", train(data, run, updates=updates))
     log.info("3/3 Evaluating")
     score = evaluate(run, episodes=min(500, episodes))
     task = choose_task(LEVEL)

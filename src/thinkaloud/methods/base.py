@@ -14,6 +14,7 @@ from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
 from thinkaloud.core.program import Program
 from thinkaloud.core.recipe import Recipe
+from thinkaloud.core.spaces import Spaces
 from thinkaloud.core.task import Task
 
 
@@ -42,6 +43,14 @@ class TrainingData:
     distinct_texts: Callable[[str], set[str]]  # see Dataset.distinct_texts
     call_graph: Mapping[str, Any] | None  # from `--graph`, or else the task
     seed: int
+
+
+class RunSize(NamedTuple):
+    spaces: Spaces
+    episodes: int
+    steps: int
+    updates: int | None
+    minutes: float | None
 
 
 class Loss(NamedTuple):
@@ -86,6 +95,10 @@ class Method(ABC):
 
     title = "Your own method"
     presets: Mapping[str, Recipe]  # has "default"
+
+    def sized_settings(self, size: RunSize) -> dict[str, Any]:
+        """Changes to the default preset that suit a run of this size."""
+        return {}
 
     @abstractmethod
     def model_spec(self, recipe: Any, info: TaskInfo, data: TrainingData) -> dict[str, Any]: ...

@@ -24,7 +24,7 @@ from thinkaloud.data.fitting import data_for_agent, data_for_task, policy_for_ta
 from thinkaloud.data.stream import EpisodeStream
 from thinkaloud.guards.profile import GuardProfile
 from thinkaloud.methods import find_method
-from thinkaloud.methods.base import Method, TaskInfo, TrainingData
+from thinkaloud.methods.base import Method, RunSize, TaskInfo, TrainingData
 from thinkaloud.runs.checkpoint import CheckpointMetadata, read_checkpoint
 from thinkaloud.runs.folder import LOCK, METRICS, MODEL, RESUME, claim, read_metrics
 from thinkaloud.runs.hardware import choose_device, uses_bfloat16
@@ -138,7 +138,7 @@ class TrainingJob:
         dataset = open_dataset(self.data)
         method = find_method(self.method)
         start = open_run(self.init) if self.init else None
-        preset, recipe = self._recipe(method, start)
+        preset, recipe = self._recipe(method, start, dataset)
         task = choose_task(self.task, dataset.task)
         if start is not None:
             dataset = data_for_agent(dataset, start.metadata.spaces)
@@ -208,7 +208,7 @@ class TrainingJob:
             objective, recipe, metadata, folder, budget, validate, bfloat16, ranks, profile
         ), spec
 
-    def _recipe(self, method: Method, start: Run | None) -> tuple[str, Recipe]:
+    def _recipe(self, method: Method, start: Run | None, dataset: Dataset) -> tuple[str, Recipe]:
         if start is not None and start.metadata.method != self.method:
             raise UserError(f"{self.init} was trained with --method {start.metadata.method}.")
         if start is not None and self.preset is None:
@@ -222,6 +222,11 @@ class TrainingJob:
         inference = {"inference": self.inference} if self.inference else {}
         settings = {name.replace("-", "_"): x for name, x in (self.settings or {}).items()}
         in_full = {"validation_share": 1.0} if settings.get("validation_episodes") else {}
+        size = RunSize(dataset.spaces, len(dataset), dataset.steps, self.updates, self.minutes)
+        sized = {} if self.preset or start else method.sized_settings(size)
+        if sized and not sized.keys() & settings.keys():  # they were chosen together
+            log.info("For a run of this size: %s.", " ".join(f"{k}={v}" for k, v in sized.items()))
+            settings |= sized
         recipe = recipe.with_settings(inference | in_full | settings)
         for name in recipe.fixed_at_start:
             if start and without_paths(getattr(recipe, name)) != getattr(start.recipe, name, ""):

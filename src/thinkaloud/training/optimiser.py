@@ -12,7 +12,6 @@ from thinkaloud.core.recipe import Recipe
 from thinkaloud.runs.checkpoint import with_prefix
 
 _SMALLEST_SIDE = 32
-_MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al., 2024
 _ITERATIONS = 4
 
@@ -91,8 +90,8 @@ class Optimiser:
             gradients = torch.stack(
                 [torch.zeros_like(x) if x.grad is None else x.grad for x in group]
             )
-            momentum.lerp_(gradients, 1 - _MOMENTUM)
-            ahead = gradients.lerp_(momentum, _MOMENTUM).to(self.dtype).flatten(2)
+            momentum.lerp_(gradients, 1 - self.recipe.momentum)
+            ahead = gradients.lerp_(momentum, self.recipe.momentum).to(self.dtype).flatten(2)
             rows, columns = ahead.shape[1:]
             tall = rows > columns
             steps = orthogonalised(ahead.mT.contiguous()).mT if tall else orthogonalised(ahead)

@@ -8,7 +8,7 @@ from torch import Tensor
 from thinkaloud.core.episode import Episode
 from thinkaloud.core.errors import UserError
 from thinkaloud.core.policy import Policy
-from thinkaloud.methods.base import Exported, Method, Objective, TaskInfo, TrainingData
+from thinkaloud.methods.base import Exported, Method, Objective, RunSize, TaskInfo, TrainingData
 from thinkaloud.methods.thought_cloning.exporting import export_layered, export_paper
 from thinkaloud.methods.thought_cloning.few_labels import FewLabelsObjective, SubtasksObjective
 from thinkaloud.methods.thought_cloning.migration import migrate
@@ -19,6 +19,7 @@ from thinkaloud.methods.thought_cloning.paper import PaperModel
 from thinkaloud.methods.thought_cloning.policy import CloningPolicy
 from thinkaloud.methods.thought_cloning.posterior import InferringModel, SegmentingModel, label
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe, PaperRecipe
+from thinkaloud.methods.thought_cloning.sizing import short_run_settings
 from thinkaloud.methods.thought_cloning.spec import ModelSpec, survey
 
 
@@ -26,6 +27,9 @@ class Cloning(Method):
     def __init__(self, thinks: bool, presets: Mapping[str, CloningRecipe]) -> None:
         self.thinks, self.presets = thinks, presets
         self.title = "Thought Cloning" if thinks else "Behaviour cloning"
+
+    def sized_settings(self, size: RunSize) -> dict[str, Any]:
+        return short_run_settings(size)
 
     def model_spec(
         self, recipe: CloningRecipe, info: TaskInfo, data: TrainingData
