@@ -26,7 +26,9 @@ def main(data: str, /, precision: str = "fp32", updates: int = 60) -> None:
 
     with tempfile.TemporaryDirectory() as run, patch.object(Trainer, "_update", in_turn):
         settings = {"validation_episodes": 0, "forcing_held": 1.0}
-        thinkaloud.train(data, run, precision=precision, updates=updates, settings=settings)
+        thinkaloud.train(
+            data, run, preset="default", precision=precision, updates=updates, settings=settings
+        )
     ratio = median(b / a for a, b in zip(seconds[True], seconds[False], strict=False))
     print(
         f"An update takes {1000 * median(seconds[True]):.0f} ms, and {ratio:.2f} times that dense."

@@ -30,7 +30,7 @@ def main(folder: str = "data/million", episodes: str = "1000000") -> None:
     dataset, stored = thinkaloud.open_dataset(data), sum(f.stat().st_size for f in data.iterdir())
     print(f"{len(dataset):,} episodes, {dataset.steps:,} steps, {stored / 1e6:,.0f} MB on disk")
     with tempfile.TemporaryDirectory() as run:
-        quiet = ("--set", "validation_episodes=0")
+        quiet = ("--preset", "default", "--set", "validation_episodes=0")
         report(
             f"train, {UPDATES} updates",
             command("train", data, "--out", run, "--updates", UPDATES, *quiet),

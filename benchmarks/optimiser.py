@@ -65,7 +65,9 @@ def main(data: str, /, method: str = "tc", precision: str = "auto", updates: int
         patch.object(Trainer, "_update", timed("both", Trainer._update)),
     ):
         options = {"method": method, "precision": precision, "updates": updates}
-        thinkaloud.train(data, run, settings={"validation_episodes": 0}, **options)
+        thinkaloud.train(
+            data, run, preset="default", settings={"validation_episodes": 0}, **options
+        )
     both, ours, stock = (1000 * median(SECONDS[name]) for name in ("both", "ours", "stock"))
     with_ours, with_stock = both - stock, both - ours
     print(

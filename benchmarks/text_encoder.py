@@ -38,7 +38,12 @@ def measure(folder: Path, taught: list, tested: list, kind: str, encoder: str) -
     thinkaloud.from_arrays(episodes, folder / "data", kinds={"action": kind})
     settings, started = {"text_encoder": encoder, "validation_episodes": 0}, time.process_time()
     thinkaloud.train(
-        folder / "data", folder / "run", method="bc", updates=UPDATES, settings=settings
+        folder / "data",
+        folder / "run",
+        method="bc",
+        preset="default",
+        updates=UPDATES,
+        settings=settings,
     )
     training = time.process_time() - started
     frozen_text.cache_clear()  # as in a new process

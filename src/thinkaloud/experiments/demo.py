@@ -36,7 +36,7 @@ class Demo:
         )
 
 
-def demo(out: OptionalPath = None, *, episodes: int = 6000, updates: int = 200) -> Demo:
+def demo(out: OptionalPath = None, *, episodes: int = 8000, updates: int = 250) -> Demo:
     """Collect BabyAI demonstrations, train an agent that thinks aloud, and test it on new levels.
 
     Args:

@@ -7,6 +7,7 @@ from thinkaloud.methods.base import RunSize
 
 _SHORT = {"width": 64, "frames": 1024, "learning_rate": 9e-3, "momentum": 0.85}
 _MOST_UPDATES, _MOST_MINUTES = 2000, 10
+_SHORT_WINDOW = 16
 # A batch of long episodes holds few missions, so reading them would be the last thing learned.
 _LONG_EPISODE, _MANY_EPISODES, _FIRST_STEPS = 64, 2000, 0.75
 
@@ -18,6 +19,9 @@ def short_run_settings(size: RunSize) -> dict[str, Any]:
     is_short = any(budget is not None and budget <= most for budget, most in limits)
     if not is_short or Kind.IMAGE in kinds or size.spaces.action.kind is not Kind.CATEGORY:
         return {}
-    is_long = size.steps >= _LONG_EPISODE * size.episodes
-    has_missions = Kind.TEXT in kinds and size.episodes >= _MANY_EPISODES
-    return _SHORT | ({"first_steps": _FIRST_STEPS} if is_long and has_missions else {})
+    length = size.steps / max(size.episodes, 1)
+    if length <= _SHORT_WINDOW:  # the LSTMs would run mostly over padding
+        return _SHORT | {"window": _SHORT_WINDOW}
+    if length >= _LONG_EPISODE and Kind.TEXT in kinds and size.episodes >= _MANY_EPISODES:
+        return _SHORT | {"first_steps": _FIRST_STEPS}
+    return _SHORT
