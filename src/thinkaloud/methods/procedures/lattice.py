@@ -24,6 +24,8 @@ class Lattice(NamedTuple):
     silent: np.ndarray  # calls and returns; every edge into a node comes before those out of it
     edges: np.ndarray  # those, and then actions and END, sorted by symbol
     first_showing: np.ndarray  # [symbols + 1]
+    targets: np.ndarray  # the distinct nodes that each symbol's edges lead to
+    first_target: np.ndarray  # [symbols + 1]
     stacks: np.ndarray  # [nodes, depth]
     depths: np.ndarray  # [nodes]
     chains: np.ndarray  # [nodes]: equal for stacks with the same procedures and arguments
@@ -51,11 +53,13 @@ def build_lattice(machine: Machine) -> Lattice:
     ranks = np.argsort(list(sorter.static_order()))[edges["source"]]
     edges = edges[order := np.lexsort((np.where(symbols == NONE, ranks, 0), symbols))]
     firsts = symbols[order].searchsorted(np.arange(machine.end + 2))
+    targets = [np.unique(each) for each in np.split(edges["target"], firsts[:-1])[1:]]
+    by_symbol = firsts, np.concatenate(targets), np.cumsum([0, *map(len, targets)])
     depths, deepest = np.array([len(stack) for stack in stacks]), max(map(len, stacks))
     padded = np.array([stack + (0,) * (deepest - len(stack)) for stack in stacks], np.int32)
     calls = np.hstack([frames["procedure"][padded], frames["argument"][padded]])
     chains = np.unique(calls, axis=0, return_inverse=True)[1]
-    return Lattice(edges[: firsts[0]], edges, firsts, padded, depths, chains, frames)
+    return Lattice(edges[: firsts[0]], edges, *by_symbol, padded, depths, chains, frames)
 
 
 class Evidence(NamedTuple):
@@ -100,25 +104,27 @@ def forward(lattice: Lattice, evidence: Evidence, entering: np.ndarray, best: bo
     steps, nodes = len(evidence.symbols), len(lattice.depths)
     frames, stacks, depths = lattice.frames, lattice.stacks, lattice.depths
     mass, scales = np.empty((steps + 1, nodes)), np.zeros(steps)
-    arrived = np.empty((steps + 1, nodes), np.bool_)
+    arrived = np.zeros((steps + 1, nodes), np.bool_)
     mass[0] = entering
     for step in range(steps):
         probs, here, there = evidence.probs[evidence.rows[step]], mass[step], mass[step + 1]
-        showing, label = _showing(lattice, evidence.symbols[step]), evidence.labels[step]
+        symbol, label = evidence.symbols[step], evidence.labels[step]
+        targets = lattice.targets[lattice.first_target[symbol] : lattice.first_target[symbol + 1]]
         there[:] = 0.0
         if evidence.times[step] == 0:
             here[:], here[0] = 0.0, 1.0
         _spread(lattice.silent, probs, here, here, best)
-        _spread(showing, probs, here, there, best)
-        if label[0]["procedure"] >= 0:
-            for node in showing["target"]:
-                if there[node] > 0 and not obeys(frames, stacks[node], depths[node], label):
-                    there[node] = 0.0
-        scales[step] = total = there.sum()
+        _spread(_showing(lattice, symbol), probs, here, there, best)
+        total, is_labelled = 0.0, label[0]["procedure"] >= 0
+        for node in targets:
+            if is_labelled and there[node] and not obeys(frames, stacks[node], depths[node], label):
+                there[node] = 0.0
+            total += there[node]
+        scales[step] = total
         if total == 0:
             break
         floor, landed = NEGLIGIBLE * total, arrived[step + 1]
-        for node in range(nodes):
+        for node in targets:
             landed[node] = there[node] > floor
             there[node] = there[node] / total if landed[node] else 0.0
     return Sweep(evidence, mass, arrived, scales)
