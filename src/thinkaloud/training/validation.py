@@ -103,6 +103,7 @@ def validator(
 
     held_out, steps = stream.held_out(), stream.steps / len(stream)
     Random(0).shuffle(held_out)  # so that the first few stand for all
+    held_out.sort(key=lambda each: each.mistaken[:1].all())  # and have a step to score
     if task is not None and seeds:
         return Validator(in_environment, len(seeds), _PLAYED_WORK, steps)
     return Validator(on_held_out, len(held_out), _REPLAYED_WORK, steps) if held_out else None
