@@ -33,7 +33,7 @@ def perceive(info: AgentInfo, memory: Any, observations: Columns, previous: np.n
         inputs = info.memory.recall(memory, inputs, previous)
     if info.spaces.action.kind is Kind.TEXT:
         inputs[PREVIOUS_ACTION] = np.array(list(map(canonical, previous)), object)
-    elif info.spaces.self_ending:
+    elif info.spaces.self_ending or info.spaces.action.sizes:
         inputs[PREVIOUS_ACTION] = previous if previous.dtype.kind == "f" else previous.clip(0)
     return inputs
 

@@ -1,7 +1,7 @@
 """One level of the model: it reads its conditions, attends to what it sees, and remembers."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -60,16 +60,40 @@ def run_lstm(
     return layout.from_grid(outputs), torch.cat(last, 2)[0]
 
 
+def scan(
+    how: Literal["last", "sum", "max"], values: Tensor, state: Tensor, layout: BatchLayout | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each episode's running total: before each frame, with it, and after the last step."""
+    if layout is None:
+        after = (
+            values if how == "last" else state + values if how == "sum" else state.maximum(values)
+        )
+        return state, after, after
+    grid = torch.cat([state[None], layout.to_grid(values)])
+    grid = grid if how == "last" else grid.cumsum(0) if how == "sum" else grid.cummax(0).values
+    return layout.from_grid(grid), layout.from_grid(grid[1:]), grid[-1]
+
+
 def last_change(values: Tensor, state: Tensor, layout: BatchLayout | None) -> tuple[Tensor, Tensor]:
     """Each frame's values less those a step earlier, or zero at an episode's first step.
 
     Also each episode's next state, which is its last values and a 1.
     """
-    before, after = state, nn.functional.pad(values, (0, 1), value=1.0)
-    if layout is not None:
-        grid = layout.to_grid(after)
-        before, after = layout.from_grid(torch.cat([state[None], grid])), grid[-1]
-    return (values - before[:, :-1]) * before[:, -1:], after
+    before, _, state = scan("last", nn.functional.pad(values, (0, 1), value=1.0), state, layout)
+    return (values - before[:, :-1]) * before[:, -1:], state
+
+
+class Recall(nn.Module):
+    def __init__(self, width: int, features: int, heads: int) -> None:
+        super().__init__()
+        self.attention, self.feed_forward = (
+            EntityAttention(width, features, heads),
+            FeedForward(width),
+        )
+
+    def forward(self, hidden: Tensor, slots: Entities) -> Tensor:
+        hidden = hidden + self.attention(_normal(hidden), slots)
+        return hidden + self.feed_forward(hidden)
 
 
 class RecurrentBlock(nn.Module):
@@ -82,7 +106,9 @@ class RecurrentBlock(nn.Module):
         attentions: int,
         rounds: int,
         sources: SourceEncoder | None = None,
+        recalls: Sequence[int] = (),
     ) -> None:
+        """`recalls` has the features of a remembered slot, once for each round of attention."""
         super().__init__()
         self.condition = nn.Linear(conditions * width, width) if conditions else None
         self.first = FeedForward(width)
@@ -96,6 +122,7 @@ class RecurrentBlock(nn.Module):
         if sources is not None:
             self.source_attention = SourceAttention(width, sources.size, heads)
             self.source_feed_forward = FeedForward(width)
+        self.recalls = nn.ModuleList(Recall(width, features, heads) for features in recalls)
         self.lstm = nn.LSTM(width, width)
         self.last = FeedForward(width)
         self.norm = nn.LayerNorm(width)
@@ -108,6 +135,7 @@ class RecurrentBlock(nn.Module):
         state: Tensor,
         layout: BatchLayout | None,
         sources: EncodedSources | None = None,
+        slots: Entities | None = None,
     ) -> tuple[Tensor, Entities | None, Tensor]:
         """Features of each frame, the entities as this block biases them, and the next state."""
         if self.condition is not None:
@@ -123,8 +151,13 @@ class RecurrentBlock(nn.Module):
                 hidden = hidden + own_node
             hidden = hidden + attention(_normal(hidden), entities)
             hidden = hidden + feed_forward(hidden)
+        recalls = list(self.recalls)
+        for recall in recalls[:1]:
+            hidden = recall(hidden, slots)
         recalled, state = run_lstm(self.lstm, _normal(hidden), state, layout)
         hidden = hidden + recalled
+        for recall in recalls[1:]:  # these can ask by what the LSTM holds
+            hidden = recall(hidden, slots)
         return self.norm(hidden + self.last(hidden)), entities, state
 
 

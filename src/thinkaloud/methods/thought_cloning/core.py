@@ -16,7 +16,9 @@ from thinkaloud.methods.base import TaskInfo
 from thinkaloud.methods.thought_cloning.block import BatchLayout, RecurrentBlock, last_change
 from thinkaloud.methods.thought_cloning.network import ActionOutput, Network
 from thinkaloud.methods.thought_cloning.recipe import LayeredRecipe
+from thinkaloud.methods.thought_cloning.sightings import FEATURES, Sightings
 from thinkaloud.methods.thought_cloning.spec import TEXT, ModelSpec, input_fields
+from thinkaloud.methods.thought_cloning.symbols import Symbols
 from thinkaloud.nets.copying import CopyDecoder
 from thinkaloud.nets.decoder import DecoderContext, TextDecoder
 from thinkaloud.nets.encoders import ENCODERS, is_small_grid
@@ -44,6 +46,7 @@ class StepOutput(NamedTuple):
     contexts: list[DecoderContext]  # and what its decoder writes the new one from
     action: ActionOutput
     state: Tensor
+    sighting_nll: Tensor | None = None  # see `Sightings`
 
 
 class EncodedObservation(NamedTuple):
@@ -51,13 +54,14 @@ class EncodedObservation(NamedTuple):
     entities: Entities | None
     texts: list[EncodedText]
     numbers: list[Tensor]  # of the fields that the head reads
+    slots: Entities | None = None  # of the sightings
 
 
 class LayeredCore(Network):
     def __init__(self, recipe: LayeredRecipe, info: TaskInfo, spec: ModelSpec) -> None:
         super().__init__(info, spec, recipe.width)
         self.recipe, self.reads_thoughts = recipe, self.clauses > 0
-        fields, width = input_fields(info), recipe.width
+        fields, width = input_fields(info, spec.symbols is not None), recipe.width
         uppers = self.clauses or (1 if self.head.horizon > 1 else 2)  # a head of chunks is deep
         self.observation = ObservationEncoder(fields, spec.encoders, 2 * width)
         self.to_levels = nn.Linear(2 * width, (uppers + 1) * width)
@@ -70,28 +74,41 @@ class LayeredCore(Network):
             self.entities = ENCODERS.build(sets[0], spec.encoders[sets[0].name], width)
         elif grids := list(filter(is_small_grid, fields)):
             self.entities = EntityEncoder(grids[0], None, width)
+        plain: list[Any] = list(self.observation.plain)
+        self.sightings = Sightings(Symbols(**spec.symbols), plain) if spec.symbols else None
 
         self.levels, self.decoders = nn.ModuleList(), nn.ModuleList()
         self.gates = nn.ModuleList(nn.Linear(width, 1) for _ in range(self.clauses))
         for depth in range(uppers + 1):
             plans, speaks = depth == uppers - 1, depth < self.clauses
             conditions = len(self._visible(depth, self.text_names, range(uppers))) + speaks
-            effort = (recipe.glances, recipe.graph_rounds) if plans else (1, 0)
+            rounds, recalls = recipe.glances if plans else 1, 0
+            if self.sightings:  # all but the first look is at what it remembers
+                rounds, recalls = 1, max(1, rounds - 1)
+            effort = rounds, recipe.graph_rounds * plans
             self.levels.append(
                 RecurrentBlock(
-                    width, conditions, self.entities, recipe.heads, *effort, self.sources
+                    width,
+                    conditions,
+                    self.entities,
+                    recipe.heads,
+                    *effort,
+                    self.sources,
+                    [FEATURES] * recalls,
                 )
             )
             if speaks:
-                features = self.entities.features if self.entities and plans else 0
+                features = self.entities.features if self.entities else 0
+                features = (FEATURES if self.sightings else features) * plans
                 self.decoders.append(
                     TextDecoder(len(self.vocabulary), width, features, recipe.heads)
                     if self.sources is None
                     else CopyDecoder(self.sources, width, features, recipe.heads)
                 )
-        plain: list[Any] = list(self.observation.plain)
         self._read = [[each.field.name for each in plain].index(name) for name in self.head.reads]
         self.state_sizes = [2 * width] * len(self.levels)
+        if self.sightings:
+            self.state_sizes.append(sum(self.sightings.state_sizes))
         if self._read:
             self.state_sizes.append(1 + sum(plain[i].size for i in self._read))
         self.state_size = sum(self.state_sizes)
@@ -105,13 +122,17 @@ class LayeredCore(Network):
     ) -> StepOutput:
         """One step of each episode, or with a layout a window of steps."""
         texts = [self.text.encode(*each) for each in inputs.texts]
-        seen = self.observe(inputs.fields, inputs.entities, texts, future)
+        seen, states, nll = self.observe(
+            inputs.fields, inputs.entities, texts, state, layout, future
+        )
         clauses = [self.text.encode(*each) for each in inputs.clauses]
         previous, spoken, heard = ([each.take(role) for each in clauses] for role in range(3))
         sources: Sequence[EncodedSources | None] = [None] * (self.clauses + 1)
         if self.sources is not None:
             sources = self.sources(inputs.sources).chunk(self.clauses + 1)
-        return self.step(seen, previous, spoken, heard, sources, state, layout)
+        return self.step(seen, previous, spoken, heard, sources, states, layout)._replace(
+            sighting_nll=nll
+        )
 
     def step(
         self,
@@ -120,11 +141,11 @@ class LayeredCore(Network):
         spoken: Sequence[EncodedText],
         heard: Sequence[EncodedText],
         sources: Sequence[EncodedSources | None],
-        state: Tensor,
+        states: Sequence[Tensor],
         layout: BatchLayout | None = None,
     ) -> StepOutput:
         """All the levels. An agent makes the same calls, and samples its clauses between them."""
-        states, gates, contexts = list(state.split(self.state_sizes, 1)), [], []
+        states, gates, contexts = list(states), [], []
         for depth in range(self.clauses):
             gate, context, states[depth] = self.upper_step(
                 depth, seen, spoken, previous[depth], states[depth], layout, sources[depth]
@@ -140,14 +161,22 @@ class LayeredCore(Network):
         fields: list[Tensor],
         entities: Tensor | None,
         texts: list[EncodedText],
-        future: Tensor | None,
-    ) -> EncodedObservation:
+        state: Tensor,
+        layout: BatchLayout | None = None,
+        future: Tensor | None = None,
+    ) -> tuple[EncodedObservation, list[Tensor], Tensor | None]:
+        """Also the state in its parts, with what was seen written in, and the sightings' loss."""
         vector, plain = self.observation.encode(fields)
         vectors = list(self.to_levels(vector.relu()).chunk(len(self.levels), 1))
         for depth, summary in enumerate(() if future is None else future.chunk(self.clauses, 1)):
             vectors[depth] = vectors[depth] + summary
         encoded = self.entities(entities) if self.entities else None
-        return EncodedObservation(vectors, encoded, texts, [plain[i].float() for i in self._read])
+        states, slots, nll = list(state.split(self.state_sizes, 1)), None, None
+        if self.sightings:
+            at = len(self.levels)
+            slots, states[at], nll = self.sightings(fields, plain, states[at], layout)
+        numbers = [plain[i].float() for i in self._read]
+        return EncodedObservation(vectors, encoded, texts, numbers, slots), states, nll
 
     def upper_step(
         self,
@@ -163,9 +192,11 @@ class LayeredCore(Network):
         texts = self._visible(depth, seen.texts, above)
         conditions = [each.vectors() for each in (*texts, previous)]
         features, entities, state = self.levels[depth](
-            seen.vectors[depth], conditions, seen.entities, state, layout, sources
+            seen.vectors[depth], conditions, seen.entities, state, layout, sources, seen.slots
         )
-        context = DecoderContext(features, entities, () if sources else texts, sources)
+        context = DecoderContext(
+            features, seen.slots or entities, () if sources else texts, sources
+        )
         return self.gates[depth](features).float(), context, state
 
     def lower_step(
@@ -182,7 +213,13 @@ class LayeredCore(Network):
         for depth in range(self.clauses, len(self.levels)):
             conditions = self._visible(depth, texts, above)
             features, _, states[depth] = self.levels[depth](
-                seen.vectors[depth], conditions, seen.entities, states[depth], layout, sources
+                seen.vectors[depth],
+                conditions,
+                seen.entities,
+                states[depth],
+                layout,
+                sources,
+                seen.slots,
             )
             above.append(features)
         direct = []

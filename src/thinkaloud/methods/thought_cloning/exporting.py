@@ -125,13 +125,14 @@ def _layered_step(model: LayeredModel, given: Tensors) -> dict[str, Graph]:
         graphs["text"] = Graph({"text.summary": summary, "text.tokens": tokens}, False)
     fields = [given[f"field.{each.field.name}"] for each in model.observation.encoders]
     texts = [text(f"field.{name}") for name in model.text_names]
-    seen = model.observe(model.observation.padded(fields, 1), given.get("entities"), texts, None)
+    fields = model.observation.padded(fields, 1)
+    seen, states, _ = model.observe(fields, given.get("entities"), texts, given["state"])
     previous, clauses = ([text(f"{x}_{at}") for at in depths] for x in ("last_clause", "clause"))
     sources = [
         parts.encoded_sources(given, level, model.sources) if model.sources else None
         for level in _levels(model)
     ]
-    output = model.step(seen, previous, clauses, clauses, sources, given["state"])
+    output = model.step(seen, previous, clauses, clauses, sources, states)
     for depth, gate, context in zip(depths, output.gates, output.contexts, strict=True):
         name, decoder = f"write_{depth}", model.decoders[depth]
         graphs[f"think_{depth}"] = Graph({f"gate_{depth}": gate})

@@ -33,7 +33,7 @@ class StepCache:
     """A step whose thoughts are chosen, and whose action is yet to be."""
 
     seen: EncodedObservation
-    states: list[Tensor]  # of each level, and of the numbers that the head reads
+    states: list[Tensor]  # of each level, of the sightings, and of the numbers that the head reads
     confidence: np.ndarray  # the probability of the choices that made each thought
     transcripts: np.ndarray | None  # if it copies
     context: DecoderContext | None = None  # of the last clause
@@ -41,12 +41,13 @@ class StepCache:
     def take(self, rows: np.ndarray) -> StepCache:
         """Copies of some frames, with their confidence reset."""
         index = torch.from_numpy(rows).to(self.states[0].device)
-        vectors, entities, texts, numbers = self.seen
+        vectors, entities, texts, numbers, slots = self.seen
         seen = EncodedObservation(
             [each[index] for each in vectors],
             entities and entities.take(index),
             [each.take(index) for each in texts],
             [each[index] for each in numbers],
+            slots and slots.take(index),
         )
         states = [each[index] for each in self.states]
         transcripts = None if self.transcripts is None else self.transcripts[rows]
@@ -140,7 +141,7 @@ class LayeredModel(Thinker[StepCache], LayeredCore):
             ):
                 nll = nll + loss
                 metrics |= {f"{name}_{what}": value for what, value in measured.items()}
-        return Scored(nll, output.action, output.state, metrics)
+        return Scored(nll, output.action, output.state, metrics, output.sighting_nll)
 
     def _with_own_thoughts(self, frames: Frames, layout: BatchLayout, state: Tensor) -> Frames:
         random = Random(int(torch.randint(1 << 31, ())))
@@ -197,8 +198,8 @@ class LayeredModel(Thinker[StepCache], LayeredCore):
         future: Tensor | None = None,
     ) -> tuple[list[str | None], StepCache]:
         texts = [self._cached(inputs[name]) for name in self.text_names]
-        seen = self.observe(*self._collate_fields(inputs), texts, future)
-        states = list(state.to(self.info.device).split(self.state_sizes, 1))
+        state = state.to(self.info.device)
+        seen, states, _ = self.observe(*self._collate_fields(inputs), texts, state, None, future)
         cache = StepCache(seen, states, np.ones(len(state)), inputs.get(TRANSCRIPT))
         cutoff = cutoff or self.recipe.thought_cutoff
         return self.choose_thoughts(cache, history, samplers, cutoff), cache

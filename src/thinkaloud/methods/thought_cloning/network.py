@@ -36,6 +36,7 @@ class Scored(NamedTuple):
     action: ActionOutput
     state: Tensor  # of each episode, after its last frame
     metrics: dict[str, float]
+    sighting_nll: Tensor | None = None  # summed over frames
 
 
 class Network(nn.Module, ABC):

@@ -20,6 +20,7 @@ _FEWEST_FRAMES = 256
 _FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
 # Of the rate and the weight decay. Chunks take hundreds of epochs, and gain from more of both.
 _CHUNK_FACTORS, _CAMERA_CHUNK_FACTORS = (5 / 3, 10.0), (1.0, 4.0)
+_SIGHTING_WEIGHT = 0.05  # it has weights of its own, so this only keeps it from the gradient clip
 _FEWEST_CHARACTERS = 32_000  # read and written, in a batch of long texts
 
 
@@ -79,6 +80,9 @@ class CloningObjective(Objective):
         if self.model.clauses:
             metrics |= {"thought_loss": thought.item(), "teacher_forcing": forcing}
         loss = action + recipe.thought_weight * thought - recipe.entropy_weight * entropy
+        if scored.sighting_nll is not None:
+            sighting = scored.sighting_nll / layout.real
+            loss, metrics["sighting_loss"] = loss + _SIGHTING_WEIGHT * sighting, sighting.item()
         return Loss(loss, layout.real, metrics)
 
     def get_state(self) -> dict[str, Tensor]:

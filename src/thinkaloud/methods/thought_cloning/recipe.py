@@ -55,6 +55,7 @@ class LayeredRecipe(CloningRecipe):
     heads: int = 4
     glances: int = 3  # rounds of attention over entities, in the level that plans
     graph_rounds: int = 6
+    sightings: bool = True  # remember when each symbol was last seen, where the data calls for it
     image_encoder: str = ""  # a pretrained model for cameras, by its hub name or its folder
     text_encoder: str = ""  # and one for texts and thoughts
     actor_sees: str = "auto"  # "plan", or "all": also the intention and the observed text

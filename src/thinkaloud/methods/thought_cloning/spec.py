@@ -19,7 +19,9 @@ from thinkaloud.methods.base import TaskInfo, TrainingData
 from thinkaloud.methods.thought_cloning.copying import survey_copying
 from thinkaloud.methods.thought_cloning.recipe import CloningRecipe, LayeredRecipe
 from thinkaloud.methods.thought_cloning.subtasks import survey_subtasks
+from thinkaloud.methods.thought_cloning.symbols import survey_symbols
 from thinkaloud.nets.chunking import measure_chunking
+from thinkaloud.nets.encoders import ENCODERS
 from thinkaloud.nets.heads import choose_head
 from thinkaloud.nets.observation import ObservationEncoder, choose_encoders
 from thinkaloud.nets.pretrained_images import with_pretrained_cameras
@@ -47,6 +49,7 @@ class ModelSpec:
     infers_labels: bool
     copying: dict[str, Any] | None = None  # from `survey_copying`
     subtasks: dict[str, Any] | None = None  # from `survey_subtasks`
+    symbols: dict[str, Any] | None = None  # from `survey_symbols`
 
 
 def sees_last_action(info: TaskInfo) -> bool:
@@ -54,16 +57,16 @@ def sees_last_action(info: TaskInfo) -> bool:
     return info.spaces.self_ending or info.spaces.action.kind is Kind.TEXT
 
 
-def input_fields(info: TaskInfo) -> tuple[Field, ...]:
+def input_fields(info: TaskInfo, remembers: bool = False) -> tuple[Field, ...]:
     fields = info.memory.fields if info.memory else info.spaces.observation
-    if not sees_last_action(info):
+    if not (remembers or sees_last_action(info)):
         return fields
     return (*fields, replace(info.spaces.action, name=PREVIOUS_ACTION))
 
 
-def encoded_fields(info: TaskInfo) -> tuple[Field, ...]:
+def encoded_fields(info: TaskInfo, remembers: bool = False) -> tuple[Field, ...]:
     """The inputs, the action, which only the posterior sees, and text."""
-    return (*input_fields(info), replace(info.spaces.action, name=ACTION), TEXT)
+    return (*input_fields(info, remembers), replace(info.spaces.action, name=ACTION), TEXT)
 
 
 def episode_inputs(episode: Episode, info: TaskInfo, steps: int) -> Columns:
@@ -167,7 +170,8 @@ def survey(
         episode_inputs(episode, info, len(episode)) | {ACTION: episode.actions}
         for episode in islice(data.episodes, _SURVEYED_EPISODES)
     )
-    fields = [each for each in encoded_fields(info) if infers or each.name != ACTION]
+    symbols = _remembered(info, data) if layered and layered.sightings and not copying else None
+    fields = [f for f in encoded_fields(info, symbols is not None) if infers or f.name != ACTION]
     encoders = choose_encoders(fields, columns)
     if layered and layered.image_encoder:
         encoders = with_pretrained_cameras(encoders, layered.image_encoder)
@@ -178,8 +182,20 @@ def survey(
     head = choose_head(info.spaces.action, islice(data.episodes, _SURVEYED_EPISODES))
     if layered and head["name"] == "mixture" and not info.spaces.self_ending:
         head = _with_chunks(head, info, data, encoders)
-    spec = ModelSpec(words, encoders, head, clauses, longest, sees_all, infers, copying, subtasks)
+    spec = ModelSpec(
+        words, encoders, head, clauses, longest, sees_all, infers, copying, subtasks, symbols
+    )
     return {name: value for name, value in asdict(spec).items() if value is not None}
+
+
+def _remembered(info: TaskInfo, data: TrainingData) -> dict[str, Any] | None:
+    """Only for discrete actions, and where neither the task nor the user supplies the parts."""
+    if info.memory or info.spaces.self_ending or not info.spaces.action.sizes:
+        return None
+    if any(ENCODERS.is_own(ENCODERS.choose(f)) for f in input_fields(info, True) if f.sizes):
+        return None
+    symbols = survey_symbols(info.fields, data.episodes)
+    return None if symbols is None else symbols._asdict()
 
 
 def _with_chunks(
