@@ -15,6 +15,7 @@ from thinkaloud.core.entities import EntitySet
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import Encoder, register_encoder
 from thinkaloud.nets.layers import multi_hot
+from thinkaloud.nets.shared_product import SharedProduct
 from thinkaloud.nets.sparse import sparse_product
 
 
@@ -23,6 +24,7 @@ class Entities(NamedTuple):
     size: int
     bias: Tensor  # [batch, 1 or heads, entities], added to scores; minus infinity for padding
     ends: Tensor | None = None  # [2, batch, entities]: the near node and the far one, or 0
+    product: SharedProduct | None = None  # for features that are learned
 
     def take(self, rows: Tensor) -> Entities:
         return Entities(
@@ -31,6 +33,8 @@ class Entities(NamedTuple):
 
     def times(self, values: Tensor, transposed: bool = False) -> Tensor:
         """`values @ features`, or `values @ features.mT`."""
+        if self.product is not None:
+            return self.product(values, transposed)
         if self.features.is_floating_point():
             return values @ (self.features.mT if transposed else self.features)
         return sparse_product(values, self.features, self.size, transposed)

@@ -72,7 +72,10 @@ def _score_words(
     rows = rows[np.argsort([len(vocabulary.encode(each)) for each in targets[rows]], kind="stable")]
     starts = [len(rows) - len(rows) // part // _ROWS * _ROWS for part in _LONGER]
     loss, hits, device = context.features.new_zeros(()), [], context.features.device
-    for group in filter(len, np.split(rows, starts)):
+    # Taken once, since the backward pass of each take fills a whole batch's gradient.
+    context = context.take(torch.from_numpy(rows).to(device))
+    targets, changed = targets[rows], changed[rows]
+    for group in filter(len, np.split(np.arange(len(rows)), starts)):
         padded = np.resize(group, round_up(len(group), _ROWS))
         words = torch.from_numpy(vocabulary.collate(targets[padded], to_write=True)).to(device)
         logits = decoder(context.take(torch.from_numpy(padded).to(device)), words)

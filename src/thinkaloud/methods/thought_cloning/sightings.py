@@ -17,14 +17,16 @@ from thinkaloud.methods.thought_cloning.block import BatchLayout, scan
 from thinkaloud.methods.thought_cloning.symbols import Symbols
 from thinkaloud.nets.entities import Entities
 from thinkaloud.nets.layers import multi_hot
+from thinkaloud.nets.shared_product import SharedProduct
 
 FEATURES = 64  # of a slot: its symbol, its offset, whether it shows now, and its record
 _IDENTITY, _AXES = 20, 3
 _RECORD = FEATURES - _IDENTITY - _AXES - 1
 _ROW = _RECORD + _AXES + 1  # as stored: the record, its position and its time
 _LIFETIMES = (2.0, 8.0, 32.0, 128.0)  # steps
-_GAIN = 4.0  # positions must grow far larger than other weights, and as soon
-_ANOTHER = 1e-3  # the likelihood of a cell, where the symbol is of another thing than last time
+# Positions must grow far larger than other weights, and as soon.
+_CELL_GAIN, _MOVE_GAIN = 32.0, 4.0
+_MOVE_COST = 0.03  # so that the point rests on whatever stays put in a turn
 
 
 class Remembered(NamedTuple):
@@ -54,7 +56,7 @@ class Sightings(nn.Module):
         self.slots = self.cells + len(self._columns) + 1  # the last is the episode's start
         attributes = torch.eye(self.slots - self.cells)
         if self._grid is not None:
-            self.grid = GridSymbols(encoders[self._grid].field, symbols.cells, context)
+            self.grid = GridSymbols(encoders[self._grid].field, symbols.cells, ends[-2])
             attributes = torch.block_diag(self.grid.attributes, attributes)
         self.attributes: Tensor
         self.register_buffer("attributes", attributes, persistent=False)
@@ -85,7 +87,8 @@ class Sightings(nn.Module):
         last_context, point, counts, rows = state.split(self.state_sizes, 1)
         before, _, last_context = scan("last", context, last_context, layout)
         both = torch.cat([before, context], 1)
-        _, here, point = scan("sum", F.pad(self.move(both), (0, 1), value=1.0), point, layout)
+        moves = _MOVE_GAIN * self.move(both)
+        _, here, point = scan("sum", F.pad(moves, (0, 1), value=1.0), point, layout)
 
         # A category is written a step late, with the action that followed. Its slot then holds
         # the time before this one, which is the one that the present row doesn't tell.
@@ -111,36 +114,57 @@ class Sightings(nn.Module):
         ids = (ids.view_as(written) + counts.numel()) * written
         earlier, latest, held = scan("max", ids, held, layout)
         seen_before, seen, counts = scan("sum", written.float(), counts, layout)
-        slots = table.index_select(0, latest.flatten()).unflatten(0, latest.shape)
+        # Positions learn from their own loss alone.
+        record, places = (
+            part.index_select(0, latest.flatten()).unflatten(0, latest.shape)
+            for part in (table[:, :_RECORD], table.detach()[:, _RECORD:])
+        )
         rows = table.index_select(0, held.flatten()).view_as(rows)
 
         nll, unit = None, 1.0
         if grid is not None:
-            unit = view.offsets.detach().var(1).sum(1).add(1.0).sqrt()[:, None, None]
+            unit = view.offsets.detach().var(1).sum(1).add(1.0).sqrt()[:, None]
             if layout is not None:
                 again = (view.counts == 1) & (seen_before[:, : self.cells] > 0)
                 frame, slot = again[: layout.real].nonzero().unbind(1)
                 last = table.index_select(0, earlier[frame, slot])[:, _RECORD:-1]
                 nll = self.grid.nll(view, frame, slot, last - here.index_select(0, frame)[:, :-1])
-        features = self._features(slots, here.detach(), unit, seen, showing, context)
+                nll = nll + _MOVE_COST * moves[: layout.real].norm(dim=1).sum()
+        features = self._features(record, places, here.detach(), unit, seen, showing, context)
         bias = torch.where(seen > 0, 0.0, -torch.inf)[:, None]
         state = torch.cat([last_context, point, counts, rows], 1)
-        return Remembered(Entities(features, FEATURES, bias), state, nll)
+        product = SharedProduct(features) if features.requires_grad else None
+        return Remembered(Entities(features, FEATURES, bias, None, product), state, nll)
 
     def _features(
-        self, slots: Tensor, here: Tensor, unit: Any, seen: Tensor, showing: Tensor, context: Tensor
+        self,
+        record: Tensor,
+        places: Tensor,
+        here: Tensor,
+        unit: Any,
+        seen: Tensor,
+        showing: Tensor,
+        context: Tensor,
     ) -> Tensor:
-        record, where = slots.split([_RECORD, _AXES + 1], 2)
-        position, age = where.detach()[..., :-1], here[:, None, -1:] - where.detach()[..., -1:]
-        offset, now = (position - here[:, None, :-1]) / unit, showing[..., None].float()
-        distance = offset.square().sum(2, keepdim=True).add(1).log()
-        fading = [(-age / lifetime).exp() for lifetime in _LIFETIMES]
-        far, from_start = _squashed(offset, 3.0), _squashed(position / unit, 3.0)
-        known = [far, _squashed(offset, 0.5) * 2, from_start, distance.clamp(max=5), now, *fading]
-        known.append(_squashed(seen[..., None] / 16, 2.0))
+        # As [measures, frames, slots], since operations on a short last dimension are slow.
+        where = places.permute(2, 0, 1).contiguous()
+        gap = where - here.T[..., None]
+        offset, age, now = gap[:-1] / unit, -gap[-1:], showing[None].float()
+        far = _squashed(offset, 3.0)
+        measures = [
+            far,
+            now,
+            2 * _squashed(offset, 0.5),
+            _squashed(where[:-1] / unit, 3.0),
+            offset.square().sum(0, keepdim=True).add(1).log().clamp(max=5),
+            _squashed(seen[None] / 16, 2.0),
+            *((age / -lifetime).exp() for lifetime in _LIFETIMES),
+        ]
+        known = torch.cat(measures).permute(1, 2, 0)
         identity, bias = self.identity(self.attributes).split([_IDENTITY, _RECORD], 1)
-        hidden = self.read(torch.cat(known, 2)) + record + self.present(context)[:, None] + bias
-        return torch.cat([identity.expand(len(slots), -1, -1), far, now, hidden.relu()], 2)
+        hidden = self.read(known).add_(record).add_(self.present(context)[:, None]).add_(bias)
+        shown = known[..., : _AXES + 1]
+        return torch.cat([identity.expand(len(record), -1, -1), shown, hidden.relu_()], 2)
 
 
 def _squashed(values: Tensor, limit: float) -> Tensor:
@@ -160,7 +184,8 @@ class GridSymbols(nn.Module):
     strides: Tensor
     neighbours: Tensor
 
-    def __init__(self, field: Any, symbols: list[list[int]], context: int) -> None:
+    def __init__(self, field: Any, symbols: list[list[int]], observed: int) -> None:
+        """The first `observed` features of a context are the observation's."""
         super().__init__()
         (height, width), count = field.shape[:2], len(symbols)
         self.size = height * width
@@ -178,17 +203,21 @@ class GridSymbols(nn.Module):
             self.register_buffer(name, values, persistent=False)
         self.around = nn.Embedding(4 * (count + 1) + self.size, _RECORD)
         nn.init.normal_(self.around.weight, std=0.2)
-        self.offsets = nn.Linear(context, self.size * _AXES)
-        for each in self.offsets.parameters():
-            nn.init.normal_(each, std=0.02)
+        # No part is common to all contexts: it would be learned first, and then hold them alike.
+        self.observed = observed
+        self.offsets = nn.Parameter(0.003 * torch.randn(max(observed, 1), self.size * _AXES))
 
     def forward(self, grid: Tensor, context: Tensor) -> GridView:
-        codes = (grid.reshape(len(grid), self.size, -1).long() * self.strides).sum(2)
-        holds = F.pad((codes[..., None] == self.known).float(), (0, 1, 0, 1))
-        holds[..., -1] = 0.5
-        cells = holds[:, :-1, :-1]
-        offsets = _GAIN * self.offsets(context).unflatten(1, (self.size, _AXES))
-        return GridView(holds.argmax(2), cells.sum(1), cells.argmax(1), offsets)
+        frames, count = len(grid), len(self.known)
+        codes = (grid.reshape(frames, self.size, -1).long() * self.strides).sum(2)
+        steps_back = torch.arange(count, 0, -1, device=grid.device).float()
+        symbols = count - ((codes[..., None] == self.known).float() @ steps_back).long()
+        none, numbers = codes.new_zeros(frames, count + 1), torch.arange(self.size).to(codes)
+        counts = none.scatter_add(1, symbols, torch.ones_like(symbols))
+        cells = none.scatter_reduce(1, symbols, numbers.expand_as(symbols), "amax")
+        seen = context[:, : self.observed] if self.observed else torch.ones_like(context[:, :1])
+        offsets = (_CELL_GAIN * seen @ self.offsets).unflatten(1, (self.size, _AXES))
+        return GridView(F.pad(symbols, (0, 1), value=count), counts[:, :-1], cells, offsets)
 
     def describe(self, view: GridView, frame: Tensor, slot: Tensor) -> Tensor:
         """What these sightings add to their rows. Slots beyond the grid's get nothing."""
@@ -202,6 +231,6 @@ class GridSymbols(nn.Module):
 
     def nll(self, view: GridView, frame: Tensor, slot: Tensor, expected: Tensor) -> Tensor:
         """Of the cells in which these symbols show, given the offsets at which they were left."""
-        scores = -(view.offsets.index_select(0, frame) - expected[:, None]).square().sum(2)
-        likelihood = scores.softmax(1).gather(1, view.cells[frame, slot][:, None])
-        return -(likelihood + _ANOTHER).log().sum()
+        squares = (view.offsets.index_select(0, frame) - expected[:, None]).square().sum(2)
+        # Linear in the distance, since a symbol may be of another thing than last time.
+        return F.cross_entropy(-2 * (squares + 1).sqrt(), view.cells[frame, slot], reduction="sum")
