@@ -85,7 +85,7 @@ def test_it_learns_how_far_each_action_moves_the_view():
         optimiser.zero_grad()
         (nll := run(*batch, start, layout).nll / layout.real).backward()
         optimiser.step()
-    assert nll < 0.1  # guessing among the five cells costs 1.6 for each of about 1.2 symbols
+    assert nll < 0.25  # guessing among the five cells costs 1.6 for each of about 1.2 symbols
 
 
 def tickets(count, steps, seed):

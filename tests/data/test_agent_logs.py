@@ -198,3 +198,11 @@ def test_real_logs(outside, name, sizes):
     thinkaloud.import_data(outside / "agent-logs" / name, "data")
     dataset = thinkaloud.open_dataset("data")
     assert (len(dataset), dataset.failed, dataset.steps) == sizes
+
+
+def test_a_log_whose_first_record_is_empty_is_told_so(tmp_path):
+    turns = [{"role": "user", "content": "hello"}, {"role": "assistant", "content": "hi"}]
+    records = [{"id": 1, "error": "timed out"}, {"id": 2, "messages": turns}]
+    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, records)))
+    with pytest.raises(thinkaloud.UserError, match=r"line 1.*no messages and no transcript"):
+        thinkaloud.import_data(path, tmp_path / "data")

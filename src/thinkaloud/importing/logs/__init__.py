@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,11 +29,12 @@ type Record = dict[str, Any]
 
 _GOALS = ("goal", "input", "instruction", "query", "question", "task")  # which the agent sees
 _VERDICTS = ("success", "is_success", "result", "won", "correct", "resolved")
+_EARLY_RECORDS = 3
 _ABOUT_A_STEP = re.compile(r"actions?(\W|_|\d|$)")
 
 
 def log_files(path: Path, options: ImportOptions) -> list[Path]:
-    """The file, or those of the folder, if the first record is a log and not a step of a table."""
+    """The file, or those of the folder, if an early record is a log and not a step of a table."""
     files = sorted(path.glob("[!.]*"), key=lambda f: natural_order(f.name)) or [path]
     files = [file for file in files if file.is_file() and file.suffix.lower() in SUFFIXES["jsonl"]]
     if not files or ACTION in map(role_of, map(str, options.rename.values())):
@@ -41,7 +43,8 @@ def log_files(path: Path, options: ImportOptions) -> list[Path]:
         if not re.search(r'(?i)"(role|from)"\s*:|act(ion)? ?\d*\**"?:|\\n>', file.read(1 << 20)):
             return []
     with closing(_records(files[0], options.encoding)) as records:
-        _, first = next(records, ("", {}))
+        early = [record for _, record in islice(records, _EARLY_RECORDS)]
+    first = next(filter(_log_key, early), {})
     key = _log_key(first)
     columns = (name for name in first if name != key or isinstance(first[name], str))
     is_step = any(_ABOUT_A_STEP.match(plain(name)) for name in columns)

@@ -17,6 +17,7 @@ from thinkaloud.nets.cameras import CameraEncoder
 
 _BATCHES_PER_EPOCH = 300  # a small dataset gains more from many updates than from large ones
 _FEWEST_FRAMES = 256
+_CAMERA_COST = 8  # a camera's frame counts as so many
 _FEWEST_CHUNKS = 1024  # those of neighbouring frames are much alike
 # Of the rate and the weight decay. Chunks take hundreds of epochs, and gain from more of both.
 _CHUNK_FACTORS, _CAMERA_CHUNK_FACTORS = (5 / 3, 10.0), (1.0, 4.0)
@@ -33,8 +34,9 @@ class CloningObjective(Objective):
         chunked, window = model.head.horizon > 1, recipe.window
         fewest, most = _FEWEST_CHUNKS if chunked else _FEWEST_FRAMES, recipe.frames
         cameras = any(isinstance(each, CameraEncoder) for each in model.modules())
-        if cameras:  # their frames are dear
-            fewest, most = _FEWEST_FRAMES, min(most, max(_FEWEST_FRAMES, window))
+        if cameras:
+            usual = max(_FEWEST_FRAMES, window, most // _CAMERA_COST)
+            fewest, most = _FEWEST_FRAMES, min(most, usual)
         if chunked:  # so that a batch has many episodes
             window = -(-window // (4 if cameras else 2))
         if copying := model.spec.copying:
