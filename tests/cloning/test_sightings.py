@@ -5,10 +5,12 @@ import torch
 import thinkaloud
 from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.methods.thought_cloning.block import BatchLayout, scan
-from thinkaloud.methods.thought_cloning.sightings import Sightings
+from thinkaloud.methods.thought_cloning.sightings import FEATURES, Sightings
 from thinkaloud.methods.thought_cloning.symbols import Symbols
 from thinkaloud.methods.thought_cloning.windows import gather
 from thinkaloud.nets.encoders import CategoryEncoder
+from thinkaloud.nets.entities import Entities, EntityAttention
+from thinkaloud.nets.shared_product import SharedProduct
 from thinkaloud.runs.run import open_run
 
 GRID = Field("view", Kind.GRID, (1, 5, 2), sizes=(4, 3))
@@ -76,6 +78,17 @@ def test_windows_equal_steps_and_only_what_was_seen_can_be_read():
             assert (slots.bias[0, 0] == 0).tolist() == seen
 
 
+def test_shared_products_have_the_gradients_of_plain_ones():
+    features, queries = (torch.randn(3, n, 6, requires_grad=True) for n in (5, 2))
+    gradients = []
+    for product in (None, SharedProduct(features)):
+        slots, read = Entities(features, 6, None, None, product), queries
+        for _ in range(2):
+            read = slots.times(slots.times(read, transposed=True).softmax(2))
+        gradients.append(torch.autograd.grad(read.square().sum(), (features, queries)))
+    torch.testing.assert_close(*gradients)
+
+
 def test_it_learns_how_far_each_action_moves_the_view():
     (module, run), random = memory(), np.random.default_rng(0)
     optimiser = torch.optim.Adam(module.parameters(), 0.02)
@@ -86,6 +99,16 @@ def test_it_learns_how_far_each_action_moves_the_view():
         (nll := run(*batch, start, layout).nll / layout.real).backward()
         optimiser.step()
     assert nll < 0.25  # guessing among the five cells costs 1.6 for each of about 1.2 symbols
+
+
+def test_it_trains_in_mixed_precision():
+    (module, run), attention = memory(), EntityAttention(8, FEATURES, 2)
+    start = torch.zeros(1, sum(module.state_sizes))
+    with torch.autocast("cpu", torch.bfloat16):
+        slots, state, _ = run(*walk(np.random.default_rng(0), 6), start, layout_of(6))
+        read = attention(torch.randn(6, 8), slots)
+    read.float().sum().backward()
+    assert state.dtype == torch.float32 and module.write.weight.grad.any()
 
 
 def tickets(count, steps, seed):

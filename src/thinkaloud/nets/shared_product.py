@@ -18,7 +18,8 @@ class SharedProduct:
     def __call__(self, values: Tensor, transposed: bool) -> Tensor:
         """`values @ features`, or `values @ features.mT`."""
         values = values.to(self._features.dtype)
-        return _Product.apply(values, self._link, self._features, transposed, self._factors)
+        with torch.autocast(values.device.type, enabled=False):  # as the backward pass will be
+            return _Product.apply(values, self._link, self._features, transposed, self._factors)
 
 
 class _Link(torch.autograd.Function):

@@ -26,6 +26,7 @@ _ROW = _RECORD + _AXES + 1  # as stored: the record, its position and its time
 _LIFETIMES = (2.0, 8.0, 32.0, 128.0)  # steps
 # Positions must grow far larger than other weights, and as soon.
 _CELL_GAIN, _MOVE_GAIN = 32.0, 4.0
+_SAME_THING, _ANOTHER = 8, 0.003  # steps, and the likelihood of any cell after them
 _MOVE_COST = 0.03  # so that the point rests on whatever stays put in a turn
 
 
@@ -45,6 +46,7 @@ class Sightings(nn.Module):
     """
 
     def __init__(self, symbols: Symbols, encoders: Sequence[Any]) -> None:
+        """The encoders are the plain ones, of which the last is the previous action's."""
         super().__init__()
         names = [each.field.name for each in encoders]
         self._grid = None if symbols.grid is None else names.index(symbols.grid)
@@ -57,13 +59,13 @@ class Sightings(nn.Module):
         attributes = torch.eye(self.slots - self.cells)
         if self._grid is not None:
             self.grid = GridSymbols(encoders[self._grid].field, symbols.cells, ends[-2])
+            self.move = nn.Sequential(nn.Linear(2 * context, 64), nn.ReLU(), nn.Linear(64, _AXES))
             attributes = torch.block_diag(self.grid.attributes, attributes)
         self.attributes: Tensor
         self.register_buffer("attributes", attributes, persistent=False)
         self.identity = nn.Linear(attributes.shape[1], _IDENTITY + _RECORD, bias=False)
         nn.init.orthogonal_(self.identity.weight, gain=2.0)
         self.write = nn.Linear(2 * context, _RECORD)
-        self.move = nn.Sequential(nn.Linear(2 * context, 64), nn.ReLU(), nn.Linear(64, _AXES))
         self.present = nn.Linear(context, _RECORD)
         self.read = nn.Linear(3 * _AXES + len(_LIFETIMES) + 3, _RECORD, bias=False)
         self.state_sizes = [context, _AXES + 1, self.slots, self.slots * _ROW]
@@ -87,7 +89,7 @@ class Sightings(nn.Module):
         last_context, point, counts, rows = state.split(self.state_sizes, 1)
         before, _, last_context = scan("last", context, last_context, layout)
         both = torch.cat([before, context], 1)
-        moves = _MOVE_GAIN * self.move(both)
+        moves = both.new_zeros(len(both), _AXES) if grid is None else _MOVE_GAIN * self.move(both)
         _, here, point = scan("sum", F.pad(moves, (0, 1), value=1.0), point, layout)
 
         # A category is written a step late, with the action that followed. Its slot then holds
@@ -127,8 +129,8 @@ class Sightings(nn.Module):
             if layout is not None:
                 again = (view.counts == 1) & (seen_before[:, : self.cells] > 0)
                 frame, slot = again[: layout.real].nonzero().unbind(1)
-                last = table.index_select(0, earlier[frame, slot])[:, _RECORD:-1]
-                nll = self.grid.nll(view, frame, slot, last - here.index_select(0, frame)[:, :-1])
+                last = table.index_select(0, earlier[frame, slot])[:, _RECORD:]
+                nll = self.grid.nll(view, frame, slot, last - here.index_select(0, frame))
                 nll = nll + _MOVE_COST * moves[: layout.real].norm(dim=1).sum()
         features = self._features(record, places, here.detach(), unit, seen, showing, context)
         bias = torch.where(seen > 0, 0.0, -torch.inf)[:, None]
@@ -229,8 +231,11 @@ class GridSymbols(nn.Module):
         offset = view.offsets.flatten(0, 1).index_select(0, frame * self.size + cell)
         return F.pad(torch.cat([record, offset], 1), (0, 1)) * (slot < count)[:, None]
 
-    def nll(self, view: GridView, frame: Tensor, slot: Tensor, expected: Tensor) -> Tensor:
-        """Of the cells in which these symbols show, given the offsets at which they were left."""
-        squares = (view.offsets.index_select(0, frame) - expected[:, None]).square().sum(2)
-        # Linear in the distance, since a symbol may be of another thing than last time.
-        return F.cross_entropy(-2 * (squares + 1).sqrt(), view.cells[frame, slot], reduction="sum")
+    def nll(self, view: GridView, frame: Tensor, slot: Tensor, gap: Tensor) -> Tensor:
+        """Of the cells in which these symbols show, given where and when they were left."""
+        squares = (view.offsets.index_select(0, frame) - gap[:, None, :-1]).square().sum(2)
+        scores = -2 * (squares + 1).sqrt()
+        nll = F.cross_entropy(scores, view.cells[frame, slot], reduction="none")
+        # After a while it may be another thing of the same symbol, and so anywhere. Allowing for
+        # that from the first step on would leave turns unlearned, as outliers.
+        return torch.where(gap[:, -1] < -_SAME_THING, -((-nll).exp() + _ANOTHER).log(), nll).sum()

@@ -12,6 +12,7 @@ from thinkaloud.core.spaces import Field, Kind
 from thinkaloud.nets.encoders import is_small_grid
 
 MOST_SYMBOLS = 96
+_MOST_CODES = 1 << 40  # so that a code times a step fits in 64 bits
 _SURVEYED_STEPS = 50_000
 _SHORT = 24  # steps, over which an LSTM remembers well enough
 _AWAY = 8  # steps for which a symbol must be gone before it counts as coming back
@@ -26,7 +27,7 @@ class Symbols(NamedTuple):
 
 def survey_symbols(fields: Sequence[Field], episodes: Iterable[Episode]) -> Symbols | None:
     """None if episodes are short, or if little goes away and comes back."""
-    grid = next(filter(is_small_grid, fields), None)
+    grid = next((f for f in fields if is_small_grid(f) and math.prod(f.sizes) < _MOST_CODES), None)
     categories = [each for each in fields if each.kind is Kind.CATEGORY]
     found: Counter[tuple[str, int]] = Counter()  # episodes, by field and symbol
     steps = count = returns = 0
