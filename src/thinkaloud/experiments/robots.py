@@ -36,7 +36,7 @@ class TrainingSize(NamedTuple):
 INPUTS = {
     "State": TrainingSize(206, 6000),
     "Keypoints": TrainingSize(90, 2500),
-    PIXELS: TrainingSize(206, 6000),
+    PIXELS: TrainingSize(206, 16_000),
 }
 
 
