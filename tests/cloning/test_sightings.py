@@ -138,8 +138,14 @@ def test_by_default_a_table_agent_recalls_what_its_lstms_cannot(tmp_path):
     assert right[0] > 0.95 and right[1] < 0.6
 
 
-def test_short_episodes_get_no_sightings(tmp_path, tiny):
-    data = stored(tickets(50, 20, 0), tmp_path / "data")
+@pytest.mark.parametrize(("steps", "decided"), [(20, False), (40, True)])
+def test_there_are_none_in_short_episodes_or_where_the_present_decides(
+    steps, decided, tmp_path, tiny
+):
+    episodes = list(tickets(50, steps, 0))
+    for each in episodes if decided else ():
+        each["actions"] = each["observations"]["ticket"] % 3
+    data = stored(episodes, tmp_path / "data")
     thinkaloud.train(data, tmp_path / "run", method="bc", updates=1, settings=tiny)
     assert open_run(tmp_path / "run").model.sightings is None
 

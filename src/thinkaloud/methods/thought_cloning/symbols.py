@@ -17,6 +17,7 @@ _SURVEYED_STEPS = 50_000
 _SHORT = 24  # steps, over which an LSTM remembers well enough
 _AWAY = 8  # steps for which a symbol must be gone before it counts as coming back
 _FEWEST_RETURNS = 0.02  # of all symbols together, per step
+_FEW_UNUSUAL = 0.1  # actions, per episode
 
 
 class Symbols(NamedTuple):
@@ -26,21 +27,24 @@ class Symbols(NamedTuple):
 
 
 def survey_symbols(fields: Sequence[Field], episodes: Iterable[Episode]) -> Symbols | None:
-    """None if episodes are short, or if little goes away and comes back."""
+    """None if episodes are short, if little comes back, or if the present decides the action."""
     grid = next((f for f in fields if is_small_grid(f) and math.prod(f.sizes) < _MOST_CODES), None)
-    categories = [each for each in fields if each.kind is Kind.CATEGORY]
+    discrete = [each for each in fields if each is grid or each.kind is Kind.CATEGORY]
     found: Counter[tuple[str, int]] = Counter()  # episodes, by field and symbol
-    steps = count = returns = 0
-    for episode in episodes if grid or categories else ():
-        for field in (*filter(None, [grid]), *categories):
-            codes = _codes(field, episode.observations[field.name][: len(episode)])
-            symbols, at = np.divmod(np.unique(codes * len(codes) + _steps(codes)), len(codes))
-            returns += int(((np.diff(symbols) == 0) & (np.diff(at) > _AWAY)).sum())
-            found.update((field.name, symbol) for symbol in np.unique(symbols).tolist())
+    usual: dict[int, bytes] = {}  # the first action that followed each row of symbols
+    steps = count = returns = unusual = 0
+    for episode in filter(len, episodes) if discrete else ():
+        codes = {f.name: _codes(f, episode.observations[f.name][: len(episode)]) for f in discrete}
+        for name, each in codes.items():
+            returns += _returns(each)
+            found.update((name, symbol) for symbol in np.unique(each).tolist())
+        for row, action in zip(np.hstack([*codes.values()]), episode.actions, strict=True):
+            unusual += usual.setdefault(hash(row.tobytes()), action.tobytes()) != action.tobytes()
         steps, count = steps + len(episode), count + 1
         if steps > _SURVEYED_STEPS:
             break
-    if steps <= _SHORT * count or returns < _FEWEST_RETURNS * steps:
+    is_decided = len(usual) < steps / 2 and unusual < _FEW_UNUSUAL * count
+    if steps <= _SHORT * count or returns < _FEWEST_RETURNS * steps or is_decided:
         return None
     kept = sorted(key for key, _ in found.most_common(MOST_SYMBOLS))
     cells = [
@@ -62,5 +66,7 @@ def _codes(field: Field, values: np.ndarray) -> np.ndarray:
     return rows.reshape(len(rows), len(starts)) + starts
 
 
-def _steps(codes: np.ndarray) -> np.ndarray:
-    return np.arange(len(codes))[:, None]
+def _returns(codes: np.ndarray) -> int:
+    steps = len(codes)
+    symbols, at = np.divmod(np.unique(codes * steps + np.arange(steps)[:, None]), steps)
+    return int(((np.diff(symbols) == 0) & (np.diff(at) > _AWAY)).sum())
