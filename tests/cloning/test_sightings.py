@@ -150,28 +150,23 @@ def test_there_are_none_in_short_episodes_or_where_the_present_decides(
     assert open_run(tmp_path / "run").model.sightings is None
 
 
-@torch.no_grad()
-def test_a_bare_agent_remembers_the_same_in_training_and_acting(bare_run, maze_data):
-    run = open_run(bare_run)
+def test_a_bare_agent_remembers_the_same_in_training_and_acting(maze_data, tiny, tmp_path):
+    thinkaloud.train(maze_data, tmp_path, updates=3, settings=tiny | {"uses_memory": False})
+    model, agent = open_run(tmp_path).model, thinkaloud.load(tmp_path)
     episode = next(each for each in thinkaloud.open_dataset(maze_data) if 20 < len(each) < 60)
-    frames, layout = gather([(run.model.frames_of(episode), 0, len(episode))])
-    scored = run.model.score(frames, layout, torch.zeros(1, run.model.state_size), forced=True)
+    frames, layout = gather([(model.frames_of(episode), 0, len(episode))])
+    scored = model.score(frames, layout, torch.zeros(1, model.state_size), forced=True)
     assert scored.sighting_nll > 0
-    agent = thinkaloud.load(bare_run)
-    for step, expected in enumerate(scored.action.head[0].exp().numpy()):
-        seen = run.metadata.spaces.decode(episode.observations, step)
+    for step, expected in enumerate(scored.action.head[0].exp().detach().numpy()):
+        seen = episode.spaces.decode(episode.observations, step)
         taken = {"taken": episode.actions[step - 1]} if step else {}
         found = agent.step(seen, thought=episode.thoughts[step], **taken)
         assert found.probabilities == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.fixture(scope="module")
-def bare_run(maze_data, tiny, tmp_path_factory):
-    path, settings = tmp_path_factory.mktemp("bare") / "run", tiny | {"uses_memory": False}
-    thinkaloud.train(maze_data, path, updates=3, settings=settings)
-    return path
-
-
-def test_an_exported_agent_has_its_sightings(bare_run, maze_data, exports_alike):
+def test_an_exported_agent_has_its_sightings(maze_data, tiny, tmp_path, exports_alike):
+    run, settings = tmp_path / "run", tiny | {"uses_memory": False}
+    thinkaloud.train(maze_data, run, method="bc", updates=1, settings=settings)
     episode = next(each for each in thinkaloud.open_dataset(maze_data) if len(each) > 12)
-    exports_alike(bare_run, [episode.spaces.decode(episode.observations, t) for t in range(12)])
+    seen = [episode.spaces.decode(episode.observations, step) for step in range(12)]
+    assert "field.(previous action)" in exports_alike(run, seen)["inputs"]

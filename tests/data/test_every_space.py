@@ -165,4 +165,4 @@ def test_with_no_budget_and_no_environment_training_validates_and_stops(command)
     write_log("log.csv", 60, ["episode", "light", "action", "thought"])
     command("import log.csv --out data")
     result = command("train data --out run --set width=16 frames=64 learning_rate=0.01")
-    assert result["validation"] == {"action_match": 1, "reasoning_match": 1}
+    assert result["validation"] == {"action_match": 1, "reasoning_match": 1, "episodes": 6}
