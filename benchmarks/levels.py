@@ -25,7 +25,7 @@ def success(player: str, level: str) -> str:
 
 
 if __name__ == "__main__":
-    players = sys.argv[1:] or ["teacher", "babyai-boss-offline", "babyai-boss"]
+    players = sys.argv[1:] or ["teacher", "babyai-boss-offline", "babyai-boss", "babyai-boss-bare"]
     cells = run_jobs(success, [(who, level) for level in PAPER_LEVELS for who in players], None)
     rows = [[level, *(next(cells) for _ in players)] for level in PAPER_LEVELS]
     print(table(["Success, %", *players], rows))

@@ -28,7 +28,8 @@ def test_those_of_babyai_solve_boss_levels(folder):
         score_episodes(task, play_episodes(task, policy, seeds, step_limit=500))
         for policy in (run.policy(), run.teacher(task))
     )
-    success, wandering = (0.6, 3) if folder.name.endswith("-bc") else (0.9, 1.25)
+    weaker = {"babyai-boss-bc": (0.6, 3), "babyai-boss-bare": (0.7, 2)}
+    success, wandering = weaker.get(folder.name, (0.9, 1.25))
     assert score.success >= success
     assert score.median_steps <= wandering * teachers.median_steps
 

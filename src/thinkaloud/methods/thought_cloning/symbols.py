@@ -61,7 +61,7 @@ def _codes(field: Field, values: np.ndarray) -> np.ndarray:
     elements, sizes = math.prod(field.shape) // len(field.sizes), field.sizes
     rows = values.reshape(len(values), elements, len(sizes)).astype(np.int64)
     if field.kind is Kind.GRID:
-        return np.ravel_multi_index(tuple(rows.transpose(2, 0, 1)), sizes)
+        return np.asarray(np.ravel_multi_index(tuple(rows.transpose(2, 0, 1)), sizes))
     starts = np.cumsum([0, *sizes * elements])[:-1]
     return rows.reshape(len(rows), len(starts)) + starts
 
